@@ -1,0 +1,1 @@
+"""The debugger-independent core of ghc-inspect. Scripts start from `ghc_common.program.Program`."""
