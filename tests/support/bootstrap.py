@@ -1,0 +1,36 @@
+"""Make the tests' virtual environment, and print its folder. It holds dependencies, never the product."""
+
+from __future__ import annotations
+
+import importlib.util
+import sys
+
+import tomllib
+
+from .provision import CACHE, REPO, announce, check_output, digest, ensure_packages, locked
+
+
+def requirements(*extras):
+    project = tomllib.loads((REPO / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
+    return [*project["dependencies"], *optional]
+
+
+def virtual_environment():
+    # Only ever added to, since a run from another checkout may be using it.
+    folder, wanted = CACHE / "venv", requirements("test")
+    stamp = folder / f".has-{digest(wanted)}"
+    with locked("venv"):
+        if not (folder / "bin/pip").exists():
+            if importlib.util.find_spec("ensurepip") is None:
+                ensure_packages("python3-venv")
+            check_output([sys.executable, "-m", "venv", "--clear", folder])
+        if not stamp.exists():
+            announce("Python packages")
+            check_output([folder / "bin/python", "-m", "pip", "install", *wanted])
+            stamp.touch()
+    return folder
+
+
+if __name__ == "__main__":
+    print(virtual_environment())
