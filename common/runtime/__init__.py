@@ -1,0 +1,1 @@
+"""Which GHC runtime a process has, and where its structures lie."""

@@ -1,0 +1,122 @@
+"""An ELF symbol table, searched in place: parsing each entry takes seconds on a large program."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from array import array
+from bisect import bisect_right
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING
+
+from .image import Symbol
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .elf_file import ElfFile
+
+_STT_FUNC = 2
+_SHN_ABS = 0xFFF1
+_FEW_MATCHES = 16
+
+
+class ElfSymbols:
+    """Addresses are the file's own, before any load bias."""
+
+    def __init__(self, file: ElfFile) -> None:
+        self._machine = machine = file.machine
+        table = file.section(".symtab") or file.section(".dynsym")
+        self._table = self._names = b""
+        self._wide = machine.word_size == 8
+        self._entry = struct.Struct(machine.struct_prefix + ("IBBHQQ" if self._wide else "IIIBBH"))
+        if table and table.link < len(file.sections):
+            entries = file.contents(table)
+            self._table = entries[: len(entries) - len(entries) % self._entry.size]
+            self._names = file.contents(file.sections[table.link])
+        self._named: dict[str, Symbol | None] = {}
+
+    def _symbol(self, index: int) -> Symbol | None:
+        fields = self._entry.unpack_from(self._table, index * self._entry.size)
+        if self._wide:
+            name_at, info, _, section, address, size = fields
+        else:
+            name_at, address, size, info, _, section = fields
+        if info & 15 > _STT_FUNC and info & 15 != 10 or section in (0, _SHN_ABS):  # 10: an indirect function
+            return None
+        name = self._names[name_at : self._names.find(b"\0", name_at)].decode(errors="replace")
+        # `$x` and `$d` mark code and data on Arm.
+        return Symbol(name, address, size) if name and not name.startswith("$") else None
+
+    def _with_field(self, value: bytes, offset: int) -> Iterator[Symbol]:
+        at = self._table.find(value)
+        while at >= 0:
+            if at % self._entry.size == offset and (symbol := self._symbol(at // self._entry.size)):
+                yield symbol
+            at = self._table.find(value, at + 1)
+
+    def _column(self, code: str, offset: int) -> array[int]:
+        values = array(code, self._table)
+        values = values[offset // values.itemsize :: self._entry.size // values.itemsize]
+        if self._machine.byte_order != sys.byteorder:
+            values.byteswap()
+        return values
+
+    def _name_offsets(self, text: bytes) -> Iterator[int]:
+        at = self._names.rfind(text)
+        while at >= 0:
+            yield at
+            at = self._names.rfind(text, 0, at)
+
+    def _with_name_at(self, offset: int) -> Iterator[Symbol]:
+        return self._with_field(offset.to_bytes(4, self._machine.byte_order), 0)
+
+    def named(self, name: str) -> Symbol | None:
+        if name not in self._named:
+            # A name may be stored as the tail of a longer one.
+            offsets = self._name_offsets(name.encode(errors="replace") + b"\0") if name else ()
+            self._named[name] = next((symbol for at in offsets for symbol in self._with_name_at(at)), None)
+        return self._named[name]
+
+    @cached_property
+    def _index_by_name_offset(self) -> dict[int, int]:
+        column = self._column("I", 0)
+        return dict(zip(column, range(len(column))))
+
+    def containing(self, text: str) -> Iterator[Symbol]:
+        hits = list(self._name_offsets(text.encode(errors="replace") or b"_"))
+        offsets = sorted({*hits, *(self._names.rfind(b"\0", 0, at) + 1 for at in hits)})
+        for offset in offsets:
+            if len(offsets) <= _FEW_MATCHES:
+                yield from self._with_name_at(offset)
+            elif (index := self._index_by_name_offset.get(offset)) and (symbol := self._symbol(index)):
+                yield symbol
+
+    @cached_property
+    def _addresses(self) -> array[int]:
+        return self._column(self._machine.word_code, self._machine.word_size)
+
+    @cached_property
+    def _by_address(self) -> tuple[list[int], list[int]]:
+        addresses = self._addresses.tolist()
+        order = sorted(range(len(addresses)), key=addresses.__getitem__)
+        return list(map(addresses.__getitem__, order)), order
+
+    def _nearest(self, position: int, step: int) -> Symbol | None:
+        """The best symbol at the first address that has one, going from a position in address order."""
+        addresses, order = self._by_address
+        found: list[Symbol] = []
+        while 0 <= position < len(order) and (not found or addresses[position] == found[0].address):
+            found.extend(filter(None, [self._symbol(order[position])]))
+            position += step
+        # Of aliases, take one with a size, then the public spelling.
+        return min(found, key=lambda s: (s.size == 0, s.name.startswith("_"), len(s.name), s.name), default=None)
+
+    def around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
+        position = bisect_right(self._by_address[0], address)
+        return self._nearest(position - 1, -1), self._nearest(position, 1)
+
+
+@lru_cache(maxsize=512)
+def symbols_of(file: ElfFile) -> ElfSymbols:
+    return ElfSymbols(file)

@@ -1,0 +1,132 @@
+"""Typed, cached reads of the target's memory."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from array import array
+from bisect import bisect_right
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..errors import UnreadableError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .backend import Backend, Bytes, Mapping
+
+_PAGE = 4096
+_MAX_CACHED_PAGES = 16384
+_SEARCH_STEP = 1 << 22
+
+
+class Memory:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.machine = machine = backend.machine
+        self.word_size = machine.word_size
+        self._limit = 1 << 8 * machine.word_size
+        self._unpack_word = struct.Struct(machine.struct_prefix + machine.word_code).unpack_from
+        self._pages: dict[int, bytes] = {}
+
+    def view(self, address: int, size: int) -> Bytes:
+        """An uncached read for bulk work. From a core it copies nothing."""
+        if address < 0 or size < 0 or address + size > self._limit:
+            raise UnreadableError(address % self._limit)
+        self._backend.poll_interrupt()
+        return self._backend.read(address, size) if size else b""
+
+    def read(self, address: int, size: int) -> bytes:
+        offset = address % _PAGE
+        if 0 <= size <= _PAGE - offset:
+            data = self._page(address - offset)[offset : offset + size]
+            if len(data) == size:
+                return data
+        return bytes(self.view(address, size))
+
+    def _page(self, start: int) -> bytes:
+        """Empty unless the whole page is readable, which leaves the rest to an exact read."""
+        page = self._pages.get(start)
+        if page is None:
+            if len(self._pages) >= _MAX_CACHED_PAGES:
+                self._pages.clear()
+            try:
+                page = bytes(self.view(start, _PAGE))
+            except UnreadableError:
+                page = b""
+            self._pages[start] = page
+        return page
+
+    def is_readable(self, address: int) -> bool:
+        try:
+            self.read(address, 1)
+        except UnreadableError:
+            return False
+        return True
+
+    def word(self, address: int) -> int:
+        offset = address % _PAGE
+        try:
+            value: int = self._unpack_word(self._pages[address - offset], offset)[0]
+        except (KeyError, struct.error):
+            value = self._unpack_word(self.read(address, self.word_size))[0]
+        return value
+
+    def integer(self, address: int, size: int, *, signed: bool = False) -> int:
+        return int.from_bytes(self.read(address, size), self.machine.byte_order, signed=signed)
+
+    def words(self, address: int, count: int) -> array[int]:
+        return self.as_words(self.read(address, count * self.word_size))
+
+    def as_words(self, data: Bytes) -> array[int]:
+        words = array(self.machine.word_code)
+        words.frombytes(data)
+        if self.machine.byte_order != sys.byteorder:
+            words.byteswap()
+        return words
+
+    def c_bytes(self, address: int, limit: int = 4096) -> bytes:
+        """The bytes before the first NUL, at most `limit` of them."""
+        data = b""
+        while len(data) < limit and b"\0" not in data[-_PAGE:]:
+            here = address + len(data)
+            data += self._page(here - here % _PAGE)[here % _PAGE :] or self.read(here, 1)
+        return data.partition(b"\0")[0][:limit]
+
+    def c_string(self, address: int, limit: int = 4096) -> str:
+        return self.c_bytes(address, limit).decode(errors="replace")
+
+    def pieces(self, start: int, end: int) -> Iterator[tuple[int, Bytes]]:
+        """The readable parts of a range, a few megabytes at a time."""
+        while start < end:
+            size = min(end - start, _SEARCH_STEP)
+            try:
+                yield start, self.view(start, size)
+            except UnreadableError as error:
+                if start < error.address < start + size:
+                    yield from self.pieces(start, error.address)
+            start += size
+
+    def find_word(self, value: int, start: int, end: int) -> Iterator[int]:
+        """The aligned addresses in a range that hold `value`."""
+        needle = self.machine.pack(value)
+        for base, piece in self.pieces(start - start % self.word_size, end):
+            data = bytes(piece)
+            offset = data.find(needle)
+            while offset >= 0:
+                if offset % self.word_size == 0:
+                    yield base + offset
+                offset = data.find(needle, offset + 1)
+
+    @cached_property
+    def mappings(self) -> list[Mapping]:
+        return self._backend.mappings()
+
+    @cached_property
+    def _mapping_starts(self) -> list[int]:
+        return [mapping.start for mapping in self.mappings]
+
+    def mapping_at(self, address: int) -> Mapping | None:
+        index = bisect_right(self._mapping_starts, address) - 1
+        return self.mappings[index] if index >= 0 and address < self.mappings[index].end else None
