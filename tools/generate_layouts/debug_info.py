@@ -38,7 +38,7 @@ def describe(module: str) -> frozenset[str]:
             lines.add(f"{name} size {int(definition.get('size', 0)) // 8}")
             for field, offset, size in metadata.fields(definition, name, 0):
                 if not wanted.UNWANTED_FIELDS.match(field):
-                    lines.add(f"{wanted.RENAMED_FIELDS.get(field, field)} {offset} {size}")
+                    lines.add(f"{field} {offset} {size}")
     if missing := wanted.REQUIRED_STRUCTS - structs:
         raise GenerationError(
             f"the headers do not define {', '.join(sorted(missing))}. "

@@ -43,9 +43,6 @@ OPAQUE_TYPES = frozenset(
 )
 UNWANTED_FIELDS = re.compile(r"RTS_FLAGS\.(?!GcFlags|ProfFlags(\.doHeapProfile)?$)")
 
-# Older or newer name -> its name in GHC 9.10.
-RENAMED_FIELDS: dict[str, str] = {}
-
 # Every object-like macro of these headers is wanted, and so are those that match MACROS.
 MACRO_HEADERS = ("rts/storage/ClosureTypes.h", "rts/storage/FunTypes.h")
 MACROS = re.compile(
@@ -60,5 +57,5 @@ MACROS = re.compile(
     re.VERBOSE,
 )
 ENUMS = frozenset(
-    "TRecState OStatus SectionKind SectionAlloc ObjectType SyncType SymType NonmovingSegmentState".split()
+    "TRecState OStatus SectionKind SectionAlloc ObjectType SyncType SymType".split()
 )
