@@ -21,6 +21,8 @@ class Platform(NamedTuple):
 PLATFORMS = {
     "x86_64-linux": Platform("x86_64-linux-gnu", "x86_64-linux-gnu", "x86_64", "linux"),
     "aarch64-linux": Platform("aarch64-linux-gnu", "aarch64-linux-gnu", "aarch64", "linux"),
+    # musl's mutex is smaller than glibc's on this CPU; on x86 the two give the same layouts.
+    "aarch64-linux-musl": Platform("aarch64-linux-musl", "aarch64-linux-musl", "aarch64", "linux"),
     "s390x-linux": Platform("s390x-linux-gnu", "s390x-linux-gnu", "s390x", "linux"),
     "i386-linux": Platform("x86-linux-gnu", "i686-linux-gnu", "i386", "linux", word_size=4),
     "x86_64-windows": Platform("x86_64-windows-gnu", "x86_64-w64-windows-gnu", "x86_64", "mingw32"),

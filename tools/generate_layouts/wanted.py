@@ -20,15 +20,42 @@ PRIVATE_SOURCES = ("Hash.c", "IPE.c")
 
 # Every struct that this header defines is wanted, and so are those named below.
 CLOSURE_HEADER = "Closures.h"
-STRUCTS = frozenset(
-    """
-    StgTSO StgStack StgRegTable Capability Task InCall PendingSync CapIOManager WSDeque
-    generation nursery bdescr gc_thread gen_workspace NonmovingSegment NonmovingAllocator NonmovingHeap
-    spEntry snEntry ObjectCode Section Symbol_t RtsSymbolInfo CostCentre CostCentreStack IndexTable
-    IpeBufferListNode IpeBufferEntry IpeMapEntry InfoProvEnt HashTable HashList RTS_FLAGS
-    """.split()
-)
-# Those that no release may lack: their absence means that the probe no longer fits GHC's source.
+STRUCTS = {
+    "StgTSO",
+    "StgStack",
+    "StgRegTable",
+    "Capability",
+    "Task",
+    "InCall",
+    "PendingSync",
+    "CapIOManager",
+    "WSDeque",
+    "generation",
+    "nursery",
+    "bdescr",
+    "gc_thread",
+    "gen_workspace",
+    "NonmovingSegment",
+    "NonmovingAllocator",
+    "NonmovingHeap",
+    "spEntry",
+    "snEntry",
+    "ObjectCode",
+    "Section",
+    "Symbol_t",
+    "RtsSymbolInfo",
+    "CostCentre",
+    "CostCentreStack",
+    "IndexTable",
+    "IpeBufferListNode",
+    "IpeBufferEntry",
+    "IpeMapEntry",
+    "InfoProvEnt",
+    "HashTable",
+    "HashList",
+    "RTS_FLAGS",
+}
+# Those that every release and way has: without one, the probe no longer fits GHC's source.
 REQUIRED_STRUCTS = STRUCTS - {
     "CapIOManager",
     "IpeBufferListNode",
@@ -38,9 +65,7 @@ REQUIRED_STRUCTS = STRUCTS - {
     "IndexTable",
 }
 # Members of these types get an entry, but their insides do not.
-OPAQUE_TYPES = frozenset(
-    {"StgUnion", "StgWord128", "StgWord256", "StgWord512", "Mutex", "Condition", "SpinLock"}
-)
+OPAQUE_TYPES = {"StgUnion", "StgWord128", "StgWord256", "StgWord512", "Mutex", "Condition", "SpinLock"}
 UNWANTED_FIELDS = re.compile(r"RTS_FLAGS\.(?!GcFlags|ProfFlags(\.doHeapProfile)?$)")
 
 # Every object-like macro of these headers is wanted, and so are those that match MACROS.
@@ -56,6 +81,4 @@ MACROS = re.compile(
     """,
     re.VERBOSE,
 )
-ENUMS = frozenset(
-    "TRecState OStatus SectionKind SectionAlloc ObjectType SyncType SymType".split()
-)
+ENUMS = {"TRecState", "OStatus", "SectionKind", "SectionAlloc", "ObjectType", "SyncType", "SymType"}
