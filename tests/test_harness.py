@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import Live, build, ipe_flags, make_core, session
+from tests.support import OTHER_DEBUGGERS, Live, build, debugger, ipe_flags, make_core, session
 
 PROGRAM = """
 {-# LANGUAGE TemplateHaskell #-}
@@ -48,3 +48,13 @@ def test_a_live_program_stops_at_a_symbol(interface):
         interface, Live(build(PROGRAM, flags=ipe_flags()), stop_at="hs_init_ghc"), load=False
     ) as opened:
         assert "hs_init_ghc" in opened.execute("bt 1").text
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", OTHER_DEBUGGERS)
+@pytest.mark.parametrize("how", ["", "-live"])
+def test_other_debuggers_open_the_program_and_import_the_dependencies(name, how):
+    tool, core = debugger(name), make_core(build(PROGRAM, flags=ipe_flags()), ["crash"])
+    with session(tool.kind + how, core, debugger=tool, load=False) as opened:
+        assert "#0" in opened.execute("bt").text
+        assert opened.python("import numpy, zstandard; print(numpy.arange(4).sum())") == "6\n"

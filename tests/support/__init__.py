@@ -1,7 +1,7 @@
 """The test harness, which the benchmarks share. See docs/testing.md."""
 
 from .compilers import DEFAULT_GHC, GHC_VERSIONS, compiler, ipe_flags
-from .debuggers import Debugger, debugger, environment
+from .debuggers import OTHER_DEBUGGERS, Debugger, debugger, environment
 from .programs import build
 from .provision import CACHE, REPO, ToolError, check_output
 from .results import Result, validate
@@ -26,6 +26,7 @@ __all__ = [
     "GHC_VERSIONS",
     "INTERFACES",
     "LIVE_INTERFACES",
+    "OTHER_DEBUGGERS",
     "REPO",
     "Core",
     "Debugger",

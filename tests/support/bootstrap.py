@@ -7,18 +7,26 @@ import sys
 
 import tomllib
 
-from .provision import CACHE, REPO, announce, check_output, digest, ensure_packages, locked
+from .provision import (
+    CACHE,
+    REPO,
+    announce,
+    check_output,
+    digest,
+    ensure_packages,
+    locked,
+    product_requirements,
+)
 
 
-def requirements(*extras):
+def requirements():
     project = tomllib.loads((REPO / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    optional = [line for extra in extras for line in project["optional-dependencies"][extra]]
-    return [*project["dependencies"], *optional]
+    return [*product_requirements(), *project["optional-dependencies"]["test"]]
 
 
 def virtual_environment():
     # Only ever added to, since a run from another checkout may be using it.
-    folder, wanted = CACHE / "venv", requirements("test")
+    folder, wanted = CACHE / "venv", requirements()
     stamp = folder / f".has-{digest(wanted)}"
     with locked("venv"):
         if not (folder / "bin/pip").exists():

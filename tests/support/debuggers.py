@@ -3,11 +3,21 @@
 from __future__ import annotations
 
 import os
+import shlex
 import shutil
 import sysconfig
 from dataclasses import dataclass, field
 
-from .provision import REPO, ensure_packages, ensure_program
+from .provision import (
+    REPO,
+    conda_environment,
+    debian_root,
+    ensure_packages,
+    ensure_program,
+    once,
+    python_libraries,
+    write_script,
+)
 
 
 @dataclass(frozen=True)
@@ -36,17 +46,55 @@ class Debugger:
 
 def environment(**variables):
     """The caller's environment with this checkout on Python's path and debuginfod off."""
-    unwanted = ("GHCRTS", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES")
+    unwanted = ("GHCRTS", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES", "PYTHONDONTWRITEBYTECODE")
     inherited = {name: value for name, value in os.environ.items() if name not in unwanted}
     return {**inherited, "PYTHONPATH": str(REPO), "DEBUGINFOD_URLS": "", "LC_ALL": "C.UTF-8", **variables}
 
 
 def debugger(name):
-    """The host's "gdb" or "lldb", installed if absent."""
+    """The host's "gdb" or "lldb", installed if absent, or one of OTHER_DEBUGGERS."""
     if name == "gdb":
         return Debugger("gdb", str(ensure_program("gdb")))
     if name == "lldb":
         if not (shutil.which("lldb-19") or shutil.which("lldb")):
             ensure_packages("lldb-19", "python3-lldb-19")
         return Debugger("lldb", shutil.which("lldb-19") or shutil.which("lldb"))
-    raise ValueError(f"unknown debugger {name}")
+    fetch, python = _OTHERS[name]
+    return Debugger(name.partition("-")[0], str(fetch()), str(python_libraries(python)))
+
+
+def _wrapper(name, variables, argv):
+    command = shlex.join(["env", *(f"{key}={value}" for key, value in variables.items()), *map(str, argv)])
+    script = f'exec {command} "$@"'
+    return once(f"{name}-bin", lambda folder: write_script(folder / name, script), key=script) / name
+
+
+def _gdb_10():
+    root = debian_root("gdb-10", "bullseye", ["gdb"], follow="")
+    libraries = f"{root}/lib/x86_64-linux-gnu:{root}/usr/lib/x86_64-linux-gnu:{root}/usr/lib"
+    loader = [root / "lib/x86_64-linux-gnu/ld-2.31.so", "--library-path", libraries]
+    gdb = [root / "usr/bin/gdb", "--data-directory", root / "usr/share/gdb"]
+    return _wrapper("gdb-10", {"PYTHONHOME": root / "usr"}, loader + gdb)
+
+
+def _lldb_22():
+    debugger("lldb")  # for the system libraries that both need
+    packages = ["lldb-22", "liblldb-22", "python3-lldb-22", "libllvm22", "libclang-cpp22"]
+    root = debian_root("lldb-22", "bookworm-security", packages)
+    llvm = root / "usr/lib/llvm-22"
+    variables = {
+        "LD_LIBRARY_PATH": f"{root}/usr/lib/x86_64-linux-gnu:{llvm}/lib",
+        "LLDB_DEBUGSERVER_PATH": llvm / "bin/lldb-server",
+    }
+    # Its Python module is not where it looks, so the shell adds the folder to whatever the caller set.
+    add_module = f'PYTHONPATH={shlex.quote(str(llvm))}/lib/python3.11/site-packages:$PYTHONPATH exec "$@"'
+    return _wrapper("lldb-22", variables, ["sh", "-c", add_module, "sh", llvm / "bin/lldb"])
+
+
+_OTHERS = {
+    "gdb-10": (_gdb_10, "3.9"),
+    "gdb-18": (lambda: conda_environment("gdb-18", "gdb=18", "python=3.14") / "bin/gdb", "3.14"),
+    "lldb-21": (lambda: conda_environment("lldb-21", "lldb=21", "python=3.14") / "bin/lldb", "3.14"),
+    "lldb-22": (_lldb_22, "3.11"),
+}
+OTHER_DEBUGGERS = tuple(_OTHERS)

@@ -113,9 +113,10 @@ def ensure_program(program, *packages):
     return Path(path)
 
 
-def debian_mirror():
-    """The mirror that the host's apt uses."""
-    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", "Label: Debian"]
+def debian_mirror(suite=""):
+    """The mirror that the host's apt uses; security suites have an archive of their own."""
+    label = "Debian-Security" if suite.endswith("-security") else "Debian"
+    query = ["apt-get", "indextargets", "--format", "$(REPO_URI)", "Origin: Debian", f"Label: {label}"]
     if not check_output(query):
         with locked("apt"):
             _apt_get_as_root("update")
@@ -132,7 +133,9 @@ def debian_suite(suite, arch=None):
     state = CACHE / name
     with locked(name):
         (state / "lists/partial").mkdir(parents=True, exist_ok=True)
-        (state / "sources.list").write_text(f"deb [signed-by={KEYRING}] {debian_mirror()} {suite} main\n")
+        (state / "sources.list").write_text(
+            f"deb [signed-by={KEYRING}] {debian_mirror(suite)} {suite} main\n"
+        )
         settings = {
             "Dir::Etc::sourcelist": state / "sources.list",
             "Dir::Etc::sourceparts": "-",
@@ -176,6 +179,22 @@ def debian_root(name, suite, packages, arch=None, follow=None):
         unpack_debian(folder, suite, packages, arch, follow)
 
     return once(name, make, key=(suite, list(packages), arch, follow))
+
+
+def product_requirements():
+    return (REPO / "ghc_inspect/install/requirements.txt").read_text(encoding="utf-8").split()
+
+
+def python_libraries(version):
+    """A cached folder with the product's dependencies for another Python, such as "3.9"."""
+    wanted = product_requirements()
+
+    def make(folder):
+        announce(f"Python packages for {version}")
+        options = ["--target", folder, "--python-version", version, "--only-binary", ":all:", "--no-compile"]
+        check_output([sys.executable, "-m", "pip", "install", *options, *wanted])
+
+    return once(f"python-{version}", make, key=wanted)
 
 
 def conda_environment(name, *arguments):
