@@ -49,6 +49,7 @@ class NativeFrame(NamedTuple):
 
 class Backend(ABC):
     machine: Machine
+    has_expressions = False  # whether `evaluate` works
 
     @abstractmethod
     def read(self, address: int, size: int) -> Bytes:

@@ -24,6 +24,8 @@ class LoadedFile(NamedTuple):
 
 
 class DebuggerBackend(Backend):
+    has_expressions = True
+
     def __init__(self, files: list[LoadedFile], pid: int, core_path: str | None) -> None:
         """`files` starts with the executable."""
         self._images: list[Image] = []

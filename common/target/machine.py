@@ -39,6 +39,18 @@ class Machine(NamedTuple):
     def ends_in_call(self, code: bytes) -> bool:
         return re.search(b"(?:" + self.call_instruction + rb")\Z", code, re.DOTALL) is not None
 
+    def call_target(self, code: bytes, return_address: int) -> int | None:
+        """Where the direct call that ends `code` goes."""
+        if len(code) < 6:
+            return None
+        operand = int.from_bytes(code[-4:], self.byte_order, signed=True)
+        if self.cpu == "aarch64":
+            distance = (operand & 0x1FFFFFF) - (operand & 0x2000000)
+            return return_address - 4 + 4 * distance if code[-1] >> 2 == 0b100101 else None
+        if self.cpu == "s390x":
+            return return_address - 6 + 2 * operand if code[-6:-4] == b"\xc0\xe5" else None
+        return return_address + operand if code[-5] == 0xE8 else None
+
 
 def _roles(registers: str) -> dict[str, str]:
     return dict(zip(("BaseReg", "Sp", "Hp", "R1", "SpLim", "R2", "R3", "R4", "R5", "R6"), registers.split()))

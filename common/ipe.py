@@ -1,0 +1,133 @@
+"""The program's IPE entries (`-finfo-table-map`), found whether or not the runtime has indexed them."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from bisect import bisect_right
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from .errors import DamageError
+from .ipe_nodes import Node, SingleEntry, node_class
+from .target.scan import find_pattern
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .provenance import Provenance
+    from .runtime.discovery import Runtime
+
+_MAX_NODES = 1_000_000
+_SEARCHES_BEFORE_INDEXING = 64
+_SOURCE_LINE = re.compile(r"(.+\.\w+):(\d{1,9})(?::[\d:-]*)?")
+
+
+class IpeIndex:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._node_class = node_class(runtime)
+        self._entries: dict[int, Provenance | None] = {}
+
+    @cached_property
+    def nodes(self) -> list[Node]:
+        runtime, kind = self._runtime, self._node_class
+        if kind is None:
+            return []
+        pending, drained = runtime.image.symbol_named("ipeBufferList"), runtime.image.symbol_named("ipeMap")
+        try:
+            if kind is not SingleEntry and pending and drained and not runtime.memory.word(drained.address):
+                runtime.found_by["IPE"] = "the runtime's list"
+                return self._listed(kind, runtime.memory.word(pending.address))
+        except DamageError:
+            pass
+        # The first lookup empties the list, but leaves the nodes in each file's data.
+        runtime.found_by["IPE"] = "a scan of static data"
+        return list(self._scanned(kind))
+
+    def _listed(self, kind: type[Node], address: int) -> list[Node]:
+        field = self._runtime.field
+        addresses: dict[int, None] = {}
+        while address and address not in addresses and len(addresses) < _MAX_NODES:
+            addresses[address] = None
+            address = field(address, "IpeBufferListNode.next")
+        return [kind(self._runtime, node) for node in addresses if field(node, "IpeBufferListNode.count")]
+
+    def _scanned(self, kind: type[Node]) -> Iterator[Node]:
+        runtime = self._runtime
+        before = runtime.layout.offset(kind.pattern_field) if kind.pattern_field else 0
+        for image in runtime.images.all:
+            for start, end, permissions in image.segments:
+                for address in find_pattern(runtime.memory, start, end, kind.pattern) if "w" in permissions else ():
+                    try:
+                        node = kind(runtime, address - before)
+                    except DamageError:
+                        continue
+                    if runtime.images.segment_at(node.keys[0]):
+                        yield node
+
+    def __len__(self) -> int:
+        return self._node_ends[-1] if self.nodes else 0
+
+    @cached_property
+    def _node_ends(self) -> list[int]:
+        return list(accumulate(len(node.keys) for node in self.nodes))
+
+    @cached_property
+    def _keys(self) -> bytes:
+        return b"".join(array("Q", node.keys).tobytes() for node in self.nodes)
+
+    @cached_property
+    def _position_by_key(self) -> dict[int, int]:
+        keys = memoryview(self._keys).cast("Q")
+        return dict(zip(keys, range(len(keys))))
+
+    def _position(self, info: int) -> int | None:
+        # A few searches cost less than an index of half a million keys.
+        if len(self._entries) > _SEARCHES_BEFORE_INDEXING:
+            return self._position_by_key.get(info)
+        needle = array("Q", [info]).tobytes()
+        at = self._keys.rfind(needle)
+        while at > 0 and at % 8:
+            at = self._keys.rfind(needle, 0, at + 7)
+        return at // 8 if at >= 0 else None
+
+    def lookup(self, info: int) -> Provenance | None:
+        """The entry for exactly this info pointer."""
+        if info not in self._entries:
+            position = self._position(info)
+            self._entries[info] = None
+            if position is not None:
+                number = bisect_right(self._node_ends, position)
+                node = self.nodes[number]
+                with suppress(DamageError):
+                    self._entries[info] = node.entry(position - self._node_ends[number] + len(node.keys))
+        return self._entries[info]
+
+    def entries(self, mentioning: str = "") -> Iterator[Provenance]:
+        """Every readable entry, except some of those whose strings lack `mentioning`."""
+        for node in self.nodes:
+            self._runtime.backend.poll_interrupt()
+            with suppress(DamageError):
+                if node.may_mention(mentioning):
+                    yield from map(node.entry, range(len(node.keys)))
+
+    def search(self, query: str) -> list[Provenance]:
+        """The entries for a module, a binding (`insert`, `Data.Map.insert`), a file or `File.hs:LINE`."""
+        if place := _SOURCE_LINE.fullmatch(query):
+            file, line = place[1].removeprefix("./"), int(place[2])
+            found = [e for e in self.entries(file) if line in e.lines and _is_file(e, file)]
+        else:
+            found = [
+                entry
+                for entry in self.entries(query.rpartition(".")[2] or query)
+                if query in (entry.module, entry.label, f"{entry.module}.{entry.label}", entry.table_name)
+                or _is_file(entry, query)
+            ]
+        return sorted(found, key=lambda entry: (entry.module, not entry.lines, entry.lines.start, entry.info))
+
+
+def _is_file(entry: Provenance, file: str) -> bool:
+    return f"/{entry.file}".endswith(f"/{file.lstrip('/')}")

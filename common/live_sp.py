@@ -1,0 +1,152 @@
+"""Finding the stack pointer of a running thread, which is in a register or wherever C code has saved it."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from .errors import DamageError
+
+if TYPE_CHECKING:
+    from array import array
+
+    from .info_tables import InfoTables
+    from .naming import Names
+    from .runtime.discovery import Runtime
+
+_MAX_NATIVE_FRAMES = 256
+_MAX_C_STACK_BYTES = 64 << 20
+_MAX_NESTED_SIGNALS = 8
+_SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved registers may lie
+_CALL_BYTES = 8
+
+# A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
+_X86_64_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+_X86_64_CONTEXT_WORD = 6
+_X86_64_CONTEXT = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip".split()
+
+# These save the thread's stack pointer first and may then move frames, which leaves the register stale.
+_STACK_MOVERS = frozenset(
+    "threadPaused suspendThread raiseExceptionHelper throwToSelf throwToSingleThreaded findRetryFrameHelper "
+    "maybePerformBlockedException threadStackUnderflow findAtomicallyFrameHelper captureContinuationAndAbort".split()
+)
+
+
+class Activation(NamedTuple):
+    """Where a running thread's Haskell code stands."""
+
+    os_thread: int
+    sp: int | None  # None where the saved stack pointer is the right one
+    pc: int  # in Haskell code, unless the thread jumped astray; a return address if `c_pc` is set
+    c_pc: int | None  # the instruction of the C code that it has called
+    c_sp: int  # the C stack pointer of the Haskell code
+    registers: dict[str, int]  # those of the Haskell code; empty during a call to C
+    found_by: str  # "register", "unwinding" or "search"
+
+
+class LiveSp:
+    def __init__(self, runtime: Runtime, tables: InfoTables, names: Names) -> None:
+        self._runtime = runtime
+        self._machine = runtime.machine
+        self._memory = runtime.memory
+        self._tables = tables
+        self._names = names
+        self._sp_register = runtime.machine.stg_registers["Sp"]
+
+    def find(self, os_thread: int, chunk: range) -> Activation | None:
+        """The activation on an OS thread whose Sp lies in `chunk`, the running thread's newest stack chunk."""
+        registers = self._runtime.backend.registers(os_thread)
+        if not {self._machine.pc, self._machine.c_sp, self._sp_register} <= registers.keys():
+            return None
+        found = self._from_registers(os_thread, registers, chunk, _MAX_NESTED_SIGNALS)
+        if found and found.c_pc is not None and self.callee(found.pc) in _STACK_MOVERS:
+            return found._replace(sp=None)
+        return found
+
+    def _from_registers(self, thread: int, registers: dict[str, int], chunk: range, signals: int) -> Activation | None:
+        pc, c_sp, sp = (registers[name] for name in (self._machine.pc, self._machine.c_sp, self._sp_register))
+        if not self._names.is_haskell_code(pc):
+            if self._runtime.is_code(pc) and signals == _MAX_NESTED_SIGNALS and (found := self._unwound(thread, chunk)):
+                return found
+            if self._runtime.is_code(pc) or self._was_called(registers):
+                return self._searched(thread, registers, chunk, signals)
+        return Activation(thread, sp, pc, None, c_sp, registers, "register") if sp in chunk else None
+
+    def _was_called(self, registers: dict[str, int]) -> bool:
+        """Whether a pc that is not in code was reached by a call, and not by one of Haskell's jumps."""
+        try:
+            link = self._machine.link_register
+            return not link and self._follows_call(self._memory.word(registers[self._machine.c_sp]))
+        except DamageError:
+            return False
+
+    def _unwound(self, thread: int, chunk: range) -> Activation | None:
+        frames = self._runtime.backend.native_frames(thread, _MAX_NATIVE_FRAMES, self._names.is_haskell_code)
+        if not frames or not self._names.is_haskell_code(frames[-1].pc):
+            return None
+        last = frames[-1]
+        if last.stg_sp is None or last.stg_sp not in chunk:
+            return None
+        return Activation(thread, last.stg_sp, last.pc, frames[0].pc if last.is_caller else None, last.c_sp, {}, "unwinding")
+
+    def _searched(self, thread: int, registers: dict[str, int], chunk: range, signals: int) -> Activation | None:
+        """Look up the C stack for the return address into Haskell code, or for a signal's saved registers."""
+        pc, c_sp, sp = (registers[name] for name in (self._machine.pc, self._machine.c_sp, self._sp_register))
+        word, link = self._machine.word_size, self._machine.link_register
+        if link and sp in chunk and self._returns_to_haskell(registers.get(link, 0)):
+            return Activation(thread, sp, registers[link], pc, c_sp, {}, "search")
+        start, words = self.c_stack(c_sp)
+        verdicts: dict[int, bool] = {}
+        for index, value in enumerate(words):
+            if value not in verdicts:
+                verdicts[value] = self._runtime.is_code(value) and (
+                    self._is_sigreturn(value) or self._returns_to_haskell(value)
+                )
+            if not verdicts[value]:
+                continue
+            if self._is_sigreturn(value):
+                context = dict(zip(_X86_64_CONTEXT, words[index + _X86_64_CONTEXT_WORD :][: len(_X86_64_CONTEXT)]))
+                if signals and len(context) == len(_X86_64_CONTEXT):
+                    if found := self._from_registers(thread, context, chunk, signals - 1):
+                        return found._replace(found_by="search")
+                continue
+            # The first callee to use the register saved it, so that copy is nearest to the return address.
+            saved = reversed(words[: index + (_SAVED_REGISTER_WORDS if link else 0)])
+            found_sp = sp if sp in chunk else next((candidate for candidate in saved if candidate in chunk), None)
+            if found_sp is None:
+                return None
+            return Activation(thread, found_sp, value, pc, start + (index + 1) * word, {}, "search")
+        return None
+
+    def c_stack(self, c_sp: int) -> tuple[int, array[int]]:
+        """The words of a C stack from its pointer on. After an overflow the pointer is below the stack."""
+        above = (m for m in self._memory.mappings if m.end > c_sp and "w" in m.permissions)
+        mapping = next(above, None)
+        start = max(c_sp, mapping.start if mapping else 0)
+        start -= start % self._machine.word_size
+        end = min(mapping.end, start + _MAX_C_STACK_BYTES) if mapping else start + (1 << 16)
+        words = self._memory.as_words(b"")
+        for address, piece in self._memory.pieces(start, end):
+            if address == start + len(words) * self._machine.word_size:
+                words += self._memory.as_words(piece[: len(piece) - len(piece) % self._machine.word_size])
+        return start, words
+
+    def _code(self, address: int, size: int) -> bytes:
+        try:
+            return self._memory.read(address, size)
+        except DamageError:
+            return b""
+
+    def _is_sigreturn(self, address: int) -> bool:
+        return self._machine.cpu == "x86_64" and self._code(address, len(_X86_64_SIGRETURN)) == _X86_64_SIGRETURN
+
+    def _follows_call(self, address: int) -> bool:
+        return self._runtime.is_code(address) and self._machine.ends_in_call(self._code(address - _CALL_BYTES, _CALL_BYTES))
+
+    def _returns_to_haskell(self, address: int) -> bool:
+        return self._follows_call(address) and not self._tables.find(address) and self._names.is_haskell_code(address)
+
+    def callee(self, return_address: int) -> str | None:
+        """The C function that the instruction before a return address calls, if it names one directly."""
+        target = self._machine.call_target(self._code(return_address - _CALL_BYTES, _CALL_BYTES), return_address)
+        symbol = self._runtime.images.symbol_at(target) if target is not None else None
+        return symbol.name if symbol and symbol.address == target else None

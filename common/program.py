@@ -1,0 +1,93 @@
+"""The Python API: one stop of one Haskell program. The commands use nothing else."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from .closure_decode import Closure, Closures
+from .errors import DamageError
+from .frames import Frames
+from .info_tables import InfoTables
+from .ipe import IpeIndex
+from .live_sp import Activation, LiveSp
+from .naming import Names
+from .runtime.discovery import Runtime
+from .stackwalk import Stack, StackWalker
+from .threads import Thread, Threads
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .target.backend import Backend
+
+T = TypeVar("T")
+
+
+class Backtrace(NamedTuple):
+    thread: Thread
+    activation: Activation | None  # for a thread that is executing
+    stack: Stack
+
+
+class Program:
+    """Everything is read on demand and cached, so make a new one after the process has run."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self.runtime = Runtime(backend)
+        self.memory = self.runtime.memory
+        self.tables = InfoTables(self.runtime)
+        self.closures = Closures(self.runtime, self.tables)
+        self.frames = Frames(self.runtime, self.closures)
+        self.ipe = IpeIndex(self.runtime)
+        self.names = Names(self.runtime, self.tables, self.ipe)
+        self.walker = StackWalker(self.runtime, self.closures, self.frames)
+        self.live_sp = LiveSp(self.runtime, self.tables, self.names)
+        self._shared: dict[Callable[[Program], Any], Any] = {}
+
+    def shared(self, make: Callable[[Program], T]) -> T:
+        """`make(self)`, computed once for this stop. Analyses keep their indexes here."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast("T", self._shared[make])
+
+    @cached_property
+    def threads(self) -> Threads:
+        return Threads(self.runtime, self.closures)
+
+    def address(self, expression: str) -> int:
+        """A number, a Haskell name such as `Main.table`, a symbol, a register or a debugger expression."""
+        from .addresses import resolve_address
+
+        return resolve_address(self, expression)
+
+    def closure(self, address: int | str) -> Closure:
+        """The value at an address, through any indirections."""
+        return self.closures.value_at(self.address(address) if isinstance(address, str) else address)
+
+    def show(self, address: int | str) -> str:
+        """The value at an address, in Haskell syntax."""
+        from .show import show
+
+        return show(self, self.address(address) if isinstance(address, str) else address)
+
+    def activation(self, thread: Thread) -> Activation | None:
+        """Where a thread's code stands, if a capability is executing it."""
+        if not self.threads.is_executing(thread):
+            return None
+        try:
+            start, end = self.walker.bounds(thread.stack_object)
+        except DamageError:
+            return None
+        owner = self.threads.os_thread_of(thread)
+        candidates = self.backend.os_threads() if owner is None else [owner]
+        return next(filter(None, (self.live_sp.find(os, range(start, end + 1)) for os in candidates)), None)
+
+    def backtrace(self, thread: Thread | None = None) -> Backtrace:
+        """A thread's stack; by default, that of `threads.current()`."""
+        thread = thread or self.threads.current()
+        if thread.finished:
+            return Backtrace(thread, None, Stack(self.walker))
+        activation = self.activation(thread)
+        return Backtrace(thread, activation, self.walker.walk(thread.stack_object, activation and activation.sp))

@@ -1,0 +1,37 @@
+"""Where in the source an info table comes from."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+_SPAN = re.compile(r"(\d+):(\d+)(?:-(\d+))?|\((\d+),(\d+)\)-\((\d+),(\d+)\)")
+
+
+class Provenance(NamedTuple):
+    """One IPE entry. Any of the strings may be empty."""
+
+    info: int
+    table_name: str
+    type: str
+    label: str  # the enclosing binding
+    unit: str
+    module: str
+    file: str
+    span: str  # as GHC prints it: `3:1-9` or `(3,1)-(4,9)`
+
+    @property
+    def lines(self) -> range:
+        match = _SPAN.fullmatch(self.span)
+        return range(int(match[1] or match[4]), int(match[1] or match[6]) + 1) if match else range(0)
+
+    @property
+    def location(self) -> str | None:
+        """`File.hs:LINE:COLUMNS`, which editors and terminals link."""
+        match = _SPAN.fullmatch(self.span)
+        if match is None or not self.file:
+            return None
+        return f"{self.file}:{self.span if match[1] else match.expand(_MULTI_LINE)}"
+
+
+_MULTI_LINE = r"\4:\5-\6:\7"
