@@ -23,7 +23,11 @@ HASKELL_NAME = re.compile(r"((?:[A-Z][\w']*\.)*[A-Z][\w']*)\.(\S+)")
 def resolve_address(program: Program, expression: str) -> int:
     text = expression.strip()
     address = _simple(program, text)
-    if address is None and (parts := _OFFSET.fullmatch(text)) and (base := _simple(program, parts[1])) is not None:
+    if (
+        address is None
+        and (parts := _OFFSET.fullmatch(text))
+        and (base := _simple(program, parts[1])) is not None
+    ):
         address = base + _number(parts[3]) * (1 if parts[2] == "+" else -1)
     if address is None and HASKELL_NAME.fullmatch(text) and "_" not in text.partition(".")[0]:
         try:
@@ -37,9 +41,13 @@ def resolve_address(program: Program, expression: str) -> int:
     if address is None:
         address = program.backend.evaluate(text)
     if address is None:
-        raise InspectError(f"cannot read {text!r} as an address; give a number, a symbol or a name like Main.table")
+        raise InspectError(
+            f"cannot read {text!r} as an address; give a number, a symbol or a name like Main.table"
+        )
     if not 0 <= address < 1 << 8 * program.runtime.word_size:
-        raise InspectError(f"{text} is outside this program's {8 * program.runtime.word_size}-bit address space")
+        raise InspectError(
+            f"{text} is outside this program's {8 * program.runtime.word_size}-bit address space"
+        )
     return address
 
 
@@ -56,7 +64,9 @@ def _simple(program: Program, text: str) -> int | None:
         return _register(program, text[1:])
     if name := HASKELL_NAME.fullmatch(text):
         return _top_level(program, name[1], name[2])
-    if re.fullmatch(r"&?\w+_(closure|info)", text) or (text.isidentifier() and not program.backend.has_expressions):
+    if re.fullmatch(r"&?\w+_(closure|info)", text) or (
+        text.isidentifier() and not program.backend.has_expressions
+    ):
         symbol = program.runtime.images.symbol_named(text.lstrip("&"))
         return symbol.address if symbol else None
     return None
@@ -96,7 +106,11 @@ def _by_provenance(program: Program, module: str, name: str) -> Iterator[int]:
     runtime = program.runtime
     table_name = re.compile(rf"(?:{re.escape(module)}\.)?{re.escape(name)}(?:_[a-z]\w{{1,8}})?_info")
     for entry in program.ipe.entries(name):
-        table = entry.module == module and table_name.fullmatch(entry.table_name) and program.tables.find(entry.info)
+        table = (
+            entry.module == module
+            and table_name.fullmatch(entry.table_name)
+            and program.tables.find(entry.info)
+        )
         image = runtime.images.at(entry.info)
         if not table or not image or table.type not in (ClosureType.THUNK_STATIC, ClosureType.FUN_STATIC):
             continue

@@ -82,7 +82,9 @@ class Closure:
         item = 1 if self.shape.tail is Tail.BYTES else self._decoder.memory.word_size
         fits = self.shape.tail_offset + length * item <= size <= _MAX_CLOSURE_BYTES
         if not fits or not self._decoder.memory.is_readable(self.address + size - 1):
-            raise DamageError(self.address, f"the {self.type.name} at {self.address:#x} claims {length:,} items")
+            raise DamageError(
+                self.address, f"the {self.type.name} at {self.address:#x} claims {length:,} items"
+            )
         return length
 
     @property
@@ -146,7 +148,9 @@ class Closures:
             info = self.memory.word(address)
         table = self.tables.find(info)
         if table is None:
-            raise DamageError(original, f"{original:#x} is not a closure: its header, {header:#x}, is no info pointer")
+            raise DamageError(
+                original, f"{original:#x} is not a closure: its header, {header:#x}, is no info pointer"
+            )
         if table.type in FRAMES:
             raise DamageError(original, f"{original:#x} is a stack frame, not a closure")
         return Closure(self, address, table, self.shape(table))
@@ -154,7 +158,9 @@ class Closures:
     def expect(self, pointer: int, *types: ClosureType) -> Closure:
         closure = self.at(pointer)
         if closure.type not in types:
-            raise DamageError(pointer, f"{pointer:#x} is a {closure.type.name}, where a {types[0].name} should be")
+            raise DamageError(
+                pointer, f"{pointer:#x} is a {closure.type.name}, where a {types[0].name} should be"
+            )
         return closure
 
     def value_at(self, pointer: int) -> Closure:
@@ -180,7 +186,9 @@ class Closures:
         if function.type == ClosureType.BCO:
             return self.tables.large_bitmap(function.address + self.layout.offset("StgBCO.bitmap"))
         if function.type not in FUNCTIONS:
-            raise DamageError(function_pointer, f"{function_pointer:#x} is a {function.type.name}, not a function")
+            raise DamageError(
+                function_pointer, f"{function_pointer:#x} is a {function.type.name}, not a function"
+            )
         return self.tables.argument_bitmap(function.table)
 
     def fields_by_bitmap(self, address: int, bitmap: Bitmap) -> list[Field]:

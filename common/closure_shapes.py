@@ -55,7 +55,13 @@ class Shape(NamedTuple):
 
 
 # scavengeTSO in rts/sm/Scav.c follows block_info for these values of why_blocked.
-BLOCKED_ON_CLOSURE = ("NotBlocked", "BlockedOnMVar", "BlockedOnMVarRead", "BlockedOnBlackHole", "BlockedOnMsgThrowTo")
+BLOCKED_ON_CLOSURE = (
+    "NotBlocked",
+    "BlockedOnMVar",
+    "BlockedOnMVarRead",
+    "BlockedOnBlackHole",
+    "BlockedOnMsgThrowTo",
+)
 
 _ROLES = {"*": Role.POINTER, "~": Role.WEAK, "&": Role.LINK, "?": Role.BLOCKER}
 

@@ -86,7 +86,10 @@ class Frames:
         else:
             return self._closures.fields_by_bitmap(address + self._word, self._tables.frame_bitmap(table))
         code = Field(name, at, self._memory.word(at), is_pointer=True)
-        return [code, *self._closures.fields_by_bitmap(at + self._word, self._closures.argument_bitmap(code.value))]
+        return [
+            code,
+            *self._closures.fields_by_bitmap(at + self._word, self._closures.argument_bitmap(code.value)),
+        ]
 
     def between(self, start: int, end: int) -> Iterator[Frame]:
         """Each frame in a range, orig-thunk and underflow frames too."""
@@ -105,7 +108,9 @@ class Frames:
             return closure.tail_address, end
         sp = closure["sp"]
         if not closure.tail_address <= sp <= end or sp % self._word:
-            raise DamageError(sp, f"the stack at {closure.address:#x} has a stack pointer, {sp:#x}, outside itself")
+            raise DamageError(
+                sp, f"the stack at {closure.address:#x} has a stack pointer, {sp:#x}, outside itself"
+            )
         return sp, end
 
     def inside(self, closure: Closure) -> Iterator[Frame]:

@@ -20,11 +20,27 @@ _SMALL_BITMAP, _LARGE_BITMAP = 0, 1
 _FIRST_PATTERN = 3
 _PATTERNS = (
     *("", "N", "P", "N", "L", "L", "LL", "LLLL", "LLLLLLLL", "NN", "NP", "PN", "PP"),
-    *("NNN", "NNP", "NPN", "NPP", "PNN", "PNP", "PPN", "PPP", "PPPP", "PPPPP", "PPPPPP", "PPPPPPP", "PPPPPPPP"),
+    *(
+        "NNN",
+        "NNP",
+        "NPN",
+        "NPP",
+        "PNN",
+        "PNP",
+        "PPN",
+        "PPP",
+        "PPPP",
+        "PPPPP",
+        "PPPPPP",
+        "PPPPPPP",
+        "PPPPPPPP",
+    ),
 )
 # The variants of CONSTR, FUN and THUNK whose names give their pointer and non-pointer counts.
 _NAMED_COUNTS = {
-    member: (int(name[-3]), int(name[-1])) for name, member in ClosureType.__members__.items() if name[-1] in "012"
+    member: (int(name[-3]), int(name[-1]))
+    for name, member in ClosureType.__members__.items()
+    if name[-1] in "012"
 }
 _DESCRIPTION = re.compile(r"([^:\s]+):((?:[^\W\d_][\w']*\.)+)(.+)", re.DOTALL)
 
@@ -94,7 +110,9 @@ class InfoTables:
             return None
         half, order = self._word // 2, self._runtime.machine.byte_order
         data = self._memory.read(address + self._layout_at, 2 * self._word)
-        pointers, others, number, srt = (int.from_bytes(data[n * half : n * half + half], order) for n in range(4))
+        pointers, others, number, srt = (
+            int.from_bytes(data[n * half : n * half + half], order) for n in range(4)
+        )
         kind = _TYPES.get(number)
         if kind is None:
             return None
@@ -122,7 +140,9 @@ class InfoTables:
 
     def _extra(self, index: int) -> int:
         """The offset of a type-specific word. They run away from the standard table on either side."""
-        return self._edge - (index + 1) * self._word if self._next_to_code else self._edge + index * self._word
+        return (
+            self._edge - (index + 1) * self._word if self._next_to_code else self._edge + index * self._word
+        )
 
     def constructor(self, table: InfoTable) -> Constructor:
         if table.address not in self._constructors:
@@ -177,7 +197,9 @@ class InfoTables:
         if pattern == _LARGE_BITMAP:
             return self.large_bitmap(self._reference(function, bitmap_at))
         if not 0 <= pattern - _FIRST_PATTERN < len(_PATTERNS):
-            raise DamageError(function.address, f"the function at {function.address:#x} has no argument pattern")
+            raise DamageError(
+                function.address, f"the function at {function.address:#x} has no argument pattern"
+            )
         words = _PATTERNS[pattern - _FIRST_PATTERN].replace("L", "N" * (8 // self._word))
         return Bitmap(len(words), sum(1 << index for index, kind in enumerate(words) if kind == "N"))
 

@@ -60,7 +60,9 @@ class IpeIndex:
         before = runtime.layout.offset(kind.pattern_field) if kind.pattern_field else 0
         for image in runtime.images.all:
             for start, end, permissions in image.segments:
-                for address in find_pattern(runtime.memory, start, end, kind.pattern) if "w" in permissions else ():
+                for address in (
+                    find_pattern(runtime.memory, start, end, kind.pattern) if "w" in permissions else ()
+                ):
                     try:
                         node = kind(runtime, address - before)
                     except DamageError:

@@ -86,10 +86,14 @@ class _StringTableNode(Node):
         def text(name: str) -> str:
             if layout.has(f"IpeBufferEntry.{name}"):
                 offset = layout.offset(f"IpeBufferEntry.{name}")
-                return self._string(int.from_bytes(data[offset : offset + 4], self._runtime.machine.byte_order))
+                return self._string(
+                    int.from_bytes(data[offset : offset + 4], self._runtime.machine.byte_order)
+                )
             return self._string(self._field(name)) if layout.has(f"{_NODE}.{name}") else ""
 
-        file, span = _split_location(text("srcloc")) if text("srcloc") else (text("src_file"), text("src_span"))
+        file, span = (
+            _split_location(text("srcloc")) if text("srcloc") else (text("src_file"), text("src_span"))
+        )
         names = map(text, ("table_name", "ty_desc", "label", "unit_id", "module_name"))
         return Provenance(self.keys[index], *names, file, span)
 

@@ -22,12 +22,11 @@ _CALL_BYTES = 8
 # A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
 _X86_64_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 _X86_64_CONTEXT_WORD = 6
-_X86_64_CONTEXT = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip".split()
+_X86_64_CONTEXT = ["r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip"]
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
 _STACK_MOVERS = frozenset(
-    "threadPaused suspendThread raiseExceptionHelper throwToSelf throwToSingleThreaded findRetryFrameHelper "
-    "maybePerformBlockedException threadStackUnderflow findAtomicallyFrameHelper captureContinuationAndAbort".split()
+    ["threadPaused", "suspendThread", "raiseExceptionHelper", "throwToSelf", "throwToSingleThreaded", "findRetryFrameHelper", "maybePerformBlockedException", "threadStackUnderflow", "findAtomicallyFrameHelper", "captureContinuationAndAbort"]
 )
 
 
@@ -62,10 +61,16 @@ class LiveSp:
             return found._replace(sp=None)
         return found
 
-    def _from_registers(self, thread: int, registers: dict[str, int], chunk: range, signals: int) -> Activation | None:
+    def _from_registers(
+        self, thread: int, registers: dict[str, int], chunk: range, signals: int
+    ) -> Activation | None:
         pc, c_sp, sp = (registers[name] for name in (self._machine.pc, self._machine.c_sp, self._sp_register))
         if not self._names.is_haskell_code(pc):
-            if self._runtime.is_code(pc) and signals == _MAX_NESTED_SIGNALS and (found := self._unwound(thread, chunk)):
+            if (
+                self._runtime.is_code(pc)
+                and signals == _MAX_NESTED_SIGNALS
+                and (found := self._unwound(thread, chunk))
+            ):
                 return found
             if self._runtime.is_code(pc) or self._was_called(registers):
                 return self._searched(thread, registers, chunk, signals)
@@ -86,9 +91,13 @@ class LiveSp:
         last = frames[-1]
         if last.stg_sp is None or last.stg_sp not in chunk:
             return None
-        return Activation(thread, last.stg_sp, last.pc, frames[0].pc if last.is_caller else None, last.c_sp, {}, "unwinding")
+        return Activation(
+            thread, last.stg_sp, last.pc, frames[0].pc if last.is_caller else None, last.c_sp, {}, "unwinding"
+        )
 
-    def _searched(self, thread: int, registers: dict[str, int], chunk: range, signals: int) -> Activation | None:
+    def _searched(
+        self, thread: int, registers: dict[str, int], chunk: range, signals: int
+    ) -> Activation | None:
         """Look up the C stack for the return address into Haskell code, or for a signal's saved registers."""
         pc, c_sp, sp = (registers[name] for name in (self._machine.pc, self._machine.c_sp, self._sp_register))
         word, link = self._machine.word_size, self._machine.link_register
@@ -104,14 +113,18 @@ class LiveSp:
             if not verdicts[value]:
                 continue
             if self._is_sigreturn(value):
-                context = dict(zip(_X86_64_CONTEXT, words[index + _X86_64_CONTEXT_WORD :][: len(_X86_64_CONTEXT)]))
+                context = dict(
+                    zip(_X86_64_CONTEXT, words[index + _X86_64_CONTEXT_WORD :][: len(_X86_64_CONTEXT)])
+                )
                 if signals and len(context) == len(_X86_64_CONTEXT):
                     if found := self._from_registers(thread, context, chunk, signals - 1):
                         return found._replace(found_by="search")
                 continue
             # The first callee to use the register saved it, so that copy is nearest to the return address.
             saved = reversed(words[: index + (_SAVED_REGISTER_WORDS if link else 0)])
-            found_sp = sp if sp in chunk else next((candidate for candidate in saved if candidate in chunk), None)
+            found_sp = (
+                sp if sp in chunk else next((candidate for candidate in saved if candidate in chunk), None)
+            )
             if found_sp is None:
                 return None
             return Activation(thread, found_sp, value, pc, start + (index + 1) * word, {}, "search")
@@ -137,16 +150,26 @@ class LiveSp:
             return b""
 
     def _is_sigreturn(self, address: int) -> bool:
-        return self._machine.cpu == "x86_64" and self._code(address, len(_X86_64_SIGRETURN)) == _X86_64_SIGRETURN
+        return (
+            self._machine.cpu == "x86_64" and self._code(address, len(_X86_64_SIGRETURN)) == _X86_64_SIGRETURN
+        )
 
     def _follows_call(self, address: int) -> bool:
-        return self._runtime.is_code(address) and self._machine.ends_in_call(self._code(address - _CALL_BYTES, _CALL_BYTES))
+        return self._runtime.is_code(address) and self._machine.ends_in_call(
+            self._code(address - _CALL_BYTES, _CALL_BYTES)
+        )
 
     def _returns_to_haskell(self, address: int) -> bool:
-        return self._follows_call(address) and not self._tables.find(address) and self._names.is_haskell_code(address)
+        return (
+            self._follows_call(address)
+            and not self._tables.find(address)
+            and self._names.is_haskell_code(address)
+        )
 
     def callee(self, return_address: int) -> str | None:
         """The C function that the instruction before a return address calls, if it names one directly."""
-        target = self._machine.call_target(self._code(return_address - _CALL_BYTES, _CALL_BYTES), return_address)
+        target = self._machine.call_target(
+            self._code(return_address - _CALL_BYTES, _CALL_BYTES), return_address
+        )
         symbol = self._runtime.images.symbol_at(target) if target is not None else None
         return symbol.name if symbol and symbol.address == target else None

@@ -59,14 +59,20 @@ class Names:
     def _name_table(self, table: InfoTable) -> Name:
         entry = self._ipe.lookup(table.address)
         if entry and entry.label and entry.location:
-            return Name(entry.label, entry.module, entry.location, entry.type or None, entry.table_name, "ipe")
+            return Name(
+                entry.label, entry.module, entry.location, entry.type or None, entry.table_name, "ipe"
+            )
         code = self._tables.entry_code(table.address)
         name = self._by_symbol(table.address) or self._by_symbol(code)
         if name is None and table.type in FRAMES and (owner := self._owner(table)):
             name = self.of_table(owner)._replace(type=None)
         if entry:
-            local = _UNIQUE.sub("", entry.table_name.removesuffix("_info")) if table.type not in FRAMES else ""
-            name = name or Name(entry.label or local or None, entry.module, symbol=entry.table_name, source="ipe")
+            local = (
+                _UNIQUE.sub("", entry.table_name.removesuffix("_info")) if table.type not in FRAMES else ""
+            )
+            name = name or Name(
+                entry.label or local or None, entry.module, symbol=entry.table_name, source="ipe"
+            )
             name = name._replace(location=entry.location or name.location, type=entry.type or None)
         name = name or self._by_profiling(table) or self._by_neighbours(code)
         return name._replace(location=name.location or self._line(code))
@@ -141,9 +147,17 @@ class Names:
     def _by_neighbours(self, address: int) -> Name:
         """Code between two symbols of one module is that module's."""
         image = self._images.at(address)
-        around = [parse_symbol(symbol.name) if symbol else None for symbol in image.symbols_around(address)] if image else []
+        around = (
+            [parse_symbol(symbol.name) if symbol else None for symbol in image.symbols_around(address)]
+            if image
+            else []
+        )
         modules = {symbol.module if symbol else None for symbol in around}
-        return Name(module=modules.pop(), source="neighbours") if len(modules) == 1 and None not in modules else Name()
+        return (
+            Name(module=modules.pop(), source="neighbours")
+            if len(modules) == 1 and None not in modules
+            else Name()
+        )
 
     def _line(self, address: int) -> str | None:
         line = self._runtime.backend.source_line(address)
@@ -154,7 +168,9 @@ def name_of_symbol(symbol: Symbol) -> Name:
     text = symbol.name.removesuffix("$def")
     if haskell := parse_symbol(text):
         # A worker is the function itself, after the optimiser has unboxed its arguments.
-        return Name(re.sub(r"^(?:\$[ws])+(?=.)", "", haskell.name), haskell.module, symbol=text, source="symbol")
+        return Name(
+            re.sub(r"^(?:\$[ws])+(?=.)", "", haskell.name), haskell.module, symbol=text, source="symbol"
+        )
     if _STG_SYMBOL.fullmatch(text):
         source = "runtime" if "stg_" in text or text == "StgReturn" else "symbol"
         return Name(re.sub(r"_(?:info|entry|ret)$", "", text), symbol=text, source=source)

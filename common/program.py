@@ -90,4 +90,6 @@ class Program:
         if thread.finished:
             return Backtrace(thread, None, Stack(self.walker))
         activation = self.activation(thread)
-        return Backtrace(thread, activation, self.walker.walk(thread.stack_object, activation and activation.sp))
+        return Backtrace(
+            thread, activation, self.walker.walk(thread.stack_object, activation and activation.sp)
+        )

@@ -48,7 +48,9 @@ def fold_both_ends(keys: array[int], limit: int) -> list[Run]:
 def _run_at(keys: array[int], start: int, max_period: int) -> Run:
     best = Run(start, 1, 1)
     for period in range(1, min(max_period, (len(keys) - start) // 2) + 1):
-        if keys[start + period] == keys[start] and (best.times == 1 or period % best.period or best.end - start < period):
+        if keys[start + period] == keys[start] and (
+            best.times == 1 or period % best.period or best.end - start < period
+        ):
             run = Run(start, period, 1 + _matching(keys, start, start + period) // period)
             if (run.times - 1) * period >= _MIN_FOLDED_FRAMES and run.end > best.end:
                 best = run

@@ -49,6 +49,7 @@ class Stack:
         self.problem: str | None = None  # why the walk ended early
         self.skipped_words = 0  # between Sp and the first frame
         self.chunk_starts: list[int] = []  # the index of each chunk's first frame
+        self.objects: list[int] = []  # each chunk's STACK closure
         self._offsets: list[tuple[int, array[int]]] = []
 
     @property
@@ -88,6 +89,10 @@ class StackWalker:
         self._sightings: dict[int, int] = {}
         self.update_frames: set[int] = set()
 
+    @property
+    def met_orig_thunk_frame(self) -> bool:
+        return bool(self._orig_thunk_sizes)
+
     def frame(self, start: int, offset: int, key: int) -> Frame:
         address = start + offset * self._word
         table = self._frames.table_at(address)
@@ -107,6 +112,7 @@ class StackWalker:
                 else:
                     chunk = self._live_chunk(live_sp, self.bounds(stack_object)[1])
                     stack.skipped_words, live_sp = (chunk.start - live_sp) // self._word, None
+                stack.objects.append(stack_object)
                 stack.add(chunk)
                 stack_object = chunk.older
         except DamageError as error:
@@ -180,14 +186,20 @@ class StackWalker:
                 offsets.append(index)
                 index += size
         except IndexError:
-            return Chunk(start, keys, offsets, leading_thunk, 0, f"the stack ends at {end:#x} with no stop frame")
+            return Chunk(
+                start, keys, offsets, leading_thunk, 0, f"the stack ends at {end:#x} with no stop frame"
+            )
         except DamageError as error:
             return Chunk(start, keys, offsets, leading_thunk, 0, str(error))
         if index + size != len(words):
-            return Chunk(start, keys, offsets, leading_thunk, 0, f"the last frame, at {address:#x}, is misplaced")
+            return Chunk(
+                start, keys, offsets, leading_thunk, 0, f"the last frame, at {address:#x}, is misplaced"
+            )
         if table.type == ClosureType.UNDERFLOW_FRAME:
             older = self._runtime.field(address, "StgUnderflowFrame.next_chunk")
-            return Chunk(start, keys, offsets, leading_thunk, older, None if older else "a stack chunk is missing")
+            return Chunk(
+                start, keys, offsets, leading_thunk, older, None if older else "a stack chunk is missing"
+            )
         return Chunk(start, [*keys, info], [*offsets, index], leading_thunk, 0, None)
 
     def _learn(self, frame: Frame, size: int) -> bool:

@@ -94,7 +94,8 @@ class Threads:
             address,
             field(address, "StgTSO.id"),
             self._label(address),
-            self._endings.get(what_next) or ("running" if running else _WAITS.get(reason, "in an unknown state")),
+            self._endings.get(what_next)
+            or ("running" if running else _WAITS.get(reason, "in an unknown state")),
             reason,
             field(address, "StgTSO.block_info"),
             field(address, "StgTSO.stackobj"),
@@ -138,7 +139,11 @@ class Threads:
 
     def _chain(self, pointer: int, seen: set[int]) -> Iterator[Closure]:
         try:
-            while pointer and (tso := self._closures.at(pointer)).type == ClosureType.TSO and tso.address not in seen:
+            while (
+                pointer
+                and (tso := self._closures.at(pointer)).type == ClosureType.TSO
+                and tso.address not in seen
+            ):
                 seen.add(tso.address)
                 pointer = self._runtime.field(tso.address, "StgTSO.global_link")
                 yield tso

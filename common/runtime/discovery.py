@@ -54,7 +54,9 @@ class Runtime:
     def required_variable(self, name: str) -> int:
         address = self.variable(name)
         if address is None:
-            raise InspectError(f"cannot find the runtime's {name}; use the executable as it was before `strip`")
+            raise InspectError(
+                f"cannot find the runtime's {name}; use the executable as it was before `strip`"
+            )
         return address
 
     def is_code(self, address: int) -> bool:

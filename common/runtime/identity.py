@@ -31,7 +31,9 @@ def identify(images: Images) -> Identity:
     for image in images.all:
         if name := _SHARED_RUNTIME.match(os.path.basename(image.path)):
             way, major, minor, patch = name.groups()
-            return Identity(image, (int(major), int(minor), int(patch)), _way(way), "the runtime library's name")
+            return Identity(
+                image, (int(major), int(minor), int(patch)), _way(way), "the runtime library's name"
+            )
     for image in images.all:
         strings = image.constants_around(_ANCHOR, _RADIUS)
         if strings and (version := _nearest(_VERSION, strings)) and (way_name := _nearest(_WAY, strings)):

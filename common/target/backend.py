@@ -74,7 +74,9 @@ class Backend(ABC):
     @abstractmethod
     def fault(self) -> Fault | None: ...
 
-    def native_frames(self, thread: int, limit: int, is_last: Callable[[int], bool]) -> list[NativeFrame] | None:
+    def native_frames(
+        self, thread: int, limit: int, is_last: Callable[[int], bool]
+    ) -> list[NativeFrame] | None:
         """Frames from the innermost, up to the first whose pc satisfies `is_last`. None without an unwinder."""
         return None
 

@@ -44,7 +44,9 @@ def expanded(path: str, stream: IO[bytes]) -> Iterator[IO[bytes]]:
         try:
             while block := reader.read(_STEP):
                 if plain.tell() == 0 and not block.startswith(b"\x7fELF"):
-                    raise InspectError(f"{path} does not hold an ELF file; if it is an archive, unpack it first")
+                    raise InspectError(
+                        f"{path} does not hold an ELF file; if it is an archive, unpack it first"
+                    )
                 if block == _ZEROS:
                     plain.seek(_STEP, 1)
                 else:

@@ -25,7 +25,9 @@ class CoreFile:
         self.path = path
         self._file = file = open_elf(path)
         if file.elf["e_type"] != "ET_CORE":
-            raise InspectError(f"{path} is not a core file; pass a program with --exe and its core with --core")
+            raise InspectError(
+                f"{path} is not a core file; pass a program with --exe and its core with --core"
+            )
         self.machine = file.machine
         self._loads = sorted(file.loads, key=lambda load: load.address)
         self._starts = [load.address for load in self._loads]
@@ -74,7 +76,9 @@ class CoreFile:
         elif note["n_type"] == "NT_FILE":
             table = note["n_desc"]
             self.files = [
-                Mapping(entry.vm_start, entry.vm_end, "", os.fsdecode(name), entry.page_offset * table.page_size)
+                Mapping(
+                    entry.vm_start, entry.vm_end, "", os.fsdecode(name), entry.page_offset * table.page_size
+                )
                 for entry, name in zip(table.Elf_Nt_File_Entry, table.filename)
             ]
 

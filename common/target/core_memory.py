@@ -31,7 +31,9 @@ class CoreMemory:
             if self._matches(library):
                 self.images.append(library)
             else:
-                self.caveats.append(f"{library.path} is not the file that the process loaded, and was left out")
+                self.caveats.append(
+                    f"{library.path} is not the file that the process loaded, and was left out"
+                )
         if core.missing_bytes:
             self.caveats.append(f"the core is cut short by {core.missing_bytes:,} bytes")
 
@@ -61,7 +63,11 @@ class CoreMemory:
         for image in self.images:
             segment = image.segment_at(address)
             # The file's copy of a page that was dumped is out of date, unless nothing could write to it.
-            if segment and not (lost and "w" in segment.permissions) and (data := image.file_bytes(address, size)):
+            if (
+                segment
+                and not (lost and "w" in segment.permissions)
+                and (data := image.file_bytes(address, size))
+            ):
                 return data
         if lost:
             raise UnreadableError(address, "lies in the part of the core that was cut off")

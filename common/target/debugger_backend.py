@@ -6,7 +6,7 @@ from abc import abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InspectError
-from .backend import Backend, Bytes, Mapping
+from .backend import Backend, Bytes, Fault, Mapping
 from .core_file import CoreFile
 from .core_memory import CoreMemory
 from .elf_image import ElfImage
@@ -50,6 +50,12 @@ class DebuggerBackend(Backend):
     @abstractmethod
     def read_through_debugger(self, address: int, size: int) -> Bytes: ...
 
+    @abstractmethod
+    def registers_from_debugger(self, thread: int) -> dict[str, int]: ...
+
+    @abstractmethod
+    def fault_from_debugger(self) -> Fault | None: ...
+
     def mappings_from_debugger(self) -> list[Mapping]:
         return []
 
@@ -58,6 +64,12 @@ class DebuggerBackend(Backend):
 
     def mappings(self) -> list[Mapping]:
         return self._direct.mappings() if self._direct else self.mappings_from_debugger()
+
+    def registers(self, thread: int) -> dict[str, int]:
+        return (self.core and self.core.registers.get(thread)) or self.registers_from_debugger(thread)
+
+    def fault(self) -> Fault | None:
+        return self.core.fault if self.core else self.fault_from_debugger()
 
     def images(self) -> list[Image]:
         return self._images

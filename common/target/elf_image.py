@@ -69,7 +69,9 @@ class ElfImage(Image):
     def constants_around(self, text: bytes, radius: int) -> bytes | None:
         data = self.file.data
         for load in reversed(self.file.loads):
-            at = -1 if "w" in load.permissions else data.rfind(text, load.offset, load.offset + load.file_size)
+            at = (
+                -1 if "w" in load.permissions else data.rfind(text, load.offset, load.offset + load.file_size)
+            )
             if at >= 0:
                 return data[max(at - radius, 0) : at + radius]
         return None

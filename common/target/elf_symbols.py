@@ -42,7 +42,7 @@ class ElfSymbols:
             name_at, info, _, section, address, size = fields
         else:
             name_at, address, size, info, _, section = fields
-        if info & 15 > _STT_FUNC and info & 15 != 10 or section in (0, _SHN_ABS):  # 10: an indirect function
+        if (info & 15 > _STT_FUNC and info & 15 != 10) or section in (0, _SHN_ABS):  # 10: an indirect function
             return None
         name = self._names[name_at : self._names.find(b"\0", name_at)].decode(errors="replace")
         # `$x` and `$d` mark code and data on Arm.
@@ -110,7 +110,9 @@ class ElfSymbols:
             found.extend(filter(None, [self._symbol(order[position])]))
             position += step
         # Of aliases, take one with a size, then the public spelling.
-        return min(found, key=lambda s: (s.size == 0, s.name.startswith("_"), len(s.name), s.name), default=None)
+        return min(
+            found, key=lambda s: (s.size == 0, s.name.startswith("_"), len(s.name), s.name), default=None
+        )
 
     def around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
         position = bisect_right(self._by_address[0], address)

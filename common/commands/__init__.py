@@ -1,0 +1,1 @@
+"""The commands, declared once for gdb, lldb and the shell."""

@@ -1,0 +1,66 @@
+"""Tab completion of a command's arguments."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import TYPE_CHECKING
+
+from .. import zencoding
+from ..errors import InspectError
+
+if TYPE_CHECKING:
+    from ..program import Program
+    from .session import Session
+    from .spec import Command
+
+_MAX_NAMES = 500
+
+
+class Fallback(Enum):
+    """Left to the debugger or the shell."""
+
+    FILES = auto()
+    EXPRESSIONS = auto()
+
+
+def complete(command: Command, line: str, session: Session) -> list[str] | Fallback:
+    """Whole words that may replace the last one in `line`, the text after the command's name."""
+    *before, typed = line.split(" ")
+    for argument in command.arguments:
+        if argument.is_option and argument.kind != "flag" and before[-1:] and before[-1] in argument.names:
+            return (
+                Fallback.FILES
+                if argument.kind == "path"
+                else [c for c in argument.choices if c.startswith(typed)]
+            )
+    positional = next((argument for argument in command.arguments if not argument.is_option), None)
+    if typed.startswith("-") or positional is None:
+        options = (name for argument in command.arguments if argument.is_option for name in argument.names)
+        return [name for name in options if name.startswith(typed)]
+    if positional.kind == "path":
+        return Fallback.FILES
+    try:
+        names = haskell_names(session.program, typed) if typed[:1].isupper() else []
+    except InspectError:
+        names = []
+    return names or Fallback.EXPRESSIONS
+
+
+def haskell_names(program: Program, prefix: str) -> list[str]:
+    """Top-level names that start with `prefix`; the modules alone, where those would be too many."""
+    module, _, name = prefix.rpartition(".")
+    fragments = {zencoding.encode(prefix), f"{zencoding.encode(module)}_{zencoding.encode(name)}"}
+    names = set()
+    for fragment in fragments if module else [zencoding.encode(prefix)]:
+        for symbol in program.runtime.images.symbols_containing(fragment):
+            parsed = symbol.name.endswith("_closure") and zencoding.parse_symbol(symbol.name)
+            if (
+                parsed
+                and not parsed.name.startswith("$")
+                and f"{parsed.module}.{parsed.name}".startswith(prefix)
+            ):
+                names.add((parsed.module, parsed.name))
+    crowded = len(names) > _MAX_NAMES
+    return sorted(
+        {f"{home}." if crowded and home != module else f"{home}.{binding}" for home, binding in names}
+    )

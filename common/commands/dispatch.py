@@ -1,0 +1,116 @@
+"""Running a command: its arguments in, text or JSON out."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+from importlib import import_module
+from itertools import islice
+from typing import TYPE_CHECKING, NoReturn
+
+from ..errors import InspectError
+from .text import printable, render
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from .session import Session
+    from .spec import Argument, Command
+    from .text import Line, Report
+
+SCHEMA = 1
+_LINES_PER_WRITE = 512
+# A quote counts only at the start of a word, since Haskell names may end in one.
+_WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)')(?=\s|$)|((?:\\ |\S)+)""")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InspectError(f"{message}; usage: {self.usage}")
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9][0-9_,]{0,24}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(re.sub("[_,]", "", text))
+
+
+def split_words(line: str) -> list[str]:
+    return [double or single or bare.replace("\\ ", " ") for double, single, bare in _WORD.findall(line)]
+
+
+def parse(
+    command: Command, words: list[str], prefix: str, extra: tuple[Argument, ...] = ()
+) -> argparse.Namespace:
+    parser = _Parser(prog=prefix, usage=command.usage(prefix, extra), add_help=False, allow_abbrev=False)
+    for argument in (*command.arguments, *extra):
+        if argument.kind == "flag":
+            parser.add_argument(*argument.names, action="store_true")
+            continue
+        many = argument.kind == "address"
+        parser.add_argument(
+            *argument.names,
+            type={"count": _count, "path": os.path.expanduser}.get(argument.kind, str),  # type: ignore[arg-type]
+            metavar=argument.metavar,
+            default=argument.default,
+            choices=argument.choices or None,
+            nargs=None if argument.is_option else (("+", "*") if many else (None, "?"))[argument.optional],
+        )
+    options = parser.parse_args(words)
+    for argument in command.arguments:
+        if argument.kind == "address":
+            setattr(options, argument.names[0], " ".join(getattr(options, argument.names[0]) or ()))
+    return options
+
+
+def wants_help(words: list[str]) -> bool:
+    return "-h" in words or "--help" in words
+
+
+def answer(command: Command, options: argparse.Namespace, session: Session) -> Report:
+    return {"schema": SCHEMA, **import_module(f"{__package__}.{command.module}").run(session, options)}
+
+
+def present(command: Command, options: argparse.Namespace, session: Session, report: Report) -> str | None:
+    """Print a report. The result is its finding, if it has one that should fail a script."""
+    module = import_module(f"{__package__}.{command.module}")
+    if options.json:
+        import json
+
+        session.write(json.dumps(report) + "\n")
+    else:
+        write_lines(session, module.text(report, options))
+    return module.finding(report) if hasattr(module, "finding") else None
+
+
+def write_lines(session: Session, lines: Iterable[Line]) -> None:
+    colour, rest = session.colour, iter(lines)
+    while batch := list(islice(rest, _LINES_PER_WRITE)):
+        session.write("".join(render(line, colour) + "\n" for line in batch))
+
+
+def run_line(command: Command, line: str, session: Session) -> str | None:
+    """Run what a debugger's user typed after a command's name. The result is why it failed, if it did."""
+    words = split_words(line)
+    try:
+        if wants_help(words):
+            session.write(command.help(session.prefix) + "\n")
+            return None
+        options = parse(command, words, session.prefix)
+        return present(command, options, session, answer(command, options, session))
+    except Exception as error:
+        return explain(error)
+
+
+def explain(error: Exception) -> str:
+    """The sentence for a failure. GHC_INSPECT_TRACEBACK=1 lets an unexpected one through."""
+    if isinstance(error, InspectError):
+        return printable(str(error))
+    if isinstance(error, OSError):
+        return printable(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    if os.environ.get("GHC_INSPECT_TRACEBACK"):
+        raise error
+    if isinstance(error, ImportError):
+        return f"{error}; install ghc-inspect again, or run `ghc-inspect doctor`"
+    return printable(f"internal error ({error!r}); set GHC_INSPECT_TRACEBACK=1 and report what it prints")

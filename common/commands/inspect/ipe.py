@@ -1,0 +1,103 @@
+"""`ghc ipe`"""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ...errors import InspectError
+from ..text import columns, properties
+from .info import table_for
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterator
+
+    from ...program import Program
+    from ...provenance import Provenance
+    from ..session import Session
+    from ..text import Line, Report
+
+_SURELY_AN_ADDRESS = re.compile(r"[\d$*&(][^:]*")
+
+
+def run(session: Session, options: Namespace) -> Report:
+    program = session.program
+    if program.runtime.version < (9, 2, 0):
+        raise InspectError(
+            "GHC records provenance from 9.2 on, and this program is older; `ghc info` shows symbols"
+        )
+    if not len(program.ipe):
+        raise InspectError("this program has no provenance; build it with -finfo-table-map")
+    query = options.query
+    entries = [] if _SURELY_AN_ADDRESS.fullmatch(query) else program.ipe.search(query)
+    entries = entries or [_by_address(program, query)]
+    return {
+        "total": len(entries),
+        "entries": [_entry_json(program, entry) for entry in entries[: options.limit or None]],
+    }
+
+
+def _by_address(program: Program, query: str) -> Provenance:
+    try:
+        address = program.address(query)
+    except InspectError:
+        if _SURELY_AN_ADDRESS.fullmatch(query):
+            raise
+        raise InspectError(
+            f"no provenance matches {query}; try a module, a binding or File.hs:LINE"
+        ) from None
+    in_code = program.names.is_haskell_code(address) and program.names.table_before(address)
+    table = program.tables.find(address) or in_code or table_for(program, address)
+    entry = program.ipe.lookup(table.address)
+    if entry is None:
+        title = program.names.of_table(table).title(table.address)
+        raise InspectError(
+            f"{title} ({table.type.name}) has no provenance: it was built without -finfo-table-map"
+        )
+    return entry
+
+
+def _entry_json(program: Program, entry: Provenance) -> Report:
+    table = program.tables.find(entry.info)
+    return {
+        **entry._asdict(),
+        "info": hex(entry.info),
+        # The entry has a type too, but records every return frame as STACK.
+        "closure_type": table.type.name if table else None,
+        "location": entry.location,
+    }
+
+
+def text(report: Report, options: Namespace) -> Iterator[Line]:
+    entries = report["entries"]
+    if report["total"] == 1:
+        entry = entries[0]
+        yield from properties(
+            [
+                (
+                    "info table",
+                    [(entry["info"], "address"), f" {entry['table_name']}, {entry['closure_type']}"],
+                ),
+                ("binding", entry["label"] and [(entry["label"], "name")]),
+                ("type", entry["type"] and [(entry["type"], "type")]),
+                ("module", entry["module"]),
+                ("unit", entry["unit"]),
+                ("location", [(entry["location"], "location")] if entry["location"] else "not recorded"),
+            ]
+        )
+        return
+    yield from columns(
+        [
+            [
+                [(entry["info"], "address")],
+                entry["closure_type"] or "",
+                [(entry["label"] or entry["table_name"], "name")],
+                [(entry["location"] or entry["module"], "location")],
+                [(entry["type"] and f":: {entry['type']}", "type")],
+            ]
+            for entry in entries
+        ]
+    )
+    if report["total"] > len(entries):
+        yield [(f"... {report['total'] - len(entries):,} more; --limit 0 shows all", "note")]

@@ -1,0 +1,93 @@
+"""`ghc runtime`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...errors import InspectError
+from ...layouts import format_version
+from ..text import indented, properties
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterator
+
+    from ...program import Program
+    from ..session import Session
+    from ..text import Line, Report
+
+
+def run(session: Session, options: Namespace) -> Report:
+    program = session.program
+    runtime, caveats = program.runtime, list(program.backend.caveats())
+    generations = capabilities = None
+    try:
+        generations, capabilities = len(runtime.generations), len(runtime.capabilities)
+    except InspectError as error:
+        caveats.append(str(error))
+    return {
+        "version": format_version(runtime.version),
+        "way": runtime.way.name,
+        **runtime.way._asdict(),
+        "platform": runtime.machine.abi,
+        "word_size": runtime.word_size,
+        "byte_order": runtime.machine.byte_order,
+        "tables_next_to_code": runtime.tables_next_to_code,
+        "runtime_file": runtime.image.path,
+        "capabilities": capabilities,
+        "generations": generations,
+        "ipe_entries": len(program.ipe),
+        "rebuild": list(_rebuild_advice(program)),
+        "found_by": dict(runtime.found_by),
+        "caveats": caveats,
+    }
+
+
+def _rebuild_advice(program: Program) -> Iterator[Report]:
+    runtime = program.runtime
+
+    def advice(flag: str, since: tuple[int, int], adds: str) -> Report:
+        needs = "" if runtime.version[:2] >= since else f" (needs GHC {since[0]}.{since[1]})"
+        return {"flag": flag, "adds": adds + needs}
+
+    if not len(program.ipe):
+        yield advice("-finfo-table-map", (9, 2), "source lines and types for frames, thunks and functions")
+    if not any(
+        entry.location for entry in program.ipe.entries("_con_info") if entry.table_name.endswith("_con_info")
+    ):
+        yield advice("-fdistinct-constructor-tables", (9, 2), "the line that allocated each constructor")
+    if not runtime.way.profiled and not _uses_orig_thunk_frames(program):
+        yield advice(
+            "-forig-thunk-info", (9, 10), "which thunk each update frame is evaluating, if not in use"
+        )
+    if runtime.image.symbol_named("stg_upd_frame_info") is None:
+        yield {"flag": "no strip", "adds": "names for the runtime's and libraries' code"}
+
+
+def _uses_orig_thunk_frames(program: Program) -> bool:
+    try:
+        program.backtrace()
+    except InspectError:
+        return False
+    return program.walker.met_orig_thunk_frame
+
+
+def text(report: Report, options: Namespace) -> Iterator[Line]:
+    way = ", ".join(name for name in ("threaded", "profiled", "debug") if report[name]) or "vanilla"
+    tables = "" if report["tables_next_to_code"] else ", tables not next to code"
+    yield [(f"GHC {report['version']}", "heading"), f", {way}, {report['platform']}{tables}"]
+    yield from properties(
+        [
+            ("  runtime in", report["runtime_file"]),
+            ("  capabilities", str(report["capabilities"] or "")),
+            ("  generations", str(report["generations"] or "")),
+            ("  provenance", f"{report['ipe_entries']:,} entries" if report["ipe_entries"] else "none"),
+        ]
+    )
+    yield [("Found by", "heading")]
+    yield from indented(properties(report["found_by"].items()))
+    if report["rebuild"]:
+        yield [("A rebuild would add", "heading")]
+        yield from indented(properties((advice["flag"], advice["adds"]) for advice in report["rebuild"]))
+    for caveat in report["caveats"]:
+        yield [(f"Note: {caveat}.", "note")]

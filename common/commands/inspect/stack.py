@@ -1,0 +1,79 @@
+"""`ghc stack`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...errors import InspectError
+from ...program import Backtrace
+from ..backtraces import StackView, stack_json, stack_lines, thread_heading, thread_json
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterator
+
+    from ...program import Program
+    from ..session import Session
+    from ..text import Line, Report
+
+_DEFAULT_DEPTH = 2
+_MAX_CALLERS = 16
+
+
+def run(session: Session, options: Namespace) -> Report:
+    program = session.program
+    depth = _DEFAULT_DEPTH if options.full and options.depth is None else options.depth
+    view = StackView(options.frames, not options.no_fold, depth)
+    if options.sp:
+        backtrace = _from_sp(program, program.address(options.sp))
+    else:
+        backtrace = program.backtrace(
+            None if options.thread is None else program.threads.with_id(options.thread)
+        )
+    report = {"thread": thread_json(backtrace.thread), **stack_json(program, backtrace, view)}
+    callers: list[Report] = []
+    caller = program.threads.caller_of(backtrace.thread)
+    while caller and len(callers) < _MAX_CALLERS:
+        callers.append(
+            {"thread": thread_json(caller), **stack_json(program, program.backtrace(caller), view)}
+        )
+        caller = program.threads.caller_of(caller)
+    hints = _hints(program, report["frames"])
+    return {**report, "callers": callers, "hints": hints, "caveats": program.backend.caveats()}
+
+
+def _from_sp(program: Program, sp: int) -> Backtrace:
+    for thread in program.threads.all:
+        for stack_object in [] if thread.finished else program.backtrace(thread).stack.objects:
+            start, end = program.walker.bounds(stack_object)
+            if start <= sp < end:
+                return Backtrace(
+                    thread, None, program.walker.walk(stack_object, sp - sp % program.runtime.word_size)
+                )
+    raise InspectError(f"{sp:#x} is not inside the stack of any Haskell thread; `ghc threads` lists them")
+
+
+def _hints(program: Program, frames: list[Report]) -> list[str]:
+    version = program.runtime.version
+    if not any(frame["location"] for frame in frames) and frames and not len(program.ipe):
+        flag = "-finfo-table-map" if version >= (9, 4, 0) else "-g"
+        return [f"Build with {flag} to see source lines."]
+    unknown = sum(frame["description"] == "evaluating a thunk" for frame in frames)
+    if unknown and not program.walker.met_orig_thunk_frame and not program.runtime.way.profiled:
+        return [
+            f"Build with {'' if version >= (9, 10, 0) else 'GHC 9.10 and '}-forig-thunk-info to see which thunks."
+        ]
+    return []
+
+
+def text(report: Report, options: Namespace) -> Iterator[Line]:
+    yield thread_heading(report["thread"], report)
+    yield from stack_lines(report)
+    for caller in report["callers"]:
+        yield [("Called back from C, which was called by:", "note")]
+        yield thread_heading(caller["thread"], caller)
+        yield from stack_lines(caller)
+    for caveat in report["caveats"]:
+        yield [(f"Note: {caveat}.", "note")]
+    for hint in report["hints"]:
+        yield [(hint, "note")]

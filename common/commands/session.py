@@ -1,0 +1,44 @@
+"""What a command gets from its front-end."""
+
+from __future__ import annotations
+
+import os
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ..program import Program
+
+
+class Session(ABC):
+    prefix = "ghc"  # what the user types before a command's name
+
+    @property
+    @abstractmethod
+    def program(self) -> Program:
+        """The target as it is now. Raises InspectError if there is none, or if it is not Haskell."""
+
+    @abstractmethod
+    def open_core(self, core: str, executable: str | None = None) -> Program:
+        """Another program, to compare with."""
+
+    @abstractmethod
+    def write(self, text: str) -> None: ...
+
+    @abstractmethod
+    def wants_colour(self) -> bool:
+        """Whether output goes to a terminal, and the front-end's settings allow colour."""
+
+    @property
+    def colour(self) -> bool:
+        return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and self.wants_colour()
+
+    @property
+    def element_limit(self) -> int | None:
+        """The debugger's own limit on elements printed, if the user has changed it."""
+        return None
+
+    @property
+    def depth_limit(self) -> int | None:
+        """The debugger's own limit on nesting, if the user has changed it."""
+        return None

@@ -1,0 +1,12 @@
+"""Every command. Each folder beside this file declares its own."""
+
+from __future__ import annotations
+
+from . import control, heap, inspect, triage
+
+COMMANDS = (*inspect.COMMANDS, *triage.COMMANDS, *control.COMMANDS, *heap.COMMANDS)
+
+SUMMARY = "Inspect a program compiled by GHC: stacks, values, threads and the heap."
+GROUPS = {"heap": "Analyse the whole heap."}
+
+BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}

@@ -1,0 +1,100 @@
+"""`ghc-inspect COMMAND ...`"""
+
+from __future__ import annotations
+
+import gc
+import io
+import os
+import signal
+import sys
+from importlib import import_module
+
+from ghc_common import __version__
+from ghc_common.commands import dispatch
+from ghc_common.commands.spec import Command
+from ghc_common.commands.table import BY_NAME, COMMANDS, GROUPS, SUMMARY
+from ghc_common.errors import InspectError
+
+from .session import TARGET_ARGUMENTS, ShellSession
+
+# Commands of the shell alone: the module with their `main(argv) -> int`, and their summary.
+SHELL_COMMANDS = {
+    "run": ("run", "Run a command, and explain it if it crashes or times out."),
+    "setup": ("install.setup", "Load ghc-inspect from gdb's and lldb's init files."),
+    "doctor": ("install.doctor", "Say why a debugger does not load ghc-inspect."),
+    "completion": ("completion", "Print a completion script for bash, zsh or fish."),
+}
+
+
+def main(argv: list[str] | None = None) -> int:
+    gc.disable()  # A command is short, and builds large structures with no cycles in them.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        status = _run(sys.argv[1:] if argv is None else argv)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        print(f"ghc-inspect: {dispatch.explain(error)}", file=sys.stderr)
+        return 2
+    return status
+
+
+def _run(words: list[str]) -> int:
+    if words[:1] == ["help"]:
+        words = [*words[1:], "--help"]
+    if words[:1] in (["--version"], ["-V"]):
+        print(f"ghc-inspect {__version__}")
+        return 0
+    if words and words[0] in SHELL_COMMANDS:
+        return int(import_module(f"{__package__}.{SHELL_COMMANDS[words[0]][0]}").main(words[1:]))
+    length = 2 if words and words[0] in GROUPS else 1
+    name, rest = " ".join(words[:length]), words[length:]
+    if name not in BY_NAME:
+        if dispatch.wants_help(words[:length]) or len(words) < length:
+            print(_overview(words[0] if length == 2 else ""), file=sys.stdout if words else sys.stderr)
+            return 0 if words else 2
+        raise InspectError(_unknown(name))
+    command = BY_NAME[name]
+    if not command.in_shell:
+        raise InspectError(f"`{name}` needs a debugger; type `ghc {name}` in gdb or lldb")
+    if dispatch.wants_help(rest):
+        print(command.help(ShellSession.prefix, TARGET_ARGUMENTS))
+        return 0
+    return _run_command(command, rest)
+
+
+def _run_command(command: Command, words: list[str]) -> int:
+    options = dispatch.parse(command, words, ShellSession.prefix, TARGET_ARGUMENTS)
+    if options.core and options.pid is not None:
+        raise InspectError("give either --core or --pid, not both")
+    session = ShellSession(options.core, options.exe, options.sysroot)
+    report = dispatch.answer(command, options, session)
+    return 1 if dispatch.present(command, options, session, report) else 0
+
+
+def _unknown(name: str) -> str:
+    from difflib import get_close_matches
+
+    if name.startswith("-"):
+        return "the command comes first, as in `ghc-inspect stack --core FILE`"
+    close = get_close_matches(name, [*BY_NAME, *SHELL_COMMANDS], 1)
+    return f"there is no command `{name}`; " + (
+        f"did you mean `{close[0]}`?" if close else "--help lists them"
+    )
+
+
+def _overview(group: str) -> str:
+    rows = [(command.name, command.summary) for command in COMMANDS if command.in_shell]
+    rows += [(name, summary) for name, (_, summary) in SHELL_COMMANDS.items()]
+    listing = "\n".join(f"  {name:<20} {summary}" for name, summary in rows if name.startswith(group))
+    return (
+        f"{GROUPS.get(group, SUMMARY)}\n"
+        "Usage: ghc-inspect COMMAND ... (--core FILE | --pid PID) [--exe FILE] [--sysroot DIR]\n\n"
+        f"{listing}\n\n`ghc-inspect COMMAND --help` describes one command; --version prints the version."
+    )

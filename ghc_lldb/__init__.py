@@ -1,0 +1,23 @@
+"""ghc-inspect for lldb. `command script import ghc_lldb` registers the commands; the rest loads on first use."""
+
+from __future__ import annotations
+
+import lldb
+
+from . import commands
+
+TYPE_CHECKING = False  # Importing `typing` would slow every start of lldb.
+if TYPE_CHECKING:
+    from ghc_common.program import Program
+
+
+def program(debugger: lldb.SBDebugger) -> Program:
+    """The selected process at its current stop, for scripts."""
+    from .session import program_of
+
+    process = debugger.GetSelectedTarget().GetProcess()
+    return program_of(process, process.GetSelectedThread())
+
+
+def __lldb_init_module(debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
+    commands.register_commands(debugger)
