@@ -12,11 +12,17 @@ from pathlib import Path
 
 from ghc_common.errors import InspectError
 
+from ..completion import SCRIPTS
 from . import dependencies, doctor, init_files
 from .hosts import Host, add_debugger_options, find_debuggers, shell_host
-from .installation import PACKAGES, Installation, add_prefix_option
+from .installation import MARK, PACKAGES, Installation, add_prefix_option
 
 _DEMO = ["stack", "--core", "examples/basket.core.xz", "--exe", "examples/basket.xz"]
+_COMPLETION_FILES = {
+    "bash": "share/bash-completion/completions/ghc-inspect",
+    "zsh": "share/zsh/site-functions/_ghc-inspect",
+    "fish": "share/fish/vendor_completions.d/ghc-inspect.fish",
+}
 
 # The debugger's own Python must do this: bytecode differs by release, and it may never write any itself.
 _COMPILE = """
@@ -73,6 +79,8 @@ def _install(installation: Installation, options: argparse.Namespace, from_check
         _fetch_dependencies(installation, host)
         _compile(host, [installation.product, *(installation.product / name for name in PACKAGES)])
 
+    for shell, path in _COMPLETION_FILES.items():
+        installation.place_file(installation.prefix / path, f"{SCRIPTS[shell]}{MARK}\n")
     verdicts = [_register(installation, debugger) for debugger in debuggers]
     if not found:
         print(doctor.NO_DEBUGGER)

@@ -111,7 +111,11 @@ class User:
         for path in paths:
             if not path.exists():
                 check_output(
-                    [ensure_program("xz", "xz-utils"), "--decompress", shutil.copy(REPO / f"examples/{path.name}.xz", self.folder)]
+                    [
+                        ensure_program("xz", "xz-utils"),
+                        "--decompress",
+                        shutil.copy(REPO / f"examples/{path.name}.xz", self.folder),
+                    ]
                 )
         return paths
 
