@@ -4,21 +4,29 @@ module Main (main) where
 import Foreign (Ptr, new, nullPtr, peek)
 import System.IO.Unsafe (unsafeDupablePerformIO)
 
-data Item = Item {name :: String, quantity :: Int, cents :: Int}
+data Item = Item {label :: String, cents :: Int}
+
+data Basket = Basket {size :: Int, total :: Int}
 
 fetch :: Ptr Int -> Int
 fetch cell = unsafeDupablePerformIO (peek cell)
 
 price :: String -> Int -> Ptr Int -> Item
-price label count cell = Item label count (count * fetch cell)
+price name count cell = Item name (count * fetch cell)
 
-basket :: [Item] -> (Int, Int)
-basket items = (length items, sum (map cents items))
+basket :: [Item] -> Basket
+basket items = Basket (length items) (sum (map cents items))
 
-receipt :: (Int, Int) -> String
-receipt (count, total) = show count ++ " items, " ++ show (total + 499) ++ " cents with postage"
+receipt :: Basket -> [Int]
+receipt goods = [size goods, total goods + 499]
 
 main :: IO ()
 main = do
   tea <- new 350
-  putStrLn (receipt (basket [price "tea" 2 tea, price "scones" 6 nullPtr]))
+  print $! maximum (receipt (basket [price "tea" 2 tea, price "scones" 6 nullPtr]))
+
+-- Kept apart, as they would be in the modules of a larger program.
+{-# OPAQUE fetch #-}
+{-# OPAQUE price #-}
+{-# OPAQUE basket #-}
+{-# OPAQUE receipt #-}

@@ -18,7 +18,7 @@ FOLDER = Path("/tmp/example")
 def record():
     shutil.copy(EXAMPLES / "Basket.hs", FOLDER)
     # Static, so that the core needs no library of the machine that made it.
-    flags = [*ipe_flags(), "-optl-static", "-optl-Wl,--gc-sections"]
+    flags = ["-O", *ipe_flags(), "-optl-static", "-optl-Wl,--gc-sections"]
     check_output([compiler(), "Basket.hs", "-o", "basket", *flags], cwd=FOLDER)
     check_output(["strip", "--strip-debug", "basket"], cwd=FOLDER)
     resource.setrlimit(resource.RLIMIT_CORE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))

@@ -131,7 +131,7 @@ class User:
 def assert_explains_the_example(output):
     """The thunks under evaluation come innermost first, each with its line in the source."""
     lines = (REPO / "examples/Basket.hs").read_text().splitlines()
-    starts = ("price label", "basket items", "receipt (count")
+    starts = ("fetch cell", "price name", "basket items", "receipt goods")
     numbers = [next(n for n, line in enumerate(lines, 1) if line.startswith(start)) for start in starts]
     places = [output.find(f"Basket.hs:{number}:") for number in numbers]
     assert -1 not in places, output
