@@ -22,11 +22,40 @@ _CALL_BYTES = 8
 # A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
 _X86_64_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 _X86_64_CONTEXT_WORD = 6
-_X86_64_CONTEXT = ["r8", "r9", "r10", "r11", "r12", "r13", "r14", "r15", "rdi", "rsi", "rbp", "rbx", "rdx", "rax", "rcx", "rsp", "rip"]
+_X86_64_CONTEXT = [
+    "r8",
+    "r9",
+    "r10",
+    "r11",
+    "r12",
+    "r13",
+    "r14",
+    "r15",
+    "rdi",
+    "rsi",
+    "rbp",
+    "rbx",
+    "rdx",
+    "rax",
+    "rcx",
+    "rsp",
+    "rip",
+]
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
 _STACK_MOVERS = frozenset(
-    ["threadPaused", "suspendThread", "raiseExceptionHelper", "throwToSelf", "throwToSingleThreaded", "findRetryFrameHelper", "maybePerformBlockedException", "threadStackUnderflow", "findAtomicallyFrameHelper", "captureContinuationAndAbort"]
+    [
+        "threadPaused",
+        "suspendThread",
+        "raiseExceptionHelper",
+        "throwToSelf",
+        "throwToSingleThreaded",
+        "findRetryFrameHelper",
+        "maybePerformBlockedException",
+        "threadStackUnderflow",
+        "findAtomicallyFrameHelper",
+        "captureContinuationAndAbort",
+    ]
 )
 
 

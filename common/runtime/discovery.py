@@ -93,13 +93,13 @@ class Runtime:
         if not self.way.threaded:
             return [main]
         count = self.memory.integer(self.required_variable("n_capabilities"), 4)
-        if count <= 1:
+        if count <= 1 and self.field(main, "Capability.r.rNursery"):
             return [main]
         known = self.variable("capabilities")
         for slot in [known] if known else self._data_words() if count <= _MAX_CAPABILITIES else []:
             # Some releases have an array here, and others a pointer to one.
             for table in (slot, self.memory.word(slot)):
-                if found := self._capabilities_at(table, main, min(count, _MAX_CAPABILITIES)):
+                if found := self._capabilities_at(table, min(count, _MAX_CAPABILITIES)):
                     return found
         raise self._mismatch("capabilities")
 
@@ -107,11 +107,10 @@ class Runtime:
         writable = [segment for segment in self.image.segments if "w" in segment.permissions]
         return [at for start, end, _ in writable for at in range(start + -start % 8, end - 8, self.word_size)]
 
-    def _capabilities_at(self, table: int, main: int, count: int) -> list[int] | None:
+    def _capabilities_at(self, table: int, count: int) -> list[int] | None:
         try:
-            if not table or self.memory.word(table) != main:
-                return None
             found = list(self.memory.words(table, count))
-            return found if all(self.field(c, "Capability.no") == n for n, c in enumerate(found)) else None
+            numbered = all(self.field(capability, "Capability.no") == n for n, capability in enumerate(found))
+            return found if numbered and self.field(found[0], "Capability.r.rNursery") else None
         except DamageError:
             return None

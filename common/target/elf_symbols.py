@@ -42,7 +42,10 @@ class ElfSymbols:
             name_at, info, _, section, address, size = fields
         else:
             name_at, address, size, info, _, section = fields
-        if (info & 15 > _STT_FUNC and info & 15 != 10) or section in (0, _SHN_ABS):  # 10: an indirect function
+        if (info & 15 > _STT_FUNC and info & 15 != 10) or section in (
+            0,
+            _SHN_ABS,
+        ):  # 10: an indirect function
             return None
         name = self._names[name_at : self._names.find(b"\0", name_at)].decode(errors="replace")
         # `$x` and `$d` mark code and data on Arm.
