@@ -36,7 +36,7 @@ def resolve_address(program: Program, expression: str) -> int:
             address = None
         if address is None:
             raise InspectError(
-                f"found no top-level closure {text}; GHC may have inlined it, so export it or mark it NOINLINE"
+                f"found no top-level closure {text}; if GHC inlined it, export it or mark it NOINLINE"
             )
     if address is None:
         address = program.backend.evaluate(text)

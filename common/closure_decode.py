@@ -70,7 +70,7 @@ class Closure:
 
     @property
     def words(self) -> list[int]:
-        """The fixed fields that are not closures. Nothing records a constructor's types or order for these."""
+        """The fixed fields that are not closures. A constructor's have no recorded type or order."""
         return [self._value(slot) for slot in self.shape.slots if slot.role is Role.WORD]
 
     @property

@@ -1,4 +1,4 @@
-"""The failures that users see. Each message is one sentence with the cause and, where there is one, a remedy."""
+"""The failures that users see. Each is one sentence with the cause and, if there is one, a remedy."""
 
 from __future__ import annotations
 

@@ -94,8 +94,10 @@ class _StringTableNode(Node):
         file, span = (
             _split_location(text("srcloc")) if text("srcloc") else (text("src_file"), text("src_span"))
         )
-        names = map(text, ("table_name", "ty_desc", "label", "unit_id", "module_name"))
-        return Provenance(self.keys[index], *names, file, span)
+        name, kind, label, unit, module = map(
+            text, ("table_name", "ty_desc", "label", "unit_id", "module_name")
+        )
+        return Provenance(self.keys[index], name, kind, label, unit, module, file, span)
 
 
 class InlineNode(_StringTableNode):

@@ -106,7 +106,7 @@ class LiveSp:
         return Activation(thread, sp, pc, None, c_sp, registers, "register") if sp in chunk else None
 
     def _was_called(self, registers: dict[str, int]) -> bool:
-        """Whether a pc that is not in code was reached by a call, and not by one of Haskell's jumps."""
+        """Whether a pc that is not in code was reached by a call, not by one of Haskell's jumps."""
         try:
             link = self._machine.link_register
             return not link and self._follows_call(self._memory.word(registers[self._machine.c_sp]))
@@ -145,9 +145,9 @@ class LiveSp:
                 context = dict(
                     zip(_X86_64_CONTEXT, words[index + _X86_64_CONTEXT_WORD :][: len(_X86_64_CONTEXT)])
                 )
-                if signals and len(context) == len(_X86_64_CONTEXT):
-                    if found := self._from_registers(thread, context, chunk, signals - 1):
-                        return found._replace(found_by="search")
+                whole = signals and len(context) == len(_X86_64_CONTEXT)
+                if whole and (found := self._from_registers(thread, context, chunk, signals - 1)):
+                    return found._replace(found_by="search")
                 continue
             # The first callee to use the register saved it, so that copy is nearest to the return address.
             saved = reversed(words[: index + (_SAVED_REGISTER_WORDS if link else 0)])

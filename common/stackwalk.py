@@ -39,7 +39,7 @@ class Chunk(NamedTuple):
 class Stack:
     """The frames of one stack, innermost first.
 
-    An update frame and its orig-thunk frame count as one. Underflow frames, which only join chunks, are left out.
+    An update frame and its orig-thunk frame count as one. Underflow frames only join chunks, and are omitted.
     """
 
     def __init__(self, walker: StackWalker) -> None:

@@ -176,7 +176,7 @@ def _frame_rows(frame: Report) -> Iterator[list[Line]]:
     style = "note" if frame["named_by"] == "runtime" or frame["kind"] == "stop" else "name"
     title: list[Span] = [(frame["description"], style)]
     if frame.get("uncertain"):
-        title.append((" (uncertain: found below words that start no frame)", "note"))
+        title.append((" (uncertain)", "note"))
     place: list[Span] = [(frame["location"], "location")] if frame["location"] else []
     if frame["type"] and frame["kind"] == "update":
         place += ["  " if place else "", (f":: {frame['type']}", "type")]

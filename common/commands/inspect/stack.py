@@ -60,9 +60,8 @@ def _hints(program: Program, frames: list[Report]) -> list[str]:
         return [f"Build with {flag} to see source lines."]
     unknown = sum(frame["description"] == "evaluating a thunk" for frame in frames)
     if unknown and not program.walker.met_orig_thunk_frame and not program.runtime.way.profiled:
-        return [
-            f"Build with {'' if version >= (9, 10, 0) else 'GHC 9.10 and '}-forig-thunk-info to see which thunks."
-        ]
+        compiler = "" if version >= (9, 10, 0) else "GHC 9.10 and "
+        return [f"Build with {compiler}-forig-thunk-info to see which thunks these are."]
     return []
 
 
