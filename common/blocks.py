@@ -1,0 +1,189 @@
+"""The block allocator's view of the heap (`rts/storage/Block.h`): megablocks, block groups and descriptors."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from .errors import DamageError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .program import Program
+
+
+class Block(NamedTuple):
+    """A group of adjacent blocks, which has one descriptor."""
+
+    descriptor: int
+    start: int
+    end: int
+    blocks: int
+    free: int | None  # the first unused byte; None in a free group or a nonmoving segment
+    link: int  # the next descriptor of whichever list the group is on
+    generation: int | None  # None in a free group
+    flags: frozenset[str]  # the BF_ names in lower case: "large", "pinned", "compact", "nonmoving", ...
+
+    @property
+    def is_free(self) -> bool:
+        return self.generation is None
+
+    @property
+    def is_segment(self) -> bool:
+        """Large and compact objects are flagged nonmoving too, but keep their own blocks."""
+        return "nonmoving" in self.flags and not self.flags & {"large", "compact"}
+
+
+class MegablockGroup(NamedTuple):
+    """One megablock with descriptors, and any that continue a very large object and have none."""
+
+    start: int
+    end: int
+
+
+class Blocks:
+    """Use `program.shared(Blocks)`."""
+
+    def __init__(self, program: Program) -> None:
+        self._runtime = program.runtime
+        self._memory = program.memory
+        constants = program.runtime.layout.constants
+        self.block_size = constants["BLOCK_SIZE"]
+        self.megablock_size = constants["MBLOCK_SIZE"]
+        self.descriptor_size = constants["BDESCR_SIZE"]
+        self._first_block = constants["FIRST_BLOCK_OFF"]
+        self._flags = {
+            name[3:].lower(): bit
+            for name, bit in constants.items()
+            if name.startswith("BF_") and name != "BF_FLAG_MAX"
+        }
+        self._groups: dict[int, list[Block]] = {}
+
+    @cached_property
+    def reserved(self) -> range | None:
+        """The address space set aside for the heap. 32-bit runtimes reserve none."""
+        variable = self._runtime.variable("mblock_address_space")
+        with suppress(DamageError):
+            return range(*self._memory.words(variable, 2)) if variable else None
+        return None
+
+    @cached_property
+    def megablock_groups(self) -> list[MegablockGroup]:
+        """In address order. Megablocks that went back to the system, and lost their contents, are left out."""
+        groups = []
+        position = 0
+        for start, end in self._candidate_ranges():
+            position = max(position, start + -start % self.megablock_size)
+            while position < end and self._memory.is_readable(position):
+                following = position + self.megablock_size
+                with suppress(DamageError):
+                    first = self.described_by(self.descriptor_of(position + self._first_block))
+                    # A free group's count may be stale, and reach over megablocks that are in use again.
+                    following = following if first.is_free else max(following, first.end)
+                    groups.append(MegablockGroup(position, following))
+                position = following
+        return groups
+
+    def _candidate_ranges(self) -> list[tuple[int, int]]:
+        reserved = self.reserved
+        if not self._memory.mappings:
+            return [(reserved.start, reserved.stop)] if reserved else []
+        low, high = (reserved.start, reserved.stop) if reserved else (0, 1 << 64)
+        return [
+            (max(mapping.start, low), min(mapping.end, high))
+            for mapping in self._memory.mappings
+            if "w" in mapping.permissions and not mapping.path.startswith("/")
+        ]
+
+    @cached_property
+    def _group_starts(self) -> list[int]:
+        return [group.start for group in self.megablock_groups]
+
+    def megablock_group_at(self, address: int) -> MegablockGroup | None:
+        index = bisect_right(self._group_starts, address) - 1
+        return (
+            self.megablock_groups[index]
+            if index >= 0 and address < self.megablock_groups[index].end
+            else None
+        )
+
+    def descriptor_of(self, address: int) -> int:
+        """The runtime's Bdescr(). Only the first block of a group has a descriptor that means anything."""
+        offset = address % self.megablock_size
+        return address - offset + offset // self.block_size * self.descriptor_size
+
+    def described_by(self, descriptor: int) -> Block:
+        """The group that a descriptor heads."""
+        field, offset = self._runtime.field, descriptor % self.megablock_size
+        start = descriptor - offset + offset // self.descriptor_size * self.block_size
+        if offset % self.descriptor_size or field(descriptor, "bdescr.start") != start:
+            raise DamageError(descriptor, f"{descriptor:#x} is not a block descriptor")
+        count, free = field(descriptor, "bdescr.blocks"), field(descriptor, "bdescr.free")
+        if not count:
+            raise DamageError(
+                descriptor, f"the descriptor at {descriptor:#x} does not head a group of blocks"
+            )
+        end = start + count * self.block_size
+        is_free = free == (1 << 8 * self._runtime.word_size) - 1
+        bits = 0 if is_free else field(descriptor, "bdescr.flags")
+        block = Block(
+            descriptor,
+            start,
+            end,
+            count,
+            free if start <= free <= end else None,
+            field(descriptor, "bdescr.link"),
+            None if is_free else field(descriptor, "bdescr.gen_no"),
+            frozenset(name for name, bit in self._flags.items() if bits & bit),
+        )
+        return block._replace(free=None) if block.is_segment else block
+
+    def groups_in(self, megablocks: MegablockGroup) -> list[Block]:
+        """In address order, as far as the descriptors are intact."""
+        if megablocks.start not in self._groups:
+            groups = self._groups[megablocks.start] = []
+            position = megablocks.start + self._first_block
+            with suppress(DamageError):
+                while position < megablocks.start + self.megablock_size:
+                    groups.append(self.described_by(self.descriptor_of(position)))
+                    position = groups[-1].end
+        return self._groups[megablocks.start]
+
+    def at(self, address: int) -> Block | None:
+        """The group that holds an address, or None outside the heap's blocks."""
+        megablocks = self.megablock_group_at(address)
+        groups = self.groups_in(megablocks) if megablocks else []
+        return next((group for group in groups if group.start <= address < group.end), None)
+
+    def is_descriptor(self, address: int) -> bool:
+        """Whether an address lies in a megablock's table of descriptors."""
+        megablocks = self.megablock_group_at(address)
+        return megablocks is not None and address - megablocks.start < self._first_block
+
+    def chain(self, descriptor: int) -> Iterator[Block]:
+        """The groups of a list, from a descriptor on. Raises DamageError at a bad link or a cycle."""
+        seen = set()
+        while descriptor:
+            if descriptor in seen:
+                raise DamageError(descriptor, f"the list of blocks runs in a circle at {descriptor:#x}")
+            seen.add(descriptor)
+            block = self.described_by(descriptor)
+            yield block
+            descriptor = block.link
+
+    def slot_size(self, segment: Block) -> int | None:
+        """The size of every object in a segment of the nonmoving heap."""
+        runtime, layout = self._runtime, self._runtime.layout
+        if layout.has("bdescr.nonmoving_segment.log_block_size"):
+            return 1 << runtime.field(segment.descriptor, "bdescr.nonmoving_segment.log_block_size")
+        heap = runtime.variable("nonmovingHeap")
+        if heap is None or not layout.has("bdescr.nonmoving_segment.allocator_idx"):
+            return None
+        index = runtime.field(segment.descriptor, "bdescr.nonmoving_segment.allocator_idx")
+        allocator = (
+            runtime.field(heap, "NonmovingHeap.allocators") + index * layout.sizes["NonmovingAllocator"]
+        )
+        return runtime.field(allocator, "NonmovingAllocator.block_size")
