@@ -1,4 +1,4 @@
-"""The block allocator's view of the heap (`rts/storage/Block.h`): megablocks, block groups and descriptors."""
+"""The block allocator's view of the heap (`rts/storage/Block.h`): megablocks, groups and descriptors."""
 
 from __future__ import annotations
 
@@ -72,7 +72,7 @@ class Blocks:
 
     @cached_property
     def megablock_groups(self) -> list[MegablockGroup]:
-        """In address order. Megablocks that went back to the system, and lost their contents, are left out."""
+        """In address order, without megablocks that went back to the system and lost their contents."""
         groups = []
         position = 0
         for start, end in self._candidate_ranges():

@@ -1,4 +1,4 @@
-"""The failing programs in tests/programs/crashes, each with a case.json that gives its flags and its true cause."""
+"""The failing programs in tests/programs/crashes. Each has a case.json with its flags and true cause."""
 
 import json
 from pathlib import Path
