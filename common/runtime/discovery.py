@@ -1,21 +1,33 @@
-"""The GHC runtime of a stopped process: its layout and the global structures that everything hangs from."""
+"""The GHC runtime of a stopped process: its layout and the global structures that everything hangs from.
+
+Each is looked for by symbol, then by structure. `found_by` records which it took.
+"""
 
 from __future__ import annotations
 
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..errors import DamageError, InspectError
-from ..layouts import Layout, format_version, load_layout
+from ..errors import InspectError
+from ..layouts import format_version, load_layout
 from ..target.image import Images
 from ..target.memory import Memory
+from . import static_data, structures
 from .identity import identify
+from .releases import Candidate, candidates, failed_check
 
 if TYPE_CHECKING:
     from ..target.backend import Backend
 
-_MAX_GENERATIONS = 256
-_MAX_CAPABILITIES = 4096
+_BY_SYMBOL, _BY_STRUCTURE = "symbol", "structure"
+_NOT_STARTED = "the Haskell runtime has not started yet"
+_DEPENDS_ON_LAYOUT = (
+    "_generations_variable",
+    "generations",
+    "capabilities",
+    "static_data",
+    "tables_next_to_code",
+)
 
 
 class Runtime:
@@ -27,14 +39,46 @@ class Runtime:
         self.images = Images(list(backend.images()))
         self.image, self.version, self.way, evidence = identify(self.images)
         self.found_by = {"version and way": evidence}  # what `ghc runtime` reports
-        self.layout = self._load_layout()
-        self.tables_next_to_code = self.machine.cpu != "s390x"
+        self._variables: dict[str, int | None] = {}
+        self._choose_layout()
 
-    def _load_layout(self) -> Layout:
+    def _choose_layout(self) -> None:
+        first, *others = choices = candidates(self.version, self.machine.abi)
+        known = first.version == self.version
+        failures = []
+        for candidate in choices if others or not known else ():
+            self._adopt(candidate)
+            if (failure := failed_check(self)) is None:
+                return
+            failures.append(failure)
+        # A known release keeps its own layout, and whatever is damaged is reported where it is read.
+        self._adopt(first)
+        if not known:
+            cause = f"its {failures[0]} are not laid out as in {format_version(first.version)}"
+            raise InspectError(
+                f"GHC {format_version(self.version)} is not a release that ghc-inspect knows, and {cause}"
+                f"{', or it has not started yet' if failures[0] == 'generations' else ''}; "
+                "upgrade ghc-inspect, or add the release as docs/layouts.md describes"
+            )
+
+    def _adopt(self, candidate: Candidate) -> None:
         try:
-            return load_layout(self.version, self.machine.abi, self.way)
+            self.layout = load_layout(candidate.version, candidate.abi, self.way)
         except LookupError as error:
             raise InspectError(f"{error.args[0]}; docs/layouts.md says how to add one") from error
+        self.layout_version, self.abi = candidate
+        for name in _DEPENDS_ON_LAYOUT:
+            vars(self).pop(name, None)
+
+    @property
+    def caveat(self) -> str | None:
+        """What every answer should say about a release that has no layout of its own."""
+        if self.layout_version == self.version:
+            return None
+        return (
+            f"GHC {format_version(self.version)} is not a release that ghc-inspect knows; it is read as "
+            f"{format_version(self.layout_version)}, whose layout passed the structural checks"
+        )
 
     def field(self, address: int, name: str) -> int:
         """A field, such as "StgTSO.id", of the structure at an address."""
@@ -43,74 +87,99 @@ class Runtime:
             return self.memory.word(address + offset)
         return self.memory.integer(address + offset, size)
 
-    def variable(self, name: str) -> int | None:
-        """The address of one of the runtime's globals, if it can be found."""
-        # An executable that refers to a shared runtime's variable holds the live copy.
-        symbol = self.images.all[0].symbol_named(name) or self.image.symbol_named(name)
-        if symbol:
-            self.found_by[name] = "symbol"
-        return symbol.address if symbol else None
-
-    def required_variable(self, name: str) -> int:
-        address = self.variable(name)
-        if address is None:
-            raise InspectError(
-                f"cannot find the runtime's {name}; use the executable as it was before `strip`"
-            )
-        return address
-
     def is_code(self, address: int) -> bool:
         region = self.images.segment_at(address) or self.memory.mapping_at(address)
         return "x" in region.permissions if region else not self.memory.mappings
 
+    def variable(self, name: str) -> int | None:
+        """The address of one of the runtime's globals. Without a symbol, a null pointer cannot be found."""
+        if name not in self._variables:
+            address, how = self._symbol(name), _BY_SYMBOL
+            if address is None:
+                address, how = self._by_structure(name), _BY_STRUCTURE
+            if address is not None:
+                self.found_by[name] = how
+            self._variables[name] = address
+        return self._variables[name]
+
+    def _symbol(self, name: str) -> int | None:
+        symbol = self.image.symbol_named(name)
+        copy = symbol and self.image is not self.images.all[0] and self.images.all[0].symbol_named(name)
+        # An executable that refers to a shared runtime's variable holds the live copy, and the library's
+        # own stays blank. Otherwise this is a C host's variable of the same name.
+        if symbol and copy and not any(self.memory.read(symbol.address, symbol.size)):
+            return copy.address if copy.size == symbol.size else symbol.address
+        return symbol.address if symbol else None
+
+    def _by_structure(self, name: str) -> int | None:
+        from .variables import FINDERS
+
+        try:
+            return FINDERS[name](self) if name in FINDERS else None
+        except InspectError:
+            return None
+
+    @cached_property
+    def static_data(self) -> static_data.StaticData:
+        """The runtime's zero-initialised globals, among others."""
+        ranges = static_data.around(static_data.zero_filled(self.image), self._generations_variable)
+        return static_data.StaticData(self.memory, ranges)
+
+    @cached_property
+    def _generations_variable(self) -> int:
+        named = self._symbol("generations")
+        if named and structures.generations_at(self, self.memory.word(named)):
+            self.found_by["generations"] = _BY_SYMBOL
+            return named
+        for window in static_data.windows(static_data.zero_filled(self.image)):
+            for slot, first in static_data.StaticData(self.memory, [window]).pointers.items():
+                found = structures.generations_at(self, first)
+                if found and structures.holds(structures.has_thread_lists, self, found[-1]):
+                    self.found_by["generations"] = _BY_STRUCTURE
+                    return slot
+        if named and not self.memory.word(named):
+            raise InspectError(f"{_NOT_STARTED}; continue past hs_init and try again")
+        if named:
+            raise self._mismatch("generations")
+        raise InspectError(
+            f"found no Haskell heap: {_NOT_STARTED}, has shut down, or is damaged or not in this dump"
+        )
+
     def _mismatch(self, what: str) -> InspectError:
         return InspectError(
-            f"the runtime's {what} do not have the layout of GHC {format_version(self.version)} "
+            f"the runtime's {what} do not have the layout of GHC {format_version(self.layout_version)} "
             f"({self.way.name}): they are damaged, or the runtime was modified"
         )
 
     @cached_property
     def generations(self) -> list[int]:
         """Youngest first."""
-        first = self.memory.word(self.required_variable("generations"))
-        if not first:
-            raise InspectError("the Haskell runtime has not started yet; continue past hs_init and try again")
-        stride = self.layout.sizes["generation"]
-        for number in range(_MAX_GENERATIONS):
-            generation = first + number * stride
-            promotes_to = self.field(generation, "generation.to")
-            if self.field(generation, "generation.no") != number:
-                break
-            if promotes_to == generation:
-                return [first + index * stride for index in range(number + 1)]
-            if promotes_to != generation + stride:
-                break
-        raise self._mismatch("generations")
+        return structures.generations_at(self, self.memory.word(self._generations_variable))
 
     @cached_property
     def capabilities(self) -> list[int]:
-        main = self.required_variable("MainCapability")
-        if not self.way.threaded:
+        """By number. A runtime that starts with several allocates them all, and MainCapability is unused."""
+        main = not self.way.threaded and self._symbol("MainCapability")
+        if main and self.field(main, "Capability.r.rNursery"):
+            self.found_by["capabilities"] = _BY_SYMBOL
             return [main]
-        count = self.memory.integer(self.required_variable("n_capabilities"), 4)
-        if count <= 1 and self.field(main, "Capability.r.rNursery"):
-            return [main]
-        known = self.variable("capabilities")
-        for slot in [known] if known else self._data_words() if count <= _MAX_CAPABILITIES else []:
-            # Some releases have an array here, and others a pointer to one.
-            for table in (slot, self.memory.word(slot)):
-                if found := self._capabilities_at(table, min(count, _MAX_CAPABILITIES)):
-                    return found
-        raise self._mismatch("capabilities")
+        named = self._symbol("capabilities")
+        found, how = self._longest_table([named] if named else []), _BY_SYMBOL
+        if not found:
+            found, how = self._longest_table(list(self.static_data.pointers)), _BY_STRUCTURE
+        if not found:
+            raise self._mismatch("capabilities")
+        self.found_by["capabilities"] = how
+        return found
 
-    def _data_words(self) -> list[int]:
-        writable = [segment for segment in self.image.segments if "w" in segment.permissions]
-        return [at for start, end, _ in writable for at in range(start + -start % 8, end - 8, self.word_size)]
+    def _longest_table(self, slots: list[int]) -> list[int]:
+        """Some releases have an array, others a pointer to one. Other globals point to the first alone."""
+        tables = (table for slot in slots for table in (slot, self.memory.word(slot)))
+        return max((structures.capabilities_at(self, table) for table in tables), key=len, default=[])
 
-    def _capabilities_at(self, table: int, count: int) -> list[int] | None:
+    @cached_property
+    def tables_next_to_code(self) -> bool:
         try:
-            found = list(self.memory.words(table, count))
-            numbered = all(self.field(capability, "Capability.no") == n for n, capability in enumerate(found))
-            return found if numbered and self.field(found[0], "Capability.r.rNursery") else None
-        except DamageError:
-            return None
+            return structures.tables_are_next_to_code(self, self.capabilities[0])
+        except InspectError:
+            return self.machine.cpu != "s390x"  # GHC's default, for a runtime that has not started

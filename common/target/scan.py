@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from .memory import Memory
 
 # No linker puts a program below 2 MiB, so smaller words are counts and larger ones may be pointers.
+SMALLEST_ADDRESS = 2 << 20
 _SMALL, _LARGE = 1, 2
 _LOW_BYTE = bytes([0] + [_SMALL] * 255)
 _THIRD_BYTE = bytes([0] + [_SMALL] * 31 + [_LARGE] * 224)

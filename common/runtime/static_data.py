@@ -1,0 +1,92 @@
+"""The part of a program's data that holds the runtime's globals, for when no symbol names them."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..target.scan import SMALLEST_ADDRESS
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..target.image import Image, Segment
+    from ..target.memory import Memory
+
+_WINDOW = 1 << 16
+_PAGE = 4096
+# The runtime's zero-initialised globals take some tens of kilobytes, and the linker keeps them together.
+_REACH = 1 << 18
+
+
+def zero_filled(image: Image) -> list[range]:
+    """The writable ranges that start as zeros (`.bss`), last first: the runtime is linked last."""
+    writable = (segment for segment in image.segments if "w" in segment.permissions)
+    return [range(_file_end(image, segment), segment.end) for segment in writable][::-1]
+
+
+def _file_end(image: Image, segment: Segment) -> int:
+    # PE rounds a section's file bytes up, so the zeros may start a little before they end.
+    stored = len(image.file_bytes(segment.start, segment.end - segment.start) or b"")
+    return max(segment.start, (segment.start + stored - 1) // _PAGE * _PAGE)
+
+
+def windows(ranges: list[range]) -> Iterator[range]:
+    for extent in ranges:
+        for start in reversed(range(extent.start, extent.stop, _WINDOW)):
+            yield range(start, min(start + _WINDOW, extent.stop))
+
+
+def around(ranges: list[range], address: int) -> list[range]:
+    """The neighbourhood of one global, or everything if it lies elsewhere."""
+    near = [
+        range(max(extent.start, address - _REACH), min(extent.stop, address + _REACH))
+        for extent in ranges
+        if address in extent
+    ]
+    return near or [range(max(extent.start, extent.stop - 2 * _REACH), extent.stop) for extent in ranges]
+
+
+class StaticData:
+    def __init__(self, memory: Memory, ranges: list[range]) -> None:
+        self._memory = memory
+        self._ranges = ranges
+
+    @cached_property
+    def _pieces(self) -> list[tuple[int, bytes]]:
+        word = self._memory.word_size
+        return [
+            (base, bytes(piece[: len(piece) - len(piece) % word]))
+            for extent in self._ranges
+            for base, piece in self._memory.pieces(extent.start + -extent.start % word, extent.stop)
+        ]
+
+    @cached_property
+    def words(self) -> dict[int, int]:
+        """The value of each word that is not zero, by its address."""
+        size = self._memory.word_size
+        return {
+            base + index * size: value
+            for base, piece in self._pieces
+            if piece.strip(b"\0")
+            for index, value in enumerate(self._memory.as_words(piece))
+            if value
+        }
+
+    @cached_property
+    def pointers(self) -> dict[int, int]:
+        """The words that could point to a C structure."""
+        size = self._memory.word_size
+        return {
+            at: value for at, value in self.words.items() if value >= SMALLEST_ADDRESS and not value % size
+        }
+
+    def counters(self, value: int) -> Iterator[int]:
+        """The addresses of the 32-bit integers that equal `value`."""
+        needle = value.to_bytes(4, self._memory.machine.byte_order)
+        for base, piece in self._pieces:
+            at = piece.find(needle)
+            while at >= 0:
+                if at % 4 == 0:
+                    yield base + at
+                at = piece.find(needle, at + 1)
