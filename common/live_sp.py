@@ -86,9 +86,12 @@ class LiveSp:
         if not {self._machine.pc, self._machine.c_sp, self._sp_register} <= registers.keys():
             return None
         found = self._from_registers(os_thread, registers, chunk, _MAX_NESTED_SIGNALS)
-        if found and found.c_pc is not None and self.callee(found.pc) in _STACK_MOVERS:
-            return found._replace(sp=None)
-        return found
+        return self.settled(found) if found else None
+
+    def settled(self, found: Activation) -> Activation:
+        """Without its Sp, if that is out of date because the runtime is rewriting the stack."""
+        moving = found.c_pc is not None and self.callee(found.pc) in _STACK_MOVERS
+        return found._replace(sp=None) if moving else found
 
     def _from_registers(
         self, thread: int, registers: dict[str, int], chunk: range, signals: int

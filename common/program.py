@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from .closure_decode import Closure, Closures
-from .errors import DamageError
+from .errors import DamageError, InspectError, UndecodableError
 from .frames import Frames
 from .info_tables import InfoTables
 from .ipe import IpeIndex
@@ -35,7 +35,10 @@ class Program:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.runtime = Runtime(backend)
+        try:
+            self.runtime = Runtime(backend)
+        except InspectError as error:
+            raise UndecodableError(str(error), backend) from error
         self.memory = self.runtime.memory
         self.tables = InfoTables(self.runtime)
         self.closures = Closures(self.runtime, self.tables)
@@ -88,7 +91,7 @@ class Program:
         """A thread's stack; by default, that of `threads.current()`."""
         thread = thread or self.threads.current()
         if thread.finished:
-            return Backtrace(thread, None, Stack(self.walker))
+            return Backtrace(thread, None, Stack(self.walker.chunks))
         activation = self.activation(thread)
         return Backtrace(
             thread, activation, self.walker.walk(thread.stack_object, activation and activation.sp)

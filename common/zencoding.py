@@ -13,9 +13,10 @@ _CODES = dict(
 )
 _CHARACTERS = {code: character for character, code in _CODES.items()}
 _ESCAPE = re.compile(r"z[0-9][0-9a-f]{0,6}U|Z[0-9]{1,3}[TH]|[zZ].")
+# [unit_]Module_name[_unique or _UseSite_number]_suffix. An encoded part holds no underscore.
 _SYMBOL = re.compile(
-    r"(?:([A-Za-z0-9]+)_)??([A-Z][A-Za-z0-9]*)_([A-Za-z0-9]+?)(?:_[A-Za-z0-9_]+?)??"
-    r"_((?:con_|static_)?(?:info|entry)|closure|slow|bytes)(?:\$def)?"
+    r"(?:([^\W_]+)_)?([A-Z][^\W_]*)_(?!con_(?:info|entry)\b)([^\W\d_][^\W_]*)"
+    r"(?:_[A-Z][^\W_]*_\d+|_[a-z][^\W_]*)??_((?:con_)?(?:info|entry)|closure|slow|bytes)(?:\$def)?"
 )
 
 
@@ -65,9 +66,4 @@ def parse_symbol(symbol: str) -> HaskellSymbol | None:
     if match is None or symbol.startswith("stg_"):
         return None
     unit, module, name, suffix = match.groups("")
-    if not unit:
-        # A unit may be capitalised too: `Cabalzm3_Distribution_parse_info`.
-        parts = symbol[: match.start(4) - 1].split("_")
-        if len(parts) == 3 and "zm" in parts[0]:
-            unit, module, name = parts
     return HaskellSymbol(decode(unit), decode(module), decode(name), suffix)

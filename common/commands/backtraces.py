@@ -52,7 +52,7 @@ def stack_json(program: Program, backtrace: Backtrace, view: StackView) -> Repor
     activation, stack = backtrace.activation, backtrace.stack
     frames = [_running_json(program, activation, view)] if activation else []
     # A continuation that is executing still has its frame at Sp. It is one activation, not two.
-    merged = bool(activation and len(stack) and _is_executing(program, activation, stack[0]))
+    merged = bool(activation and len(stack) and is_executing(program, activation, stack[0]))
     if merged:
         frames[0].update(address=hex(stack[0].address), **_fields_json(program, stack[0], view))
     keys, shift = stack.keys[merged:], len(frames) - merged
@@ -93,7 +93,7 @@ def _code_address(activation: Activation) -> int:
     return activation.pc if activation.c_pc is None else activation.pc - 1
 
 
-def _is_executing(program: Program, activation: Activation, top: Frame) -> bool:
+def is_executing(program: Program, activation: Activation, top: Frame) -> bool:
     running = program.names.table_before(_code_address(activation))
     return top.address == activation.sp and top.table == running and top.thunk is None
 

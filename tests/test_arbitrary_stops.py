@@ -1,0 +1,35 @@
+"""Wherever a healthy program stops, every thread's stack is walked to its end, with no invented frame."""
+
+import json
+
+import pytest
+
+from tests.support import REPO, Live, build, gdb_script, ipe_flags
+
+SAMPLER = (REPO / "tests/sampler.py").read_text()
+SMALL_AREAS = ("+RTS", "-A64k", "-kc4k", "-kb256")
+
+
+def sample(ghc, flags, mode, runtime_options, method, stops, seed=1):
+    provenance = [flag for flag in ipe_flags(ghc) if "-prof" not in flags or flag != "-forig-thunk-info"]
+    exe = build(REPO / "tests/programs/sampled", ghc, ["-O", *provenance, "work.c", "-optc-O0", *flags])
+    live = Live(exe, (mode, *SMALL_AREAS, *runtime_options), stop_at="GarbageCollect")
+    script = f"{SAMPLER}\nimport json\nprint(json.dumps(sample({method}, {stops}, {seed})))"
+    outcome = json.loads(gdb_script(live, script).splitlines()[-1])
+    assert not outcome["faults"], f"{len(outcome['faults'])} faults:\n" + "\n".join(outcome["faults"][:6])
+    assert outcome["seen"]["stacks"] >= stops
+    assert outcome["seen"]["in Haskell"] > 0
+    return outcome["seen"]
+
+
+@pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
+def test_stops_around_the_runtime(mode):
+    seen = sample("9.10.3", [], mode, ["-V0"], "by_instructions", 120)
+    assert seen["in C"] > 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
+@pytest.mark.parametrize("way", ["", "-threaded", "-prof", "-debug"])
+def test_stops_by_the_clock(ghc, way, mode):
+    sample(ghc, way.split(), mode, ["-N2"] if way == "-threaded" else [], "by_clock", 100)
