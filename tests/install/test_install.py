@@ -153,9 +153,8 @@ def test_the_wheel_holds_every_file_of_the_product(user):
         for path in package.rglob("*")
         if path.is_file()
     }
-    check_output(
-        [sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", user.folder, user.checkout]
-    )
+    # By way of the source archive, which loses symlinks.
+    check_output([sys.executable, "-m", "build", "--outdir", user.folder, user.checkout])
     with zipfile.ZipFile(next(user.folder.glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
 
