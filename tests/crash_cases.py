@@ -1,4 +1,7 @@
-"""The failing programs in tests/programs/crashes. Each has a case.json with its flags and true cause."""
+"""The failing programs in tests/programs/crashes. Each has a case.json with its flags and true cause.
+
+A program with a modes.json fails in one way for each argument; its cases are named `FOLDER/MODE`.
+"""
 
 import json
 from pathlib import Path
@@ -8,20 +11,33 @@ from tests.support import Live, build, ipe_flags, make_core
 FOLDER = Path(__file__).parent / "programs" / "crashes"
 
 
+def modes(folder):
+    return json.loads((FOLDER / folder / "modes.json").read_text())
+
+
 def case(name):
-    return json.loads((FOLDER / name / "case.json").read_text())
+    folder, _, mode = name.partition("/")
+    described = json.loads((FOLDER / folder / "case.json").read_text())
+    return {**described, "args": [mode], **modes(folder)[mode]} if mode else described
 
 
 def executable(name, ghc="9.10.3", extra=()):
-    flags = [*case(name)["flags"], *extra]
+    folder = name.partition("/")[0]
+    flags = [*case(folder)["flags"], *extra]
     # Orig-thunk frames corrupt a profiled stack.
     provenance = [flag for flag in ipe_flags(ghc) if not ("-prof" in flags and flag == "-forig-thunk-info")]
-    return build(FOLDER / name, ghc, ["-O", "-rtsopts", *provenance, *flags], pre=case(name).get("pre"))
-
-
-def core(name, ghc="9.10.3", extra=()):
-    return make_core(executable(name, ghc, extra), case(name)["args"], hang=case(name)["ends"] == "hang")
+    sources = FOLDER / folder
+    if (sources / "modes.json").exists():
+        sources = sorted(path for path in sources.iterdir() if path.suffix != ".json")
+    return build(sources, ghc, ["-O", "-rtsopts", *provenance, *flags], pre=case(folder).get("pre"))
 
 
 def live(name, ghc="9.10.3", extra=()):
-    return Live(executable(name, ghc, extra), case(name)["args"], hang=case(name)["ends"] == "hang")
+    program = executable(name, ghc, extra)
+    arguments = tuple(word.replace("$BUILD", str(program.parent)) for word in case(name)["args"])
+    return Live(program, arguments, hang=case(name).get("ends") == "hang")
+
+
+def core(name, ghc="9.10.3", extra=()):
+    target = live(name, ghc, extra)
+    return make_core(target.exe, target.args, hang=target.hang)
