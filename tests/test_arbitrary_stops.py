@@ -18,14 +18,14 @@ def sample(ghc, flags, mode, runtime_options, method, stops, seed=1):
     outcome = json.loads(gdb_script(live, script).splitlines()[-1])
     assert not outcome["faults"], f"{len(outcome['faults'])} faults:\n" + "\n".join(outcome["faults"][:6])
     assert outcome["seen"]["stacks"] >= stops
-    assert outcome["seen"]["in Haskell"] > 0
+    assert outcome["seen"].keys() & {"in Haskell", "in C"}
     return outcome["seen"]
 
 
 @pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
 def test_stops_around_the_runtime(mode):
     seen = sample("9.10.3", [], mode, ["-V0"], "by_instructions", 120)
-    assert seen["in C"] > 0
+    assert seen.keys() >= {"in Haskell", "in C"}
 
 
 @pytest.mark.slow

@@ -1,0 +1,15 @@
+#include <signal.h>
+
+/* Built without optimisation, so that C uses Haskell's Sp register as its frame pointer. */
+static int read_through(volatile int *pointer) { return *pointer; }
+
+int crash(void) { return read_through(0) + 1; }
+
+static void handler(int number) { read_through(0); }
+
+int crash_in_handler(void) {
+    signal(SIGURG, handler);
+    return raise(SIGURG) + 1;
+}
+
+int call(int (*callback)(void)) { return callback() + 1; }
