@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import DamageError
@@ -41,6 +42,9 @@ _X86_64_CONTEXT = [
     "rsp",
     "rip",
 ]
+
+# A call to a shared library goes to a jump through the global offset table.
+_X86_64_PLT_STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
 _STACK_MOVERS = frozenset(
@@ -133,14 +137,14 @@ class LiveSp:
         """Look up the C stack for the return address into Haskell code, or for a signal's saved registers."""
         pc, c_sp, sp = (registers[name] for name in (self._machine.pc, self._machine.c_sp, self._sp_register))
         word, link = self._machine.word_size, self._machine.link_register
-        if link and sp in chunk and self._returns_to_haskell(registers.get(link, 0)):
+        if link and sp in chunk and self.returns_to_haskell(registers.get(link, 0)):
             return Activation(thread, sp, registers[link], pc, c_sp, {}, "search")
         start, words = self.c_stack(c_sp)
         verdicts: dict[int, bool] = {}
         for index, value in enumerate(words):
             if value not in verdicts:
                 verdicts[value] = self._runtime.is_code(value) and (
-                    self._is_sigreturn(value) or self._returns_to_haskell(value)
+                    self._is_sigreturn(value) or self.returns_to_haskell(value)
                 )
             if not verdicts[value]:
                 continue
@@ -191,7 +195,7 @@ class LiveSp:
             self._code(address - _CALL_BYTES, _CALL_BYTES)
         )
 
-    def _returns_to_haskell(self, address: int) -> bool:
+    def returns_to_haskell(self, address: int) -> bool:
         return (
             self._follows_call(address)
             and not self._tables.find(address)
@@ -203,5 +207,10 @@ class LiveSp:
         target = self._machine.call_target(
             self._code(return_address - _CALL_BYTES, _CALL_BYTES), return_address
         )
-        symbol = self._runtime.images.symbol_at(target) if target is not None else None
+        if target is None:
+            return None
+        if self._machine.cpu == "x86_64" and (stub := _X86_64_PLT_STUB.match(self._code(target, 16))):
+            slot = target + stub.end() + int.from_bytes(stub[1], "little", signed=True)
+            target = int.from_bytes(self._code(slot, 8), "little")
+        symbol = self._runtime.images.symbol_at(target)
         return symbol.name if symbol and symbol.address == target else None

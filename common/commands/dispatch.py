@@ -78,7 +78,7 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
     if options.json:
         import json
 
-        session.write(json.dumps(report) + "\n")
+        session.write(getattr(module, "to_json", json.dumps)(report) + "\n")
     else:
         write_lines(session, module.text(report, options))
     return module.finding(report) if hasattr(module, "finding") else None

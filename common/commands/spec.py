@@ -43,6 +43,7 @@ class Command:
 
     - `run(session, options) -> Report`, the answer as JSON;
     - `text(report, options) -> Iterable[Line]`, the same for people;
+    - optionally `to_json(report) -> str`, where it can beat `json.dumps`;
     - optionally `finding(report) -> str | None`, a reason to exit with status 1.
     """
 
