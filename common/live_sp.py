@@ -73,6 +73,7 @@ class Activation(NamedTuple):
     c_sp: int  # the C stack pointer of the Haskell code
     registers: dict[str, int]  # those of the Haskell code; empty during a call to C
     found_by: str  # "register", "unwinding" or "search"
+    handler_pc: int | None = None  # the instruction of a signal handler that has interrupted all this
 
 
 class LiveSp:
@@ -127,9 +128,11 @@ class LiveSp:
         last = frames[-1]
         if last.stg_sp is None or last.stg_sp not in chunk:
             return None
-        return Activation(
-            thread, last.stg_sp, last.pc, frames[0].pc if last.is_caller else None, last.c_sp, {}, "unwinding"
+        c_pc = frames[0].pc if last.is_caller else None
+        handler_pc = (
+            None if all(frame.is_caller for frame in frames[1:] if frame.pc != frames[0].pc) else frames[0].pc
         )
+        return Activation(thread, last.stg_sp, last.pc, c_pc, last.c_sp, {}, "unwinding", handler_pc)
 
     def _searched(
         self, thread: int, registers: dict[str, int], chunk: range, signals: int
@@ -154,7 +157,8 @@ class LiveSp:
                 )
                 whole = signals and len(context) == len(_X86_64_CONTEXT)
                 if whole and (found := self._from_registers(thread, context, chunk, signals - 1)):
-                    return found._replace(found_by="search")
+                    c_pc = None if found.c_pc is None else pc
+                    return found._replace(c_pc=c_pc, handler_pc=pc, found_by="search")
                 continue
             # The first callee to use the register saved it, so that copy is nearest to the return address.
             saved = reversed(words[: index + (_SAVED_REGISTER_WORDS if link else 0)])

@@ -85,7 +85,25 @@ class Program:
             return None
         owner = self.threads.os_thread_of(thread)
         candidates = self.backend.os_threads() if owner is None else [owner]
-        return next(filter(None, (self.live_sp.find(os, range(start, end + 1)) for os in candidates)), None)
+        for os_thread in candidates:
+            found = self.live_sp.find(os_thread, range(start, end + 1))
+            if found and not self._is_callers(found, thread):
+                return found
+        return None
+
+    def _is_callers(self, found: Activation, thread: Thread) -> bool:
+        """Just before or after a callback runs, the nearest Haskell code on the C stack is that of its caller.
+
+        The in-call's result variable lies on the C stack between the two.
+        """
+        field = self.runtime.field
+        try:
+            in_call = field(field(thread.capability, "Capability.running_task"), "Task.incall")
+            result = field(in_call, "InCall.ret")
+        except DamageError:
+            return False
+        innermost = self.backend.registers(found.os_thread)[self.runtime.machine.c_sp]
+        return innermost < result < found.c_sp
 
     def backtrace(self, thread: Thread | None = None) -> Backtrace:
         """A thread's stack; by default, that of `threads.current()`."""

@@ -22,7 +22,8 @@ def rows(core):
 @pytest.mark.parametrize("version", ["9.10.3", "9.6.6"])
 def test_entries_are_those_of_where_from(version, mode):
     expected = [
-        [name, ClosureType(int(kind)).name, *rest] for _, name, kind, *rest in rows(stopped("ask", version))
+        [name, ClosureType(int(kind)).name if kind.isdigit() else kind, *rest]
+        for _, name, kind, *rest in rows(stopped("ask", version))
     ]
     assert len(expected) == 7
     with session("gdb", stopped(mode, version)) as opened:
@@ -57,13 +58,13 @@ def test_searches_names_and_tables(core_interface):
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
-        ("info 0", "null"),
+        ("info 0", "neither an info pointer nor a closure"),
         ("info 0x10", "not mapped"),
         ("info 0x1ffffffffffffffff", "address space"),
         ("info Main.nothing", "no top-level closure"),
         ("ipe Nowhere.hs:3", "no provenance matches"),
         ("ipe stg_upd_frame_info", "has no provenance"),
-        ("ipe MainCapability", "0x"),
+        ("ipe n_capabilities", "neither"),
     ],
 )
 def test_bad_addresses_get_one_sentence(command, cause):

@@ -29,13 +29,15 @@ def check_against_oracle(core):
     assert stack["chunks"] > 1
     assert stack["frame_count"] == len(stack["frames"]) > 6000
     assert stack["frames"][-1]["kind"] == "stop"
-    ours = [frame["location"] for frame in stack["frames"] if frame["kind"] == "return" and frame["location"]]
-    theirs = [re.sub(r"\((\d+),(\d+)\)", r"\1:\2", line) for line in core.stdout.splitlines()]
-    # The frames of `bottom` and above have moved on since GHC decoded them.
-    theirs = [place for place in theirs if place.startswith("Main.hs:") and place != "Main.hs:"][2:]
-    assert len(theirs) > 6000
-    assert ours[-len(theirs) :] == theirs
-    assert len(ours) <= len(theirs) + 3
+    ours = [
+        frame
+        for frame in reversed(stack["frames"])
+        if frame["kind"] == "return" and frame["named_by"] == "ipe"
+    ]
+    # GHC lists the outermost frame first. The last two have moved on since it decoded them.
+    theirs = [re.sub(r"\((\d+),(\d+)\)", r"\1:\2", line) for line in core.stdout.splitlines()][:-2]
+    assert 6000 < len(theirs) <= len(ours) <= len(theirs) + 2
+    assert [place for frame, place in zip(ours, theirs) if place not in (frame["location"], ":")] == []
 
 
 @pytest.mark.parametrize("how", WAYS_TO_CRASH)

@@ -68,6 +68,7 @@ def stack_json(program: Program, backtrace: Backtrace, view: StackView) -> Repor
             frames[-1]["omitted_after"] = after - run.end
     if keys and not runs:
         frames[-1]["omitted_after"] = len(keys)
+    c_pc = (activation.handler_pc or activation.c_pc) if activation else None
     return {
         "frames": frames,
         "frame_count": len(stack) + shift,
@@ -76,9 +77,7 @@ def stack_json(program: Program, backtrace: Backtrace, view: StackView) -> Repor
         "chunks": len(stack.chunk_starts),
         "skipped_words": stack.skipped_words,
         "sp_found_by": activation.found_by if activation and activation.sp else "saved",
-        "in_c_function": program.names.of_code(activation.c_pc).title(activation.c_pc)
-        if activation and activation.c_pc is not None
-        else None,
+        "in_c_function": program.names.of_code(c_pc).title(c_pc) if c_pc is not None else None,
     }
 
 

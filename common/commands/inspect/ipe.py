@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from ...errors import InspectError
+from ...closure_types import ClosureType
+from ...errors import DamageError, InspectError
 from ..text import columns, properties
 from .info import table_for
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...info_tables import InfoTable
     from ...program import Program
     from ...provenance import Provenance
     from ..session import Session
@@ -48,7 +50,9 @@ def _by_address(program: Program, query: str) -> Provenance:
             f"no provenance matches {query}; try a module, a binding or File.hs:LINE"
         ) from None
     in_code = program.names.is_haskell_code(address) and program.names.table_before(address)
-    table = program.tables.find(address) or in_code or table_for(program, address)
+    table = (
+        program.tables.find(address) or in_code or _caf_table(program, address) or table_for(program, address)
+    )
     entry = program.ipe.lookup(table.address)
     if entry is None:
         title = program.names.of_table(table).title(table.address)
@@ -56,6 +60,14 @@ def _by_address(program: Program, query: str) -> Provenance:
             f"{title} ({table.type.name}) has no provenance: it was built without -finfo-table-map"
         )
     return entry
+
+
+def _caf_table(program: Program, address: int) -> InfoTable | None:
+    """An evaluated CAF still records its code, which says more than its value's constructor does."""
+    try:
+        return program.tables.find(program.closures.expect(address, ClosureType.IND_STATIC)["saved_info"])
+    except DamageError:
+        return None
 
 
 def _entry_json(program: Program, entry: Provenance) -> Report:

@@ -41,7 +41,7 @@ main = do
   forM_ (subjects (length arguments)) $ \subject@(Any' x) -> do
     place <- address subject
     found <- if arguments == ["ask"] then whereFrom x else pure Nothing
-    let parts p = [ipName p, ipDesc p, ipTyDesc p, ipLabel p, ipMod p, ipSrcFile p, ipSrcSpan p]
+    let parts p = [ipName p, filter (/= '"') (show (ipDesc p)), ipTyDesc p, ipLabel p, ipMod p, ipSrcFile p, ipSrcSpan p]
     putStrLn (show place ++ concatMap ('\t' :) (maybe [] parts found))
   hFlush stdout
   poke nullPtr (sum table)

@@ -84,7 +84,7 @@ main :: IO ()
 main = do
   [how] <- getArgs
   cell <- new 4242
-  let work = holding (id' (Just True)) (wide cell (ping 6000 how))
+  let work = (holding $! id' (Just True)) (wide cell (ping 6000 how))
       transaction = (unsafeIOToSTM work `orElse` pure 0) `catchSTM` \e -> pure (length (show (e :: SomeException)))
   -- A callback cannot run inside a transaction.
   result <- (if how == "callback" then work else atomically transaction) `catch` \Overflow -> pure 0

@@ -8,8 +8,8 @@ int crash(void) { return read_through(0) + 1; }
 static void handler(int number) { read_through(0); }
 
 int crash_in_handler(void) {
-    signal(SIGURG, handler);
-    return raise(SIGURG) + 1;
+    signal(SIGALRM, handler);
+    return raise(SIGALRM) + 1;
 }
 
 int call(int (*callback)(void)) { return callback() + 1; }
