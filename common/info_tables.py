@@ -15,27 +15,20 @@ _TYPES = {int(member): member for member in ClosureType}
 _MAX_FIELDS = 1 << 16
 MAX_BITMAP_WORDS = 1 << 20
 
-# The argument patterns of rts/storage/FunTypes.h. N is a word that is no pointer; D and L take 8 bytes.
+# The argument patterns of rts/storage/FunTypes.h: a pointer, another word, a float, a double, a 64-bit
+# integer, and X, Y and Z for the three widths of vector.
 _SMALL_BITMAP, _LARGE_BITMAP = 0, 1
-_FIRST_PATTERN = 3
-_PATTERNS = (
-    *("", "N", "P", "N", "L", "L", "LL", "LLLL", "LLLLLLLL", "NN", "NP", "PN", "PP"),
-    *(
-        "NNN",
-        "NNP",
-        "NPN",
-        "NPP",
-        "PNN",
-        "PNP",
-        "PPN",
-        "PPP",
-        "PPPP",
-        "PPPPP",
-        "PPPPPP",
-        "PPPPPPP",
-        "PPPPPPPP",
-    ),
+_PATTERNS = dict(
+    enumerate(
+        [
+            *("", "N", "P", "F", "D", "L", "X", "Y", "Z", "NN", "NP", "PN", "PP"),
+            *("NNN", "NNP", "NPN", "NPP", "PNN", "PNP", "PPN"),
+            *("P" * count for count in range(3, 9)),
+        ],
+        start=3,
+    )
 )
+_WIDE_BYTES = {"D": 8, "L": 8, "X": 16, "Y": 32, "Z": 64}
 # The variants of CONSTR, FUN and THUNK whose names give their pointer and non-pointer counts.
 _NAMED_COUNTS = {
     member: (int(name[-3]), int(name[-1]))
@@ -189,19 +182,33 @@ class InfoTables:
             return self.large_bitmap(self._reference(frame, self._layout_at))
         return self._small_bitmap(frame.layout)
 
+    def _pattern(self, function: InfoTable) -> int:
+        return self._memory.integer(function.address + self._extra(0), self._word // 2)
+
+    def argument_kinds(self, function: InfoTable) -> str | None:
+        """N, P, F, D, L or V for each argument, where the function has one of the standard patterns."""
+        kinds = _PATTERNS.get(self._pattern(function))
+        return kinds and re.sub("[XYZ]", "V", kinds)
+
+    def slow_entry(self, function: InfoTable) -> int:
+        """The code that loads the arguments from the stack. Standard patterns have none."""
+        return self._reference(function, self._extra(2 if self._inline_srt else 3))
+
     def argument_bitmap(self, function: InfoTable) -> Bitmap:
-        pattern = self._memory.integer(function.address + self._extra(0), self._word // 2)
+        pattern = self._pattern(function)
         bitmap_at = self._extra(1 if self._inline_srt else 2)
         if pattern == _SMALL_BITMAP:
             return self._small_bitmap(self._memory.word(function.address + bitmap_at))
         if pattern == _LARGE_BITMAP:
             return self.large_bitmap(self._reference(function, bitmap_at))
-        if not 0 <= pattern - _FIRST_PATTERN < len(_PATTERNS):
+        if pattern not in _PATTERNS:
             raise DamageError(
                 function.address, f"the function at {function.address:#x} has no argument pattern"
             )
-        words = _PATTERNS[pattern - _FIRST_PATTERN].replace("L", "N" * (8 // self._word))
-        return Bitmap(len(words), sum(1 << index for index, kind in enumerate(words) if kind == "N"))
+        words = "".join(
+            kind * (_WIDE_BYTES.get(kind, self._word) // self._word) for kind in _PATTERNS[pattern]
+        )
+        return Bitmap(len(words), sum(1 << index for index, kind in enumerate(words) if kind != "P"))
 
 
 def parse_constructor(description: str) -> Constructor:

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING
 import gdb
 
 from ghc_common.errors import InspectError, UnreadableError
-from ghc_common.target.backend import Fault, NativeFrame, SourceLine
-from ghc_common.target.debugger_backend import NOT_STARTED, DebuggerBackend, LoadedFile
+from ghc_common.target.backend import NOT_STARTED, Fault, NativeFrame, SourceLine
+from ghc_common.target.debugger_backend import DebuggerBackend, LoadedFile
 from ghc_common.target.machine import machine_named
-from ghc_common.target.signals import signal_fault
+from ghc_common.target.signals import exception_fault, signal_fault
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -22,34 +22,46 @@ if TYPE_CHECKING:
 _CORE = re.compile(r"^Local core dump file:\s+`(.*)',\s+file type", re.MULTILINE)
 _EXECUTABLE = re.compile(r"^Local exec file:\s+`(.*)',\s+file type (\S+)", re.MULTILINE)
 _TEXT = re.compile(r"^\s*(0x\w+) - 0x\w+ is \.text(?: in (.*))?$", re.MULTILINE)
+_STOP_SIGNAL = re.compile(r"stopped (?:with|at) signal (SIG\w+)")
+_FAILED_AT = re.compile(r"at address (0x[0-9a-f]+)")
 _SHOWN_BY_ADDRESS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION, gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_FUNC)
 
 
 class GdbBackend(DebuggerBackend):
+    sysroot_remedy = "`set sysroot` names a folder with the process's files"
+
     def __init__(self) -> None:
         self._inferior = gdb.selected_inferior()
-        thread = gdb.selected_thread()
-        if thread is None:
-            raise InspectError(NOT_STARTED)
-        if thread.is_running():
-            raise InspectError("the program is running; interrupt it first")
+        self.has_process = self._inferior.pid != 0
         listing = gdb.execute("info files", to_string=True)
-        core, executable = _CORE.search(listing), _EXECUTABLE.search(listing)
-        if executable is None:
-            raise InspectError("gdb has no executable loaded; name it with `file PROGRAM`")
-        system = "windows" if executable[2].startswith("pe") else "linux"
+        core, program = _CORE.search(listing), _EXECUTABLE.search(listing)
+        if program is None and core is None:
+            unnamed = "gdb has no executable loaded; name it with `file PROGRAM`"
+            raise InspectError(unnamed if self.has_process else NOT_STARTED)
+        kind = program[2] if program else "elf"
+        if kind.startswith("mach-o"):
+            raise InspectError("a macOS program can be read only in lldb")
+        system = "windows" if kind.startswith("pe") else "linux"
         self.machine = machine_named(self._inferior.architecture().name(), system)
-        files = [LoadedFile(path or executable[1], int(text, 16)) for text, path in _TEXT.findall(listing)]
-        files.sort(key=lambda file: file.path != executable[1])
-        super().__init__(files, self._inferior.pid, core[1] if core else None)
+        executable = _local(program[1]) if program else None
+        files = [
+            LoadedFile(_local(path) or executable or "", int(text, 16))
+            for text, path in _TEXT.findall(listing)
+            if not path.startswith("system-supplied DSO")
+        ]
+        files.sort(key=lambda file: file.path != executable)
+        super().__init__(executable, files, self._inferior.pid, core[1] if core else None)
 
     def read_through_debugger(self, address: int, size: int) -> bytes:
         try:
             return bytes(self._inferior.read_memory(address, size))
-        except gdb.error:
-            raise UnreadableError(address) from None
+        except gdb.MemoryError as error:
+            failed = _FAILED_AT.search(str(error))
+            raise UnreadableError(int(failed[1], 16) if failed else address) from None
+        except gdb.error as error:
+            raise InspectError(f"gdb cannot read the program's memory: {error}") from None
 
-    def os_threads(self) -> list[int]:
+    def threads_from_debugger(self) -> list[int]:
         selected = gdb.selected_thread()
         threads = sorted(self._inferior.threads(), key=lambda thread: (thread != selected, thread.num))
         return [_kernel_id(thread) for thread in threads]
@@ -58,7 +70,11 @@ class GdbBackend(DebuggerBackend):
     def _innermost_frame(self, kernel_id: int) -> Iterator[gdb.Frame]:
         """gdb reads frames only from the selected thread, so the user's selection is put back afterwards."""
         selected = gdb.selected_thread()
-        wanted = next(thread for thread in self._inferior.threads() if _kernel_id(thread) == kernel_id)
+        wanted = next(
+            (thread for thread in self._inferior.threads() if _kernel_id(thread) == kernel_id), None
+        )
+        if wanted is None:
+            raise gdb.error("the thread has exited")
         if wanted == selected:
             yield gdb.newest_frame()
             return
@@ -83,13 +99,24 @@ class GdbBackend(DebuggerBackend):
         return {}
 
     def fault_from_debugger(self) -> Fault | None:
-        try:
-            info = gdb.parse_and_eval("$_siginfo")
-            number, code = int(info["si_signo"]), int(info["si_code"])
-            address = int(info["_sifields"]["_sigfault"]["si_addr"])
-        except gdb.error:
+        """The user may have selected another thread since the stop, and a stub may have no `$_siginfo`."""
+        stop = _STOP_SIGNAL.search(gdb.execute("info program", to_string=True))
+        if stop is None:
             return None
-        return signal_fault(self.os_threads()[0], number, code, address) if number else None
+        threads = self.os_threads()
+        for thread in threads:
+            with suppress(gdb.error), self._innermost_frame(thread):
+                fault = self._signal_of_selected(thread)
+                if fault.signal == stop[1]:
+                    return fault
+        return Fault(threads[0], stop[1])
+
+    def _signal_of_selected(self, thread: int) -> Fault:
+        info = gdb.parse_and_eval("$_siginfo")
+        if self.machine.system == "windows":
+            return exception_fault(thread, int(info["ExceptionCode"]), int(info["ExceptionInformation"][1]))
+        address = int(info["_sifields"]["_sigfault"]["si_addr"])
+        return signal_fault(thread, int(info["si_signo"]), int(info["si_code"]), address)
 
     def native_frames(self, thread: int, limit: int, is_last: Callable[[int], bool]) -> list[NativeFrame]:
         frames: list[NativeFrame] = []
@@ -131,6 +158,11 @@ class GdbBackend(DebuggerBackend):
             return int(value) % (1 << 8 * self.machine.word_size)
         except gdb.error as error:
             raise InspectError(f"cannot read {expression!r} as an address: {error}") from None
+
+
+def _local(path: str) -> str:
+    """A file that gdb reads from a remote system may be on this one too. It is checked before it is used."""
+    return path.removeprefix("target:")
 
 
 def _kernel_id(thread: gdb.InferiorThread) -> int:

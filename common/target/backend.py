@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Bytes = Union[bytes, memoryview]
 
+NOT_STARTED = "the program has not started, or has exited; run it until it stops, or load a core"
+
 
 class Mapping(NamedTuple):
     start: int
@@ -50,6 +52,7 @@ class NativeFrame(NamedTuple):
 class Backend(ABC):
     machine: Machine
     has_expressions = False  # whether `evaluate` works
+    has_process = True  # false where a debugger has only the file, whose static data can still be read
 
     @abstractmethod
     def read(self, address: int, size: int) -> Bytes:
@@ -77,7 +80,7 @@ class Backend(ABC):
     def native_frames(
         self, thread: int, limit: int, is_last: Callable[[int], bool]
     ) -> list[NativeFrame] | None:
-        """Frames from the innermost, up to the first whose pc satisfies `is_last`. None without an unwinder."""
+        """From the innermost frame to the first whose pc satisfies `is_last`. None without an unwinder."""
         return None
 
     def source_line(self, address: int) -> SourceLine | None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from bisect import bisect_right
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from elftools.elf.notes import iter_notes
@@ -17,13 +18,14 @@ from .signals import signal_fault
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-_AT_ENTRY = 9
+_AT_ENTRY, _AT_EXECFN = 9, 31
+_PATH_MAX = 4096
 
 
 class CoreFile:
     def __init__(self, path: str) -> None:
         self.path = path
-        self._file = file = open_elf(path)
+        self._file = file = open_elf(path, keep=False)
         if file.elf["e_type"] != "ET_CORE":
             raise InspectError(
                 f"{path} is not a core file; pass a program with --exe and its core with --core"
@@ -37,20 +39,25 @@ class CoreFile:
         self.registers: dict[int, dict[str, int]] = {}  # by thread, the faulting one first
         self.fault: Fault | None = None
         self.entry_point: int | None = None
+        self.started_as = ""  # the path that the program was run by
         self.files: list[Mapping] = []
         try:
             for note in self._notes():
                 self._take_note(note)
         except (*PARSE_ERRORS, struct.error):
             pass  # The notes before the damage still count.
+        self.caveats = (
+            [f"the core is cut short by {self.missing_bytes:,} bytes"] if self.missing_bytes else []
+        )
         if not self.registers:
-            cause = "is cut short before" if self.missing_bytes else "lacks"
-            raise InspectError(f"{path} {cause} its list of threads, so it cannot be read; make a new core")
+            self.caveats.append("the core has no registers, so a running thread's newest frames are unknown")
 
     def _notes(self) -> Iterator[Any]:
         for header in self._file.program_headers:
             if header.type == "PT_NOTE":
-                yield from iter_notes(self._file.elf, header.offset, header.file_size)
+                # A hole in the file would read as a great many empty notes.
+                notes = iter_notes(self._file.elf, header.offset, header.file_size)
+                yield from takewhile(lambda note: note["n_namesz"], notes)
 
     def _take_note(self, note: Any) -> None:
         machine, data = self.machine, note["n_descdata"]
@@ -72,7 +79,10 @@ class CoreFile:
             if signal:
                 self.fault = signal_fault(self.fault.thread, signal, code, address)
         elif note["n_type"] == "NT_AUXV":
-            self.entry_point = dict(struct.iter_unpack(prefix + 2 * word, data)).get(_AT_ENTRY)
+            vector = dict(struct.iter_unpack(prefix + 2 * word, data))
+            self.entry_point = vector.get(_AT_ENTRY)
+            name = bytes(self.dumped(vector.get(_AT_EXECFN, 0), _PATH_MAX))
+            self.started_as = os.fsdecode(name.partition(b"\0")[0])
         elif note["n_type"] == "NT_FILE":
             table = note["n_desc"]
             self.files = [
@@ -94,6 +104,15 @@ class CoreFile:
         index = bisect_right(self._starts, address) - 1
         load = self._loads[index] if index >= 0 else None
         return load if load and address < load.address + load.memory_size else None
+
+    def before_next_load(self, address: int, size: int) -> int:
+        """`size`, or less if another of the core's segments starts within it."""
+        index = bisect_right(self._starts, address)
+        return min(size, self._starts[index] - address) if index < len(self._starts) else size
+
+    def elf_headers(self) -> Iterator[int]:
+        """The addresses at which files were loaded."""
+        return (start for start in self._starts if bytes(self.dumped(start, 4)) == b"\x7fELF")
 
     def dumped(self, address: int, size: int) -> memoryview:
         """Up to `size` bytes that the core itself holds for an address."""

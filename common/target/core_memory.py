@@ -5,48 +5,20 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from ..errors import InspectError, UnreadableError
+from ..errors import UnreadableError
 
 if TYPE_CHECKING:
     from .backend import Bytes, Mapping
     from .core_file import CoreFile
     from .elf_image import ElfImage
 
+_PATH_MAX = 4096
+
 
 class CoreMemory:
-    def __init__(self, core: CoreFile, executable: ElfImage, libraries: list[ElfImage]) -> None:
+    def __init__(self, core: CoreFile, images: list[ElfImage]) -> None:
         self._core = core
-        entry_point = executable.file.elf["e_entry"] + executable.bias
-        # A program started through the dynamic loader has the loader's entry point.
-        entered_elsewhere = core.entry_point is not None and not any(
-            library.segment_at(core.entry_point) for library in libraries
-        )
-        if not self._matches(executable) or (entered_elsewhere and core.entry_point != entry_point):
-            raise InspectError(
-                f"{executable.path} is not the program that made {core.path}; use the very build that crashed"
-            )
-        self.images = [executable]
-        self.caveats = []
-        for library in libraries:
-            if self._matches(library):
-                self.images.append(library)
-            else:
-                self.caveats.append(
-                    f"{library.path} is not the file that the process loaded, and was left out"
-                )
-        if core.missing_bytes:
-            self.caveats.append(f"the core is cut short by {core.missing_bytes:,} bytes")
-
-    def _matches(self, image: ElfImage) -> bool:
-        """Compare the notes, which hold the build ID, and the program headers. Stripping changes neither."""
-        if image.file.machine.cpu != self._core.machine.cpu:
-            return False
-        for header in image.file.program_headers:
-            if header.type in ("PT_NOTE", "PT_PHDR"):
-                dumped = self._core.dumped(header.address + image.bias, header.file_size)
-                if dumped != image.file.bytes_at(header.address, len(dumped)):
-                    return False
-        return True
+        self._images = images
 
     def read(self, address: int, size: int) -> Bytes:
         parts = []
@@ -55,18 +27,21 @@ class CoreMemory:
             address, size = address + len(parts[-1]), size - len(parts[-1])
         return parts[0] if len(parts) == 1 else b"".join(parts)
 
+    def path_at(self, address: int) -> str:
+        return os.fsdecode(bytes(self._part(address, _PATH_MAX)).partition(b"\0")[0])
+
     def _part(self, address: int, size: int) -> Bytes:
         if dumped := self._core.dumped(address, size):
             return dumped
         load = self._core.load_at(address)
         lost = load is not None and address < load.address + load.file_size
-        for image in self.images:
+        for image in self._images:
             segment = image.segment_at(address)
             # The file's copy of a page that was dumped is out of date, unless nothing could write to it.
             if (
                 segment
                 and not (lost and "w" in segment.permissions)
-                and (data := image.file_bytes(address, size))
+                and (data := image.file_bytes(address, self._core.before_next_load(address, size)))
             ):
                 return data
         if lost:
@@ -74,15 +49,17 @@ class CoreMemory:
         for file in self._core.files:
             if file.start <= address < file.end:
                 raise UnreadableError(address, f"is in {os.path.basename(file.path)}, and not in the core")
-        raise UnreadableError(address, "is not in the core" if load and load.permissions else "is not mapped")
+        if load and load.permissions:
+            raise UnreadableError(address, "was left out of the core; see coredump_filter in `man core`")
+        raise UnreadableError(address)
 
     def mappings(self) -> list[Mapping]:
-        """`gcore` leaves out read-only file mappings, so those take their permissions from the files."""
-        return [self._with_permissions(mapping) for mapping in self._core.mappings()]
+        return [self._completed(mapping) for mapping in self._core.mappings()]
 
-    def _with_permissions(self, mapping: Mapping) -> Mapping:
+    def _completed(self, mapping: Mapping) -> Mapping:
+        """`gcore` leaves out read-only file mappings, so those take their permissions from the files."""
         if mapping.path and not mapping.permissions:
-            for image in self.images:
-                if segment := image.segment_at(mapping.start):
+            for image in self._images:
+                if segment := image.segment_at(mapping.start) or image.segment_at(mapping.end - 1):
                     return mapping._replace(permissions=segment.permissions)
         return mapping

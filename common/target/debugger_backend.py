@@ -5,50 +5,90 @@ from __future__ import annotations
 from abc import abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..errors import InspectError
-from .backend import Backend, Bytes, Fault, Mapping
+from ..errors import InspectError, UnreadableError
+from .backend import NOT_STARTED, Backend, Bytes, Fault, Mapping
 from .core_file import CoreFile
+from .core_images import CoreImages
 from .core_memory import CoreMemory
 from .elf_image import ElfImage
 from .local_process import LocalProcess
+from .matching import difference
 
 if TYPE_CHECKING:
     from .image import Image
 
-NOT_STARTED = "the program has not started, or has exited; run it until it stops, or load a core"
+_READ_STEP = 1 << 20  # A debugger allocates all that it is asked for before it reads any.
 
 
 class LoadedFile(NamedTuple):
     path: str  # on this machine
-    text: int  # the address of its .text section
+    text: int  # the address of its code section
 
 
 class DebuggerBackend(Backend):
+    """Keeps nothing that changes from one stop to the next, unless libraries are loaded."""
+
     has_expressions = True
+    sysroot_remedy: str
 
-    def __init__(self, files: list[LoadedFile], pid: int, core_path: str | None) -> None:
-        """`files` starts with the executable."""
-        self._images: list[Image] = []
-        for file in files:
-            if image := self.open_image(file):
-                self._images.append(image)
-        self.core = _elf_core(core_path) if core_path else None
+    def __init__(self, executable: str | None, files: list[LoadedFile], pid: int, core: str | None) -> None:
+        """`files` starts with the executable. `core` is the path of an ELF core."""
+        self.core = CoreFile(core) if core else None
         self._direct: CoreMemory | LocalProcess | None = None
-        elf_images = [image for image in self._images if isinstance(image, ElfImage)]
-        if self.core and elf_images:
-            self._direct = CoreMemory(self.core, elf_images[0], elf_images[1:])
-            self._images = list(self._direct.images)
-        elif files and not core_path:
-            self._direct = LocalProcess.if_debugged_here(pid, files[0].path)
+        self._images: list[Image] = []
+        self._caveats: list[str] = []
+        if self.core:
+            found = CoreImages(self.core, executable, None, [f.path for f in files], self.sysroot_remedy)
+            self._direct = CoreMemory(self.core, found.all)
+            self._images += found.all
+            self._caveats = self.core.caveats + found.caveats
+            return
+        if self.has_process and executable:
+            self._direct = LocalProcess.if_debugged_here(pid, executable)
+        for file in files:
+            try:
+                self._images.append(self._open(file))
+            except InspectError as error:
+                if file is files[0]:
+                    raise
+                self._caveats.append(f"{error}; {self.sysroot_remedy}")
 
-    def open_image(self, file: LoadedFile) -> Image | None:
+    def _open(self, file: LoadedFile) -> Image:
         try:
-            return ElfImage.with_text_at(file.path, file.text)
+            return self.open_image(file)
         except InspectError:
-            return None  # The vDSO has no file.
+            # A file that was rebuilt or deleted under a process lives on in /proc.
+            local = self._direct
+            original = local.executable_at(file.text) if isinstance(local, LocalProcess) else None
+            if original is None:
+                raise
+            return original
+
+    def open_image(self, file: LoadedFile) -> Image:
+        image: Image
+        if self.machine.system == "windows":
+            from .pe_image import PeImage
+
+            image = pe = PeImage(file.path, file.text)
+            reason = pe.difference(self._peek)
+        else:
+            image = elf = ElfImage.with_text_at(file.path, file.text)
+            reason = difference(elf, self.machine, self._peek)
+        if reason:
+            raise InspectError(f"{file.path} is not the file that the process loaded: {reason}")
+        return image
+
+    def _peek(self, address: int, size: int) -> Bytes:
+        try:
+            return self.read(address, size) if self.has_process and address >= 0 else b""
+        except UnreadableError:
+            return b""
 
     @abstractmethod
-    def read_through_debugger(self, address: int, size: int) -> Bytes: ...
+    def read_through_debugger(self, address: int, size: int) -> bytes: ...
+
+    @abstractmethod
+    def threads_from_debugger(self) -> list[int]: ...
 
     @abstractmethod
     def registers_from_debugger(self, thread: int) -> dict[str, int]: ...
@@ -60,26 +100,42 @@ class DebuggerBackend(Backend):
         return []
 
     def read(self, address: int, size: int) -> Bytes:
-        return self._direct.read(address, size) if self._direct else self.read_through_debugger(address, size)
+        if self._direct:
+            return self._direct.read(address, size)
+        if not self.has_process:
+            return self._read_files(address, size)
+        end = address + size
+        steps = range(address, end, _READ_STEP)
+        return b"".join(self.read_through_debugger(at, min(end - at, _READ_STEP)) for at in steps)
+
+    def _read_files(self, address: int, size: int) -> Bytes:
+        data = next(filter(None, (image.file_bytes(address, size) for image in self._images)), b"")
+        if len(data) < size:
+            raise UnreadableError(address + len(data), f"is not in the file, and {NOT_STARTED}")
+        return data
 
     def mappings(self) -> list[Mapping]:
-        return self._direct.mappings() if self._direct else self.mappings_from_debugger()
+        if self._direct:
+            return self._direct.mappings()
+        if self.has_process:
+            return self.mappings_from_debugger()
+        return sorted(Mapping(*segment, image.path) for image in self._images for segment in image.segments)
+
+    def os_threads(self) -> list[int]:
+        if not self.has_process:
+            raise InspectError(NOT_STARTED)
+        return self.threads_from_debugger()
 
     def registers(self, thread: int) -> dict[str, int]:
         return (self.core and self.core.registers.get(thread)) or self.registers_from_debugger(thread)
 
     def fault(self) -> Fault | None:
+        if not self.has_process:
+            raise InspectError(NOT_STARTED)
         return self.core.fault if self.core else self.fault_from_debugger()
 
     def images(self) -> list[Image]:
         return self._images
 
     def caveats(self) -> list[str]:
-        return self._direct.caveats if isinstance(self._direct, CoreMemory) else []
-
-
-def _elf_core(path: str) -> CoreFile | None:
-    try:
-        return CoreFile(path)
-    except InspectError:
-        return None  # A minidump, which only the debugger reads.
+        return self._caveats

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import mmap
 import os
+import re
 import stat
 from functools import cached_property, lru_cache
-from typing import IO, Any, NamedTuple, cast
+from typing import IO, Any, Literal, NamedTuple, cast
 
 from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
@@ -16,6 +17,7 @@ from .machine import Machine, machine_named
 
 # What pyelftools lets through when it meets a damaged header.
 PARSE_ERRORS = (ELFError, ValueError, OverflowError, LookupError, AssertionError, TypeError)
+_MAX_HEADERS = 1 << 20
 
 
 class ProgramHeader(NamedTuple):
@@ -43,12 +45,14 @@ class ElfFile:
             self.elf = ELFFile(cast("IO[bytes]", self.data))
             self.program_headers = [
                 _program_header(self._header(self.elf.structs.Elf_Phdr, "e_phoff", "e_phentsize", index))
-                for index in range(self.elf.num_segments())
+                for index in _indexes(self.elf.num_segments())
             ]
         except PARSE_ERRORS as error:
-            raise InspectError(f"{path} is not an ELF file, or its headers are damaged") from error
+            raise InspectError(f"{path} is cut short, or its ELF headers are damaged") from error
         self.view = memoryview(self.data)
         self.loads = [header for header in self.program_headers if header.type == "PT_LOAD"]
+        # The link-time address of the file's first byte.
+        self.base = self.loads[0].address - self.loads[0].offset if self.loads else 0
 
     def _header(self, struct: Any, table: str, entry_size: str, index: int) -> Any:
         # The bare header: pyelftools' own segment and section objects parse far more than is needed here.
@@ -63,7 +67,26 @@ class ElfFile:
 
     @cached_property
     def machine(self) -> Machine:
-        return machine_named(str(self.elf["e_machine"]))
+        machine = machine_named(str(self.elf["e_machine"]))
+        if (8 * machine.word_size, machine.byte_order == "little") != (
+            self.elf.elfclass,
+            self.elf.little_endian,
+        ):
+            raise InspectError(f"{self.path} is for a variant of {machine.cpu} that is not supported")
+        return machine
+
+    def is_for(self, machine: Machine) -> bool:
+        try:
+            return self.machine.cpu == machine.cpu
+        except InspectError:
+            return False
+
+    @cached_property
+    def build_id(self) -> str | None:
+        notes = (
+            self.data[h.offset : h.offset + h.file_size] for h in self.program_headers if h.type == "PT_NOTE"
+        )
+        return next(filter(None, (build_id_in(note, self.machine.byte_order) for note in notes)), None)
 
     @cached_property
     def sections(self) -> list[SectionHeader]:
@@ -71,7 +94,7 @@ class ElfFile:
         try:
             raw = [
                 self._header(self.elf.structs.Elf_Shdr, "e_shoff", "e_shentsize", index)
-                for index in range(self.elf.num_sections())
+                for index in _indexes(self.elf.num_sections())
             ]
             names = raw[self.elf.get_shstrndx()].sh_offset
             return [
@@ -99,24 +122,41 @@ class ElfFile:
         return memoryview(b"")
 
 
+def build_id_in(data: bytes, order: Literal["little", "big"]) -> str | None:
+    """The first NT_GNU_BUILD_ID note among some bytes, in hex."""
+    name_size, kind = (re.escape(number.to_bytes(4, order)) for number in (4, 3))
+    note = re.search(name_size + b"(....)" + kind + b"GNU\0", data, re.DOTALL)
+    return data[note.end() :][: min(int.from_bytes(note[1], order), 64)].hex() if note else None
+
+
+def _indexes(count: int) -> range:
+    if count > _MAX_HEADERS:
+        raise ELFError("too many headers")
+    return range(count)
+
+
 def _program_header(raw: Any) -> ProgramHeader:
     permissions = "".join(letter for letter, bit in zip("rwx", (4, 2, 1)) if raw.p_flags & bit)
     return ProgramHeader(raw.p_type, raw.p_vaddr, raw.p_memsz, raw.p_offset, raw.p_filesz, permissions)
 
 
-def open_elf(path: str) -> ElfFile:
-    """Open a file that may be compressed. It is parsed once for as long as it does not change."""
+def open_elf(path: str, *, keep: bool = True) -> ElfFile:
+    """Open a file that may be compressed. With `keep`, it is parsed once until it changes."""
     try:
         status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise InspectError(f"{path} is not a regular file")
-        return _open_version(path, status.st_ino, status.st_size, status.st_mtime_ns)
+        return _kept(path, status.st_ino, status.st_size, status.st_mtime_ns) if keep else _open(path)
     except OSError as error:
         raise InspectError(f"cannot read {path}: {error.strerror}") from error
 
 
 @lru_cache(maxsize=512)
-def _open_version(path: str, *_version: int) -> ElfFile:
+def _kept(path: str, *_version: int) -> ElfFile:
+    return _open(path)
+
+
+def _open(path: str) -> ElfFile:
     with open(path, "rb") as stream:
         if stream.read(4) == b"\x7fELF":
             return ElfFile(path, stream)

@@ -6,8 +6,10 @@ import os
 
 from ..errors import UnreadableError
 from .backend import Mapping
+from .elf_image import ElfImage
 
 _MAX_READ = 1 << 30
+_CHECKED_READ = 1 << 22
 
 
 class LocalProcess:
@@ -25,11 +27,15 @@ class LocalProcess:
         try:
             with open(f"/proc/{pid}/status", "rb") as status:
                 traced = b"TracerPid:\t0\n" not in status.read()
-            return cls(pid) if traced and os.path.samefile(f"/proc/{pid}/exe", executable) else None
+            running = os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")
+            same = running == os.path.realpath(executable) or os.path.samefile(f"/proc/{pid}/exe", executable)
+            return cls(pid) if traced and same else None
         except OSError:
             return None
 
     def read(self, address: int, size: int) -> bytes:
+        if size >= _CHECKED_READ:
+            self._check_accessible(address, address + size)
         data = b""
         try:
             while len(data) < size:
@@ -40,6 +46,22 @@ class LocalProcess:
         except (OSError, OverflowError):
             raise UnreadableError(address + len(data)) from None
         return data
+
+    def _check_accessible(self, start: int, end: int) -> None:
+        """/proc reads even memory that is only reserved, of which the runtime has a terabyte."""
+        for mapping in self.mappings():
+            if mapping.permissions and mapping.start <= start < mapping.end:
+                start = mapping.end
+        if start < end:
+            raise UnreadableError(start)
+
+    def executable_at(self, address: int) -> ElfImage | None:
+        """The file that the process was started from, if that is what is mapped at an address."""
+        link = f"/proc/{self._pid}/exe"
+        own = [mapping for mapping in self.mappings() if mapping.path == os.readlink(link)]
+        return (
+            ElfImage.mapped_at(link, own[0].start) if own and own[0].start <= address < own[-1].end else None
+        )
 
     def mappings(self) -> list[Mapping]:
         mappings = []

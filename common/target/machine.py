@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+import sys
+from array import array
 from typing import Literal, NamedTuple
 
 from ..errors import InspectError
@@ -35,6 +37,13 @@ class Machine(NamedTuple):
 
     def pack(self, word: int) -> bytes:
         return word.to_bytes(self.word_size, self.byte_order)
+
+    def words(self, data: bytes | memoryview) -> array[int]:
+        words = array(self.word_code)
+        words.frombytes(data)
+        if self.byte_order != sys.byteorder:
+            words.byteswap()
+        return words
 
     def ends_in_call(self, code: bytes) -> bool:
         return re.search(b"(?:" + self.call_instruction + rb")\Z", code, re.DOTALL) is not None
@@ -105,7 +114,7 @@ _MACHINES = (
         pc="pswa",
         c_sp="r15",
         link_register="r14",
-        stg_registers=_roles("r7 r8 r10 r11 r9 r12 r13 r2 r3 r4"),
+        stg_registers=_roles("r7 r8 r10 r11 r9 r12 r13 r6 r2 r3"),
         core_registers=("pswm", "pswa", *(f"r{n}" for n in range(16))),
         call_instruction=rb"\xc0\xe5....|\x0d[\xe0-\xef]",
     ),

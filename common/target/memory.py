@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import struct
-import sys
-from array import array
 from bisect import bisect_right
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -12,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..errors import UnreadableError
 
 if TYPE_CHECKING:
+    from array import array
     from collections.abc import Iterator
 
     from .backend import Backend, Bytes, Mapping
@@ -29,6 +28,12 @@ class Memory:
         self._limit = 1 << 8 * machine.word_size
         self._unpack_word = struct.Struct(machine.struct_prefix + machine.word_code).unpack_from
         self._pages: dict[int, bytes] = {}
+
+    def forget(self) -> None:
+        """Drop all that is cached, because the process has run."""
+        self._pages.clear()
+        for name in ("mappings", "_mapping_starts"):
+            self.__dict__.pop(name, None)
 
     def view(self, address: int, size: int) -> Bytes:
         """An uncached read for bulk work. From a core it copies nothing."""
@@ -80,11 +85,7 @@ class Memory:
         return self.as_words(self.read(address, count * self.word_size))
 
     def as_words(self, data: Bytes) -> array[int]:
-        words = array(self.machine.word_code)
-        words.frombytes(data)
-        if self.machine.byte_order != sys.byteorder:
-            words.byteswap()
-        return words
+        return self.machine.words(data)
 
     def c_bytes(self, address: int, limit: int = 4096) -> bytes:
         """The bytes before the first NUL, at most `limit` of them."""
@@ -104,9 +105,17 @@ class Memory:
             try:
                 yield start, self.view(start, size)
             except UnreadableError as error:
-                if start < error.address < start + size:
-                    yield from self.pieces(start, error.address)
-            start += size
+                hole = error.address if start <= error.address < start + size else start
+                yield from self.pieces(start, hole)
+                start = self._after_hole(hole, start + size, end)
+            else:
+                start += size
+
+    def _after_hole(self, hole: int, step_end: int, end: int) -> int:
+        if not self.mappings:
+            return step_end
+        following = bisect_right(self._mapping_starts, hole)
+        return self._mapping_starts[following] if following < len(self.mappings) else end
 
     def find_word(self, value: int, start: int, end: int) -> Iterator[int]:
         """The aligned addresses in a range that hold `value`."""
