@@ -2,23 +2,179 @@
 
 from __future__ import annotations
 
+from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...show import Limits, show
+from ...closure_shapes import Tail
+from ...closure_types import ClosureType
+from ...errors import DamageError, InspectError
+from ...program import Backtrace
+from ...show import Limits
+from ...show.constructors import is_nullary
+from ...show.route import follow
+from ...show.writer import Writer
+from ...stack_chunks import Chunk
+from ...stackwalk import Stack
+from ..backtraces import StackView, field_json, name_json, stack_json, stack_lines
+from ..text import columns, indented, plural, properties
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...closure_decode import Closure, Field
+    from ...program import Program
     from ..session import Session
     from ..text import Line, Report
 
+_MAX_CHARACTERS = 50_000_000
+_FIELD_DEPTH = 2
+_BYTES_PER_ROW = 16
+_STEPS = {
+    "forwarded": "has been moved by the collector, and is forwarded to",
+    "IND_STATIC": "is an evaluated CAF (IND_STATIC), an indirection to",
+    "BLACKHOLE": "is an evaluated thunk (BLACKHOLE), an indirection to",
+    "IND": "is an indirection (IND) to",
+}
+
 
 def run(session: Session, options: Namespace) -> Report:
-    closure = session.program.closure(options.address)
-    value = show(session.program, closure.address, Limits(depth=options.depth or 4))
-    return {"address": hex(closure.address), "closure_type": closure.type.name, "value": value}
+    program = session.program
+    pointer = program.address(options.address)
+    steps, closure, caveats = follow(program, pointer)
+    limits = _limits(session, options)
+    writer = Writer(program, limits)
+    constructor = closure.constructor
+    nullary = is_nullary(program, closure)
+    report = {
+        "address": hex(closure.address),
+        "pointer": hex(pointer),
+        "tag": pointer & program.closures.tag_mask,
+        "followed": [
+            {"kind": kind, "from": hex(source), "to": hex(target)} for kind, source, target in steps
+        ],
+        "closure_type": closure.type.name,
+        "info": hex(closure.table.address),
+        "constructor": constructor and constructor.qualified,
+        "unit": (constructor and constructor.unit) or None,
+        "size": closure.size - (program.memory.word_size if nullary else 0),
+        "static": program.runtime.images.at(closure.address) is not None,
+        "provenance": name_json(program.names.of_table(closure.table)),
+        "value": writer.write(closure.address),
+        "truncated": writer.cut,
+        "fields": [],
+        "caveats": caveats,
+    }
+    try:
+        if not nullary:
+            _add_contents(report, program, closure, limits.elements, options)
+    except InspectError as error:
+        caveats.append(str(error))
+    return report
+
+
+def _limits(session: Session, options: Namespace) -> Limits:
+    """0 lifts a limit. Whoever asks for more elements or depth is not held to the usual length either."""
+    default = Limits()
+    depth = session.depth_limit if options.depth is None else options.depth or _MAX_CHARACTERS
+    elements = session.element_limit if options.elements is None else options.elements or _MAX_CHARACTERS
+    limits = Limits(default.depth if depth is None else depth, elements or default.elements)
+    wants_more = limits.depth > default.depth or limits.elements > default.elements
+    return limits._replace(characters=_MAX_CHARACTERS) if wants_more else limits
+
+
+def _add_contents(report: Report, program: Program, closure: Closure, limit: int, options: Namespace) -> None:
+    def described(field: Field) -> Report:
+        return {**field_json(program, field, _FIELD_DEPTH), "address": hex(field.address)}
+
+    if options.raw or options.json:
+        report["fields"] = [described(field) for field in closure.fields()]
+        report["fields"] += [described(field) for field in islice(closure.items(), limit)]
+    if closure.shape.tail is not Tail.NONE:
+        report.update(length=closure.length, payload=hex(closure.tail_address))
+    if closure.shape.tail is Tail.BYTES:
+        report["bytes"] = program.memory.read(closure.tail_address, min(closure.length, limit)).hex()
+    if backtrace := _backtrace(program, closure):
+        view = StackView(options.elements, value_depth=_FIELD_DEPTH if options.raw else None)
+        report["stack"] = stack_json(program, backtrace, view)
+
+
+def _backtrace(program: Program, closure: Closure) -> Backtrace | None:
+    if closure.type == ClosureType.TSO:
+        return program.backtrace(program.threads.at(closure.address))
+    if closure.shape.tail is Tail.STACK:
+        for thread in program.threads.running():  # Its stack's own pointer is stale.
+            if thread.stack_object == closure.address:
+                return program.backtrace(thread)
+        stack = program.walker.walk(closure.address)
+    elif closure.shape.tail is Tail.FRAMES:
+        stack = _captured(program, closure)
+    else:
+        return None
+    return Backtrace(program.threads.current(), None, stack)
+
+
+def _captured(program: Program, closure: Closure) -> Stack:
+    """The frames of an AP_STACK or CONTINUATION, which end with no stop frame."""
+    chunk = Chunk(*program.frames.extent(closure))
+    try:
+        for frame in program.frames.inside(closure):
+            if frame.thunk is None:  # The update frame that it named has been carried out.
+                chunk.keys.append(frame.table.address)
+                chunk.offsets.append((frame.address - chunk.start) // program.memory.word_size)
+    except DamageError as error:
+        chunk.problem = str(error)
+    stack = Stack(program.walker.chunks)
+    stack.add(closure.address, chunk)
+    return stack
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
-    yield report["value"]
+    if options.raw:
+        yield from _raw_lines(report)
+    else:
+        yield report["value"]
+    if "stack" in report:
+        yield from indented(stack_lines(report["stack"]))
+    for step in report["followed"]:
+        yield [(f"{step['from']} {_STEPS[step['kind']]} {step['to']}.", "note")]
+    for caveat in report["caveats"]:
+        yield [(f"Note: {caveat}.", "note")]
+    if report["truncated"] and not options.raw and options.depth is None and options.elements is None:
+        yield [("Use -n for more elements and -d for more depth; 0 means no limit.", "note")]
+
+
+def _raw_lines(report: Report) -> Iterator[Line]:
+    provenance = report["provenance"]
+    name = None if report["constructor"] else ".".join(filter(None, map(provenance.get, ("module", "name"))))
+    facts = ["static"] * report["static"] + [plural(report["size"], "byte")]
+    facts += [f"pointer tag {report['tag']}"] if report["tag"] else []
+    yield [
+        (report["closure_type"], "heading"),
+        " at ",
+        (report["address"], "address"),
+        f", {', '.join(facts)}",
+    ]
+    header: list[tuple[str, Line | None]] = [
+        ("info", [(report["info"], "address"), f" {provenance['symbol'] or ''}"]),
+        ("constructor", report["constructor"] and [(report["constructor"], "name")]),
+        ("unit", report["unit"]),
+        ("name", [(name, "name")] if name else None),
+        ("type", provenance["type"] and [(provenance["type"], "type")]),
+        ("location", provenance["location"] and [(provenance["location"], "location")]),
+    ]
+    yield from indented(properties(header))
+    yield from indented(columns([_field_row(field) for field in report["fields"]]))
+    data = bytes.fromhex(report.get("bytes", ""))
+    for offset in range(0, len(data), _BYTES_PER_ROW):
+        address = hex(int(report["payload"], 16) + offset)
+        yield ["  ", (address, "address"), "  ", data[offset : offset + _BYTES_PER_ROW].hex(" ")]
+    shown = len(data) or sum(field["name"][0].isdigit() for field in report["fields"])
+    if shown and report.get("length", 0) > shown:
+        yield [(f"  ... {report['length'] - shown:,} more; -n 0 shows all", "note")]
+
+
+def _field_row(field: Report) -> list[Line]:
+    word = int(field["word"], 16)
+    raw: Line = [(f"raw word{f', {word}' if 9 < word < 1 << 32 else ''}", "note")]
+    return [[(field["address"], "address")], field["name"], field["word"], field.get("value", raw)]

@@ -1,0 +1,162 @@
+"""Lists and strings: String, Text and ByteString, strict, lazy and short."""
+
+from __future__ import annotations
+
+import codecs
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..closure_types import ClosureType
+from ..errors import DamageError
+from .forms import ATOM, CONS, Child, Form, Mismatch, amount, unpack
+from .literals import string_literal
+from .numbers import char_value
+from .registry import name_under, package_of, printer_for, prints
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..closure_decode import Closure
+    from .forms import Context
+
+_MAX_BYTES_PER_CHARACTER = 4
+_ENDS = ("[]", "Empty")
+
+
+class _Spine(NamedTuple):
+    cells: list[Closure]
+    tail: int | None  # what follows them if not the end: a thunk, damage, or a cell that is shown elsewhere
+    whole: bool  # false if the walk gave up
+
+    @property
+    def ended(self) -> bool:
+        return self.whole and self.tail is None
+
+
+def _spine(context: Context, first: Closure) -> _Spine:
+    """The cells of a list or of a lazy string, each of which has the rest as its last boxed field."""
+    value_at, word, tables = context.program.closures.value_at, context.memory.word, context.program.tables
+    cons = tables.constructor(first.table)
+    link, limit = first.shape.slots[1].offset, context.count_limit
+    cells, positions = [first], {first.address: 0}
+    while len(cells) <= limit:
+        pointer = word(cells[-1].address + link)
+        try:
+            cell = value_at(pointer)
+            constructor = cons if cell.table is first.table else cell.constructor
+        except DamageError:
+            return _Spine(cells, pointer, whole=True)
+        if constructor != cons or cell.table.layout != first.table.layout:
+            ended = constructor and constructor.name in _ENDS and printer_for(constructor)
+            return _Spine(cells, None if ended else pointer, whole=True)
+        if cell.address in positions or cell.address in context.shown:
+            # A cycle that starts further on is shown as a list of its own, so that it can be named.
+            return _Spine(cells[: positions.get(cell.address) or None], pointer, whole=True)
+        positions[cell.address] = len(cells)
+        cells.append(cell)
+    return _Spine(cells, None, whole=False)
+
+
+def _string(context: Context, literal: str, size: str, complete: bool, tail: int | None = None) -> Form:
+    if not context.limits.contents:
+        return Form(f"<string of {size}>")
+    if not complete:
+        return Form(literal + context.ellipsis(size))
+    return (
+        Form(literal)
+        if tail is None
+        else Form((literal, " ++ ", Child(tail, CONS)), CONS, f"{literal} ++ ...")
+    )
+
+
+@prints("base", "Types", ":")
+def list_cell(context: Context, closure: Closure) -> Form:
+    unpack(closure, pointers=2, words=0)
+    spine, word, head = _spine(context, closure), context.memory.word, closure.shape.slots[0].offset
+    count, shown = len(spine.cells), spine.cells[: context.string_limit or 1]
+    try:
+        text = "".join(char_value(context.program.closures.value_at(word(c.address + head))) for c in shown)
+    except (Mismatch, DamageError):
+        pass
+    else:
+        size = amount(count, "character", exact=spine.ended)
+        return _string(context, string_literal(text), size, spine.whole and len(text) == count, spine.tail)
+    size = amount(count, "element", exact=spine.ended)
+    if spine.tail is None or count > context.limits.elements:
+        items = ((Child(word(cell.address + head)),) for cell in spine.cells)
+        return Form(chain("[", context.separated(items, size), "]"), ATOM, "[...]")
+    operands = ((Child(word(cell.address + head), CONS + 1),) for cell in spine.cells)
+    parts = chain(context.separated(operands, size, " : "), (" : ", Child(spine.tail, CONS)))
+    return Form(parts, CONS, "... : ...")
+
+
+class _Slice(NamedTuple):
+    address: int
+    size: int
+
+
+def _packed(
+    context: Context, closure: Closure, slice_of: Callable[[Closure], _Slice], encoding: str = "latin-1"
+) -> Form:
+    """A strict string, or a lazy one, whose chunks hold the fields of a strict one and then the rest."""
+    spine = _spine(context, closure) if closure.table.pointers == 2 else _Spine([closure], None, whole=True)
+    slices = [slice_of(cell) for cell in spine.cells]
+    total, limit = sum(size for _, size in slices), context.string_limit
+    data = bytearray()
+    for address, size in slices:
+        if size < 0 or (size and not context.memory.is_readable(address + size - 1)):
+            raise Mismatch
+        data += context.memory.read(address, min(size, limit * _MAX_BYTES_PER_CHARACTER - len(data)))
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(data, final=len(data) == total)
+    except UnicodeDecodeError:
+        raise Mismatch from None
+    complete = spine.whole and len(data) == total and len(text) <= limit
+    literal = string_literal(text[:limit], unicode=encoding != "latin-1")
+    return _string(context, literal, amount(total, "byte", exact=spine.ended), complete, spine.tail)
+
+
+@prints("text", "Lazy", "Empty")
+@prints("bytestring", "Lazy", "Empty")
+def empty_string(context: Context, closure: Closure) -> Form:
+    return Form('""')
+
+
+@prints("text", "Internal", "Text", "Chunk")
+def text_chunk(context: Context, closure: Closure) -> Form:
+    constructor = context.program.tables.constructor(closure.table)
+    utf16 = package_of(constructor.unit)[1] < (2,)
+    unit = 2 if utf16 else 1
+
+    def slice_of(cell: Closure) -> _Slice:
+        pointer, *_, offset, length = unpack(cell, pointers=2 if constructor.name == "Chunk" else 1, words=2)
+        array = context.program.closures.expect(pointer, ClosureType.ARR_WORDS)
+        if (offset + length) * unit > array.length:
+            raise Mismatch
+        return _Slice(array.tail_address + offset * unit, length * unit)
+
+    encoding = f"utf-16-{context.memory.machine.byte_order[0]}e" if utf16 else "utf-8"
+    return _packed(context, closure, slice_of, encoding)
+
+
+@prints("bytestring", "Internal", "BS", "PS", "Chunk")
+def byte_string(context: Context, closure: Closure) -> Form:
+    pointers = 2 if name_under(byte_string, closure) == "Chunk" else 1
+
+    def slice_of(cell: Closure) -> _Slice:
+        if cell.table.pointers != pointers or cell.table.non_pointers not in (2, 3):
+            raise Mismatch
+        *start, length = cell.words  # Before bytestring 0.11, an offset follows the address.
+        return _Slice(sum(start), context.signed(length))
+
+    return _packed(context, closure, slice_of)
+
+
+# From bytestring 0.12 a ShortByteString is a newtype of ByteArray, so the heap cannot tell them apart.
+@prints("bytestring", "Short", "SBS")
+@prints("base", "Byte", "ByteArray")
+@prints("data-array-byte", "Byte", "ByteArray")
+def short_byte_string(context: Context, closure: Closure) -> Form:
+    [pointer] = unpack(closure, pointers=1, words=0)
+    array = context.program.closures.expect(pointer, ClosureType.ARR_WORDS)
+    return _packed(context, closure, lambda _: _Slice(array.tail_address, array.length))
