@@ -74,6 +74,7 @@ class InfoTables:
         profiling = 2 * word if runtime.way.profiled else 0
         # Offsets from the info pointer: the layout word, and the edge where type-specific fields begin.
         self._layout_at = -2 * word if self._next_to_code else word + profiling
+        self.type_offset = self._layout_at + word  # of the half-word that holds the closure type
         self._edge = -2 * word - profiling if self._next_to_code else 3 * word + profiling
         self._offset_size = 4 if runtime.machine.cpu == "x86_64" else word
         self._inline_srt = self._next_to_code and (
