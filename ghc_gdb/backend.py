@@ -46,7 +46,7 @@ class GdbBackend(DebuggerBackend):
         executable = _local(program[1]) if program else None
         files = [
             LoadedFile(_local(path) or executable or "", int(text, 16))
-            for text, path in _TEXT.findall(listing)
+            for text, path in dict.fromkeys(_TEXT.findall(listing))
             if not path.startswith("system-supplied DSO")
         ]
         files.sort(key=lambda file: file.path != executable)

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING, Any
 
 from ..errors import InspectError
+from .elf_headers import ElfHeader
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 MAX_EXPANDED_BYTES = 256 << 30
 _STEP = 1 << 16
 _ZEROS = bytes(_STEP)
-_HEADER_BYTES = 8 << 20  # holds the 65,535 program headers that an ELF header can count
+_HEADER_BYTES = 4 << 20  # holds the 65,535 program headers that an ELF header can count
 _SPARE_DISK = 256 << 20
 
 
@@ -111,19 +112,7 @@ def _expand(path: str, blocks: Iterator[bytes], plain: IO[bytes]) -> None:
 
 def _stated_size(head: bytearray) -> int | None:
     """How long the headers say that an ELF file is; nothing after that is read. None until they are whole."""
-    order = ">" if head[5:6] == b"\2" else "<"
-    header, segment = ("32xQQ6xHHHH", "8xQ16xQ") if head[4:5] == b"\2" else ("28xII6xHHHH", "4xI8xI")
     try:
-        segments, sections, segment_size, segment_count, section_size, section_count = struct.unpack_from(
-            order + header, head
-        )
-        if segments + segment_size * segment_count > len(head):
-            return None
-        spans = [
-            struct.unpack_from(order + segment, head, segments + n * segment_size)
-            for n in range(segment_count)
-        ]
+        return ElfHeader(head).stated_size()
     except struct.error:
         return None
-    ends = [offset + size for offset, size in spans if size]
-    return int(max(len(head), sections + section_size * section_count, *ends))

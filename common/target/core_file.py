@@ -5,20 +5,20 @@ from __future__ import annotations
 import os
 import struct
 from bisect import bisect_right
-from itertools import takewhile
-from typing import TYPE_CHECKING, Any
-
-from elftools.elf.notes import iter_notes
+from typing import TYPE_CHECKING
 
 from ..errors import InspectError
 from .backend import Fault, Mapping
-from .elf_file import PARSE_ERRORS, ProgramHeader, open_elf
+from .elf_file import open_elf
 from .signals import signal_fault
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from .elf_headers import Note, ProgramHeader
+
 _AT_ENTRY, _AT_EXECFN = 9, 31
+_NT_PRSTATUS, _NT_AUXV, _NT_SIGINFO, _NT_FILE = 1, 6, 0x53494749, 0x46494C45
 _PATH_MAX = 4096
 
 
@@ -26,7 +26,7 @@ class CoreFile:
     def __init__(self, path: str) -> None:
         self.path = path
         self._file = file = open_elf(path, keep=False)
-        if file.elf["e_type"] != "ET_CORE":
+        if file.header.type != "ET_CORE":
             raise InspectError(
                 f"{path} is not a core file; pass a program with --exe and its core with --core"
             )
@@ -44,7 +44,7 @@ class CoreFile:
         try:
             for note in self._notes():
                 self._take_note(note)
-        except (*PARSE_ERRORS, struct.error):
+        except struct.error:
             pass  # The notes before the damage still count.
         self.caveats = (
             [f"the core is cut short by {self.missing_bytes:,} bytes"] if self.missing_bytes else []
@@ -52,19 +52,18 @@ class CoreFile:
         if not self.registers:
             self.caveats.append("the core has no registers, so a running thread's newest frames are unknown")
 
-    def _notes(self) -> Iterator[Any]:
-        for header in self._file.program_headers:
+    def _notes(self) -> Iterator[Note]:
+        file = self._file
+        for header in file.program_headers:
             if header.type == "PT_NOTE":
-                # A hole in the file would read as a great many empty notes.
-                notes = iter_notes(self._file.elf, header.offset, header.file_size)
-                yield from takewhile(lambda note: note["n_namesz"], notes)
+                yield from file.header.notes(file.view[header.offset : header.offset + header.file_size])
 
-    def _take_note(self, note: Any) -> None:
-        machine, data = self.machine, note["n_descdata"]
+    def _take_note(self, note: Note) -> None:
+        machine, data = self.machine, note.data
         prefix, word = machine.struct_prefix, machine.word_code
-        if note["n_name"] != "CORE":
+        if note.owner != b"CORE":
             return
-        if note["n_type"] == "NT_PRSTATUS":
+        if note.type == _NT_PRSTATUS:
             # struct elf_prstatus: the signal, two signal masks, four ids, four times, the registers.
             count = len(machine.core_registers)
             size = machine.word_size
@@ -74,22 +73,23 @@ class CoreFile:
             if not self.registers and signal:
                 self.fault = signal_fault(thread, signal, None, None)
             self.registers[thread] = dict(zip(machine.core_registers, values))
-        elif note["n_type"] == "NT_SIGINFO" and self.fault and len(self.registers) == 1:
+        elif note.type == _NT_SIGINFO and self.fault and len(self.registers) == 1:
             signal, code, address = struct.unpack_from(f"{prefix}i4xi{machine.word_size - 4}x{word}", data)
             if signal:
                 self.fault = signal_fault(self.fault.thread, signal, code, address)
-        elif note["n_type"] == "NT_AUXV":
+        elif note.type == _NT_AUXV:
             vector = dict(struct.iter_unpack(prefix + 2 * word, data))
             self.entry_point = vector.get(_AT_ENTRY)
             name = bytes(self.dumped(vector.get(_AT_EXECFN, 0), _PATH_MAX))
             self.started_as = os.fsdecode(name.partition(b"\0")[0])
-        elif note["n_type"] == "NT_FILE":
-            table = note["n_desc"]
+        elif note.type == _NT_FILE:
+            # A count and the page size, then the start, end and page offset of each, then their names.
+            count, page_size = struct.unpack_from(prefix + 2 * word, data)
+            names_at = (2 + 3 * count) * machine.word_size
+            spans = struct.iter_unpack(prefix + 3 * word, data[2 * machine.word_size : names_at])
             self.files = [
-                Mapping(
-                    entry.vm_start, entry.vm_end, "", os.fsdecode(name), entry.page_offset * table.page_size
-                )
-                for entry, name in zip(table.Elf_Nt_File_Entry, table.filename)
+                Mapping(start, end, "", os.fsdecode(name), page * page_size)
+                for (start, end, page), name in zip(spans, bytes(data[names_at:]).split(b"\0"))
             ]
 
     def mappings(self) -> list[Mapping]:

@@ -76,7 +76,7 @@ class CoreImages:
     def _executable(self, given: str | None, named: str, start: int | None) -> ElfImage:
         refusals = []
         for path in [given] if given else self._candidates(named):
-            if open_elf(path).elf["e_type"] == "ET_CORE":
+            if open_elf(path).header.type == "ET_CORE":
                 raise InspectError(f"{path} is a core, where the program that made it is needed")
             for image in self._placements(path, start):
                 reason = difference(image, self._core.machine, self._core.dumped)
@@ -92,10 +92,10 @@ class CoreImages:
         file = open_elf(path)
         if start is not None:
             yield ElfImage(file, start - file.base)
-        elif file.elf["e_type"] != "ET_DYN":
+        elif file.header.type != "ET_DYN":
             yield ElfImage(file, 0)
         elif self._core.entry_point is not None:
-            yield ElfImage(file, self._core.entry_point - file.elf["e_entry"])
+            yield ElfImage(file, self._core.entry_point - file.header.entry)
         else:
             yield from (ElfImage(file, header - file.base) for header in self._core.elf_headers())
 

@@ -1,4 +1,4 @@
-"""An ELF file on disk, mapped, with its structure read by pyelftools."""
+"""An ELF file on disk, mapped."""
 
 from __future__ import annotations
 
@@ -6,72 +6,51 @@ import mmap
 import os
 import re
 import stat
+import struct
 from functools import cached_property, lru_cache
-from typing import IO, Any, Literal, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, Literal, cast
 
 from elftools.common.exceptions import ELFError
-from elftools.elf.elffile import ELFFile
 
 from ..errors import InspectError
+from .elf_headers import ElfHeader, SectionHeader
 from .machine import Machine, machine_named
+
+if TYPE_CHECKING:
+    from elftools.elf.elffile import ELFFile
+
+__all__ = ["PARSE_ERRORS", "ElfFile", "SectionHeader", "build_id_in", "open_elf"]
 
 # What pyelftools lets through when it meets a damaged header.
 PARSE_ERRORS = (ELFError, ValueError, OverflowError, LookupError, AssertionError, TypeError)
-_MAX_HEADERS = 1 << 20
-
-
-class ProgramHeader(NamedTuple):
-    type: str
-    address: int
-    memory_size: int
-    offset: int
-    file_size: int
-    permissions: str
-
-
-class SectionHeader(NamedTuple):
-    name: str
-    address: int
-    offset: int
-    size: int
-    link: int
+_NOTES_BYTES = 4096
 
 
 class ElfFile:
     def __init__(self, path: str, stream: IO[bytes]) -> None:
         self.path = path
+        self.data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         try:
-            self.data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
-            self.elf = ELFFile(cast("IO[bytes]", self.data))
-            self.program_headers = [
-                _program_header(self._header(self.elf.structs.Elf_Phdr, "e_phoff", "e_phentsize", index))
-                for index in _indexes(self.elf.num_segments())
-            ]
-        except PARSE_ERRORS as error:
+            self.header = ElfHeader(self.data)
+            self.program_headers = self.header.program_headers()
+        except struct.error as error:
             raise InspectError(f"{path} is cut short, or its ELF headers are damaged") from error
         self.view = memoryview(self.data)
         self.loads = [header for header in self.program_headers if header.type == "PT_LOAD"]
         # The link-time address of the file's first byte.
         self.base = self.loads[0].address - self.loads[0].offset if self.loads else 0
 
-    def _header(self, struct: Any, table: str, entry_size: str, index: int) -> Any:
-        # The bare header: pyelftools' own segment and section objects parse far more than is needed here.
-        start = self.elf[table] + index * self.elf[entry_size]
-        self.data.seek(start)
-        try:
-            if self.elf[entry_size] >= struct.sizeof():
-                return struct.parse_stream(self.data)
-        except Exception as error:
-            raise ELFError(error) from error
-        raise ELFError("header entries overlap")
+    @cached_property
+    def elf(self) -> ELFFile:
+        """For DWARF and other intricate parts. It may raise one of PARSE_ERRORS."""
+        from elftools.elf.elffile import ELFFile
+
+        return ELFFile(cast("IO[bytes]", self.data))
 
     @cached_property
     def machine(self) -> Machine:
-        machine = machine_named(str(self.elf["e_machine"]))
-        if (8 * machine.word_size, machine.byte_order == "little") != (
-            self.elf.elfclass,
-            self.elf.little_endian,
-        ):
+        machine = machine_named(self.header.machine)
+        if (machine.word_size, machine.byte_order) != (self.header.word_size, self.header.byte_order):
             raise InspectError(f"{self.path} is for a variant of {machine.cpu} that is not supported")
         return machine
 
@@ -83,25 +62,18 @@ class ElfFile:
 
     @cached_property
     def build_id(self) -> str | None:
-        notes = (
-            self.data[h.offset : h.offset + h.file_size] for h in self.program_headers if h.type == "PT_NOTE"
+        spans = (
+            (h.offset, min(h.file_size, _NOTES_BYTES)) for h in self.program_headers if h.type == "PT_NOTE"
         )
+        notes = (self.data[start : start + size] for start, size in spans)
         return next(filter(None, (build_id_in(note, self.machine.byte_order) for note in notes)), None)
 
     @cached_property
     def sections(self) -> list[SectionHeader]:
         """Empty when the section table is absent or damaged: nothing that runs needs it."""
         try:
-            raw = [
-                self._header(self.elf.structs.Elf_Shdr, "e_shoff", "e_shentsize", index)
-                for index in _indexes(self.elf.num_sections())
-            ]
-            names = raw[self.elf.get_shstrndx()].sh_offset
-            return [
-                SectionHeader(self.string_at(names + s.sh_name), s.sh_addr, s.sh_offset, s.sh_size, s.sh_link)
-                for s in raw
-            ]
-        except PARSE_ERRORS:
+            return self.header.sections()
+        except struct.error:
             return []
 
     def section(self, name: str) -> SectionHeader | None:
@@ -129,17 +101,6 @@ def build_id_in(data: bytes, order: Literal["little", "big"]) -> str | None:
     return data[note.end() :][: min(int.from_bytes(note[1], order), 64)].hex() if note else None
 
 
-def _indexes(count: int) -> range:
-    if count > _MAX_HEADERS:
-        raise ELFError("too many headers")
-    return range(count)
-
-
-def _program_header(raw: Any) -> ProgramHeader:
-    permissions = "".join(letter for letter, bit in zip("rwx", (4, 2, 1)) if raw.p_flags & bit)
-    return ProgramHeader(raw.p_type, raw.p_vaddr, raw.p_memsz, raw.p_offset, raw.p_filesz, permissions)
-
-
 def open_elf(path: str, *, keep: bool = True) -> ElfFile:
     """Open a file that may be compressed. With `keep`, it is parsed once until it changes."""
     try:
@@ -149,6 +110,8 @@ def open_elf(path: str, *, keep: bool = True) -> ElfFile:
         return _kept(path, status.st_ino, status.st_size, status.st_mtime_ns) if keep else _open(path)
     except OSError as error:
         raise InspectError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise InspectError(f"cannot read {path!r}: {error}") from error
 
 
 @lru_cache(maxsize=512)

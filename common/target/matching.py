@@ -39,7 +39,7 @@ def difference(image: ElfImage, machine: Machine, peek: Peek) -> str | None:
         if loaded and file.build_id:
             return None if loaded == file.build_id else f"its build ID is {file.build_id}, not {loaded}"
         # Stripping rewrites what the file header says about sections, and nothing else that is loaded.
-        first, end = file.elf["e_ehsize"], min(len(head), file.loads[0].file_size)
+        first, end = file.header.size, min(len(head), file.loads[0].file_size)
         if head[first:end] != file.data[first:end]:
             return "its headers differ"
     elif head:
