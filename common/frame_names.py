@@ -63,7 +63,7 @@ def describe_frame(program: Program, frame: Frame) -> FrameName:
     if kind in _CONTROL_FRAMES:
         label, words, field = _CONTROL_FRAMES[kind]
         name = _code_name(program, program.runtime.field(frame.address, field))
-        place = name.qualified or name.module
+        place = name.qualified or name.place
         return FrameName(label, f"{words} in {place}" if place else words.partition(",")[0], name)
     name = program.names.of_table(frame.table)
     if name.source != "runtime":

@@ -6,8 +6,11 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
+from .closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
+from .code_tables import CodeTables
 from .errors import DamageError
+from .neighbours import Neighbours
+from .runtime_symbols import RuntimeSymbols
 from .zencoding import parse_symbol
 
 if TYPE_CHECKING:
@@ -22,7 +25,7 @@ _MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at a
 _STG_SYMBOL = re.compile(r"(?:_*stg_.*|.*_(?:info|entry|ret|slow|fast))(?:\$def)?|StgReturn")
 # Made up by the compiler: `sat_s1x_info`, `r2vq_info`, `lvl3_r9Z_info`, `_blk_c4d_info`.
 _UNIQUE = re.compile(r"(?:^|_)[a-z][0-9A-Za-z]{1,6}$")
-_WITH_CODE = FRAMES | FUNCTIONS | THUNKS | CONSTRUCTORS
+_RETURN_POINTS = (ClosureType.RET_SMALL, ClosureType.RET_BIG)
 
 
 class Name(NamedTuple):
@@ -34,13 +37,19 @@ class Name(NamedTuple):
     type: str | None = None
     symbol: str | None = None
     source: str | None = None  # "ipe", "symbol", "runtime", "profiling", "neighbours" or "c"
+    package: str | None = None  # given only for code that has no name
 
     @property
     def qualified(self) -> str | None:
         return f"{self.module}.{self.name}" if self.module and self.name else self.name
 
+    @property
+    def place(self) -> str | None:
+        """Where code without a name comes from."""
+        return self.module or (f"package {self.package}" if self.package else None)
+
     def title(self, address: int) -> str:
-        return self.qualified or (f"{address:#x} in {self.module}" if self.module else f"{address:#x}")
+        return self.qualified or (f"{address:#x} in {self.place}" if self.place else f"{address:#x}")
 
 
 class Names:
@@ -49,6 +58,9 @@ class Names:
         self._images = runtime.images
         self._tables = tables
         self._ipe = ipe
+        self._code = CodeTables(runtime, tables)
+        self._neighbours = Neighbours(runtime, tables, self._code, ipe)
+        self._recovered = self._images.recovered = RuntimeSymbols(runtime, tables, self._code)
         self._names: dict[int, Name] = {}
 
     def of_table(self, table: InfoTable) -> Name:
@@ -64,71 +76,64 @@ class Names:
             )
         code = self._tables.entry_code(table.address)
         name = self._by_symbol(table.address) or self._by_symbol(code)
-        if name is None and table.type in FRAMES and (owner := self._owner(table)):
-            name = self.of_table(owner)._replace(type=None)
+        if table.type in FRAMES and (name is None or name.source == "symbol"):
+            owner = self._name_of_owner(table)
+            if owner and (entry is None or owner.module in (None, entry.module)):
+                name = owner._replace(type=None)
         if entry:
-            local = (
-                _UNIQUE.sub("", entry.table_name.removesuffix("_info")) if table.type not in FRAMES else ""
-            )
-            name = name or Name(
-                entry.label or local or None, entry.module, symbol=entry.table_name, source="ipe"
-            )
+            if name is None or not name.name:
+                local = _UNIQUE.sub("", entry.table_name.removesuffix("_info")) if table.type not in FRAMES else ""
+                name = Name(entry.label or local or None, entry.module, name and name.location, symbol=entry.table_name, source="ipe")
             name = name._replace(location=entry.location or name.location, type=entry.type or None)
         name = name or self._by_profiling(table) or self._by_neighbours(code)
-        return name._replace(location=name.location or self._line(code))
+        return name._replace(location=(entry and entry.location) or self._line(code) or name.location)
+
+    def _name_of_owner(self, frame: InfoTable) -> Name | None:
+        """Of the function or thunk that a return point is part of, whose code comes first."""
+        for table in self._tables_before(frame.address - 1):
+            if table.type not in _RETURN_POINTS:
+                name = self.of_table(table) if table.type in FUNCTIONS | THUNKS else None
+                # The runtime has procedures with no table, so its code is named only by a symbol that covers it.
+                return name if name and name.source not in ("runtime", "neighbours", None) else None
+        return None
 
     def of_code(self, pc: int) -> Name:
         """The function that an instruction belongs to, be it Haskell or C."""
-        if self.is_haskell_code(pc) and (table := self.table_before(pc)):
+        name, is_haskell = self._by_symbol(pc), self.is_haskell_code(pc)
+        if is_haskell and (table := self.table_before(pc)) and self.of_table(table).source != "runtime":
             name = self.of_table(table)
-            return name._replace(location=self._line(pc) or name.location)
-        name = self._by_symbol(pc)
-        if name is None:
+        elif name is None:
             image = self._images.at(pc)
             place = f"{os.path.basename(image.path)}+{pc - image.start:#x}" if image else None
-            name = Name(place, source="c" if image and not self.is_haskell_code(pc) else None)
-        return name._replace(location=self._line(pc))
+            name = Name(place, source="c" if image and not is_haskell else None)
+        return name._replace(location=self._line(pc) or name.location)
 
     def is_haskell_code(self, pc: int) -> bool:
         """Whether an instruction runs on the STG stack: compiled Haskell, or the runtime's Cmm."""
         image = self._images.at(pc)
-        if image is None or not self._runtime.is_code(pc):
+        if image is None or not self._runtime.is_code(pc) or image.has_c_unwind_data(pc):
             return False
         if symbol := self._images.symbol_at(pc):
-            return _STG_SYMBOL.fullmatch(symbol.name) is not None and not image.has_c_unwind_data(pc)
-        if image.has_c_unwind_data(pc):
-            return False
-        return not self._runtime.tables_next_to_code or self.table_before(pc) is not None
+            return _STG_SYMBOL.fullmatch(symbol.name) is not None
+        return not self._runtime.tables_next_to_code or next(self._tables_before(pc), None) is not None
 
     def table_before(self, pc: int) -> InfoTable | None:
         """The table of the function, thunk or return point whose code holds an instruction."""
-        return next(self._tables_before(pc), None)
+        table = next(self._tables_before(pc), None)
+        procedure = table and self._recovered.before(pc)
+        return None if table and procedure and procedure.address > table.address else table
 
     def _tables_before(self, pc: int) -> Iterator[InfoTable]:
-        """Backwards, without leaving the symbol, or the gap between symbols, that holds `pc`."""
+        """Backwards, without crossing C code or leaving the symbol, or the gap between symbols, of `pc`."""
         image, segment = self._images.at(pc), self._images.segment_at(pc)
-        if image is None or segment is None or not self._runtime.tables_next_to_code:
-            return
-        word, memory = self._runtime.word_size, self._runtime.memory
-        low = max(segment.start + 2 * word, pc - _MAX_CODE_BYTES)
+        if image is None or segment is None:
+            return iter(())
+        low = max(segment.start, pc - _MAX_CODE_BYTES)
         if before := image.symbols_around(pc)[0]:
             low = max(low, before.address + (before.size if pc >= before.address + before.size else 0))
-        half = word // 2
-        for address in range(pc - pc % word, low - 1, -word):
-            try:
-                if not 0 < memory.integer(address - word, half) <= ClosureType.ANN_FRAME:
-                    continue
-            except DamageError:
-                return
-            if (table := self._tables.find(address)) and table.type in _WITH_CODE:
-                yield table
-
-    def _owner(self, frame: InfoTable) -> InfoTable | None:
-        """The function or thunk that a return point is part of: its code comes first."""
-        for table in self._tables_before(frame.address - 1):
-            if table.type not in FRAMES:
-                return table if table.type not in CONSTRUCTORS else None
-        return None
+        if function := image.function_before(pc):
+            low = max(low, function.stop)
+        return self._code.between(low, pc, backwards=True)
 
     def _by_symbol(self, address: int) -> Name | None:
         symbol = self._images.symbol_at(address)
@@ -145,19 +150,8 @@ class Names:
         return Name(_UNIQUE.sub("", match[2]) or None, match[1], type=kind or None, source="profiling")
 
     def _by_neighbours(self, address: int) -> Name:
-        """Code between two symbols of one module is that module's."""
-        image = self._images.at(address)
-        around = (
-            [parse_symbol(symbol.name) if symbol else None for symbol in image.symbols_around(address)]
-            if image
-            else []
-        )
-        modules = {symbol.module if symbol else None for symbol in around}
-        return (
-            Name(module=modules.pop(), source="neighbours")
-            if len(modules) == 1 and None not in modules
-            else Name()
-        )
+        origin = self._neighbours.origin(address)
+        return Name(module=origin.module, package=origin.package, source="neighbours" if origin.unit else None)
 
     def _line(self, address: int) -> str | None:
         line = self._runtime.backend.source_line(address)

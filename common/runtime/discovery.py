@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..target.backend import Backend
 
 _BY_SYMBOL, _BY_STRUCTURE = "symbol", "structure"
+_BY_EXPORT = "the runtime linker's table"
 _NOT_STARTED = "the Haskell runtime has not started yet"
 _DEPENDS_ON_LAYOUT = (
     "_generations_variable",
@@ -95,6 +96,8 @@ class Runtime:
         """The address of one of the runtime's globals. Without a symbol, a null pointer cannot be found."""
         if name not in self._variables:
             address, how = self._symbol(name), _BY_SYMBOL
+            if address is None and name in self.exports:
+                address, how = self.exports[name], _BY_EXPORT
             if address is None:
                 address, how = self._by_structure(name), _BY_STRUCTURE
             if address is not None:
@@ -110,6 +113,20 @@ class Runtime:
         if symbol and copy and not any(self.memory.read(symbol.address, symbol.size)):
             return copy.address if copy.size == symbol.size else symbol.address
         return symbol.address if symbol else None
+
+    @property
+    def has_symbols(self) -> bool:
+        return self.image.symbol_named("stg_upd_frame_info") is not None
+
+    @cached_property
+    def exports(self) -> dict[str, int]:
+        """The addresses that a stripped runtime's own linker knows by name."""
+        from .exports import exported_addresses
+
+        try:
+            return {} if self.has_symbols else exported_addresses(self)
+        except InspectError:
+            return {}
 
     def _by_structure(self, name: str) -> int | None:
         from .variables import FINDERS

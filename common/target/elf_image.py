@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import struct
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from .debug_files import find_debug_file
 from .elf_file import ElfFile, open_elf
 from .elf_symbols import ElfSymbols, symbols_of
+from .elf_unwind import UnwindIndex, unwind_index
 from .image import Image, Segment, Symbol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
-
-# Version 1, with a 4-byte count and a sorted table of 4-byte offsets: what every linker writes.
-_EH_FRAME_HDR = bytes([0x01, 0x1B, 0x03, 0x3B])
 
 
 class ElfImage(Image):
@@ -46,8 +44,13 @@ class ElfImage(Image):
         ]
 
     @cached_property
+    def debug_file(self) -> ElfFile | None:
+        """The separate file with the symbols and DWARF that were stripped from this one."""
+        return None if self.file.section(".debug_info") else find_debug_file(self.file)
+
+    @cached_property
     def _symbols(self) -> ElfSymbols:
-        return symbols_of(self.file)
+        return symbols_of(self.file if self.file.section(".symtab") else self.debug_file or self.file)
 
     def _placed(self, symbol: Symbol) -> Symbol:
         return Symbol(symbol.name, symbol.address + self.bias, symbol.size)
@@ -76,24 +79,17 @@ class ElfImage(Image):
                 return data[max(at - radius, 0) : at + radius]
         return None
 
+    def compiler_notes(self) -> bytes:
+        section = self.file.section(".comment")
+        return self.file.contents(section) if section else b""
+
+    @cached_property
+    def _unwind(self) -> UnwindIndex | None:
+        return unwind_index(self.file)
+
     def has_c_unwind_data(self, address: int) -> bool | None:
-        file = self.file
-        header = next((h for h in file.program_headers if h.type == "PT_GNU_EH_FRAME"), None)
-        if header is None or file.bytes_at(header.address, 4) != _EH_FRAME_HDR:
-            return None
-        pair = struct.Struct(file.machine.struct_prefix + "ii")
-        table = file.bytes_at(header.address + 12, header.file_size - 12)
-        wanted = address - self.bias - header.address
-        low, high = 0, len(table) // pair.size
-        while low < high:
-            middle = (low + high) // 2
-            if pair.unpack_from(table, middle * pair.size)[0] <= wanted:
-                low = middle + 1
-            else:
-                high = middle
-        if low == 0:
-            return False
-        function, entry = pair.unpack_from(table, (low - 1) * pair.size)
-        # An entry is its length, its CIE, and the function's start and size, four bytes each.
-        size = int.from_bytes(file.bytes_at(header.address + entry + 12, 4), file.machine.byte_order)
-        return bool(wanted < function + size)
+        return self.function_around(address) is not None if self._unwind else None
+
+    def function_before(self, address: int) -> range | None:
+        function = self._unwind and self._unwind.function_before(address - self.bias)
+        return range(function.start + self.bias, function.stop + self.bias) if function else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import struct
 import sys
 from array import array
-from bisect import bisect_right
+from bisect import bisect_left
 from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .elf_file import ElfFile
 
 _STT_FUNC = 2
+_STT_GNU_IFUNC = 10
 _SHN_ABS = 0xFFF1
 _FEW_MATCHES = 16
 
@@ -34,6 +35,8 @@ class ElfSymbols:
             entries = file.contents(table)
             self._table = entries[: len(entries) - len(entries) % self._entry.size]
             self._names = file.contents(file.sections[table.link])
+        self._buckets: dict[int, list[tuple[int, int]]] = {}
+        self._last_around: tuple[Symbol | None, Symbol | None] = (None, None)
         self._named: dict[str, Symbol | None] = {}
 
     def _symbol(self, index: int) -> Symbol | None:
@@ -42,10 +45,7 @@ class ElfSymbols:
             name_at, info, _, section, address, size = fields
         else:
             name_at, address, size, info, _, section = fields
-        if (info & 15 > _STT_FUNC and info & 15 != 10) or section in (
-            0,
-            _SHN_ABS,
-        ):  # 10: an indirect function
+        if (info & 15 > _STT_FUNC and info & 15 != _STT_GNU_IFUNC) or section in (0, _SHN_ABS):
             return None
         name = self._names[name_at : self._names.find(b"\0", name_at)].decode(errors="replace")
         # `$x` and `$d` mark code and data on Arm.
@@ -100,26 +100,47 @@ class ElfSymbols:
         return self._column(self._machine.word_code, self._machine.word_size)
 
     @cached_property
-    def _by_address(self) -> tuple[list[int], list[int]]:
-        addresses = self._addresses.tolist()
-        order = sorted(range(len(addresses)), key=addresses.__getitem__)
-        return list(map(addresses.__getitem__, order)), order
+    def _bucket_numbers(self) -> bytes:
+        """The third byte of each address. Sorting one such bucket at a time is quick, and seldom repeated."""
+        word = self._machine.word_size
+        return self._table[word + (2 if self._machine.byte_order == "little" else word - 3) :: self._entry.size]
 
-    def _nearest(self, position: int, step: int) -> Symbol | None:
-        """The best symbol at the first address that has one, going from a position in address order."""
-        addresses, order = self._by_address
+    def _bucket(self, number: int) -> list[tuple[int, int]]:
+        if number not in self._buckets:
+            entries, addresses, find = [], self._addresses, self._bucket_numbers.find
+            index = find(number)
+            while index >= 0:
+                entries.append((addresses[index], index))
+                index = find(number, index + 1)
+            self._buckets[number] = sorted(entries)
+        return self._buckets[number]
+
+    def _nearest(self, address: int, step: int) -> Symbol | None:
+        """The last symbol at or before an address (step -1), or the first one after it (step 1)."""
         found: list[Symbol] = []
-        while 0 <= position < len(order) and (not found or addresses[position] == found[0].address):
-            found.extend(filter(None, [self._symbol(order[position])]))
-            position += step
+        for page in range(address >> 16, (address >> 16) + step * 256, step):
+            bucket = self._bucket(page & 255)
+            position = bisect_left(bucket, (address + 1, 0)) - (step < 0)
+            while 0 <= position < len(bucket) and not (
+                found and (bucket[position][0] - found[0].address) * step > 0
+            ):
+                if symbol := self._symbol(bucket[position][1]):
+                    found = [*found, symbol] if found and found[0].address == symbol.address else [symbol]
+                position += step
+            if found and found[0].address >> 16 == page:
+                break
         # Of aliases, take one with a size, then the public spelling.
         return min(
             found, key=lambda s: (s.size == 0, s.name.startswith("_"), len(s.name), s.name), default=None
         )
 
     def around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
-        position = bisect_right(self._by_address[0], address)
-        return self._nearest(position - 1, -1), self._nearest(position, 1)
+        if not self._table:
+            return None, None
+        before, after = self._last_around
+        if not (before and after and before.address <= address < after.address):
+            self._last_around = self._nearest(address, -1), self._nearest(address, 1)
+        return self._last_around
 
 
 @lru_cache(maxsize=512)

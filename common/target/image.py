@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NamedTuple
+from bisect import bisect_right
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -47,6 +49,18 @@ class Image(ABC):
         """Whether unwind tables cover an address, as they do C code and not GHC's. None without tables."""
         return None
 
+    def function_before(self, address: int) -> range | None:
+        """The last C function that starts at or before an address, by the unwind tables."""
+        return None
+
+    def function_around(self, address: int) -> range | None:
+        function = self.function_before(address)
+        return function if function and address in function else None
+
+    def compiler_notes(self) -> bytes:
+        """What compilers wrote about themselves, such as `GHC 9.10.3`, separated by NULs."""
+        return b""
+
     def constants_around(self, text: bytes, radius: int) -> bytes | None:
         """The read-only bytes around the last occurrence of `text`."""
         return None
@@ -63,27 +77,54 @@ class Image(ABC):
         return None
 
 
+class RecoveredSymbols(Protocol):
+    """Names worked out for code that no image has symbols for."""
+
+    def named(self, name: str) -> Symbol | None: ...
+
+    def before(self, address: int) -> Symbol | None: ...
+
+
 class Images:
     """Every image of a process, as one symbol table."""
 
     def __init__(self, images: list[Image]) -> None:
         self.all = images
+        self.recovered: RecoveredSymbols | None = None
+
+    @cached_property
+    def _placed(self) -> tuple[list[int], list[tuple[Segment, Image]]]:
+        placed = [(segment, image) for image in self.all for segment in image.segments]
+        placed = sorted((pair for pair in placed if pair[0].start < pair[0].end), key=lambda pair: pair[0])
+        return [segment.start for segment, _ in placed], placed
+
+    def _place(self, address: int) -> tuple[Segment, Image] | tuple[None, None]:
+        starts, placed = self._placed
+        index = bisect_right(starts, address) - 1
+        return placed[index] if index >= 0 and address < placed[index][0].end else (None, None)
 
     def at(self, address: int) -> Image | None:
-        return next((image for image in self.all if image.segment_at(address)), None)
+        return self._place(address)[1]
 
     def segment_at(self, address: int) -> Segment | None:
-        return next(filter(None, (image.segment_at(address) for image in self.all)), None)
+        return self._place(address)[0]
 
     def symbol_named(self, name: str) -> Symbol | None:
-        return next(filter(None, (image.symbol_named(name) for image in self.all)), None)
+        symbol = next(filter(None, (image.symbol_named(name) for image in self.all)), None)
+        return symbol or (self.recovered.named(name) if self.recovered else None)
 
     def symbol_at(self, address: int) -> Symbol | None:
         """The symbol that starts at or covers an address; never one that is merely near."""
         image = self.at(address)
-        symbol = image.symbols_around(address)[0] if image else None
-        return symbol if symbol and address - symbol.address < max(symbol.size, 1) else None
+        if image is None:
+            return None
+        symbol = _covering(image.symbols_around(address)[0], address)
+        return symbol or (_covering(self.recovered.before(address), address) if self.recovered else None)
 
     def symbols_containing(self, text: str) -> Iterator[Symbol]:
         for image in self.all:
             yield from image.symbols_containing(text)
+
+
+def _covering(symbol: Symbol | None, address: int) -> Symbol | None:
+    return symbol if symbol and address - symbol.address < max(symbol.size, 1) else None

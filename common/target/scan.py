@@ -17,6 +17,7 @@ _SMALL, _LARGE = 1, 2
 _LOW_BYTE = bytes([0] + [_SMALL] * 255)
 _THIRD_BYTE = bytes([0] + [_SMALL] * 31 + [_LARGE] * 224)
 _HIGH_BYTE = bytes([0] + [_LARGE] * 255)
+_ZERO_MASK = bytes([255] + [0] * 255)
 _LETTERS = b"0sPP".ljust(256)
 _OVERLAP_WORDS = 256
 
@@ -30,6 +31,17 @@ def word_classes(data: bytes, machine: Machine) -> bytes:
         first = significance if machine.byte_order == "little" else size - 1 - significance
         classes |= int.from_bytes(data[first : count * size : size].translate(table), "big")
     return classes.to_bytes(count, "big").translate(_LETTERS)
+
+
+def small_numbers(data: bytes, step: int, machine: Machine) -> bytes:
+    """For every `step` bytes, the half-word that starts there if it is below 256, and otherwise 0."""
+    half = machine.word_size // 2
+    columns = [data[offset::step] for offset in range(half)]
+    low, *high = columns if machine.byte_order == "little" else reversed(columns)
+    numbers = int.from_bytes(low, "big")
+    for column in high:
+        numbers &= int.from_bytes(column.translate(_ZERO_MASK), "big")
+    return numbers.to_bytes(len(low), "big")
 
 
 def find_pattern(memory: Memory, start: int, end: int, pattern: bytes) -> Iterator[int]:

@@ -1,0 +1,91 @@
+"""The info tables that lie among machine code, found by looking through the code."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
+from .errors import DamageError
+from .target.scan import small_numbers
+
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+
+    from .info_tables import InfoTable, InfoTables
+    from .runtime.discovery import Runtime
+    from .target.image import Segment
+
+ANY_TYPE = frozenset(ClosureType)
+_NO_TYPE = bytes(0 if number in ANY_TYPE else 255 for number in range(256))
+_BLOCK = 1 << 16
+_MAX_ARITY = 1024
+_DESCRIPTION = re.compile(r"[\w+.-]+")
+_SRT_TARGETS = CONSTRUCTORS | {ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC, ClosureType.IND_STATIC}
+
+
+class CodeTables:
+    """Instructions, and the other fields of a real table, can look like a table; `is_real` sorts them out."""
+
+    def __init__(self, runtime: Runtime, tables: InfoTables) -> None:
+        self._runtime = runtime
+        self._tables = tables
+        self._word = runtime.word_size
+        # GHC's code generator for AArch64 aligns return points only as instructions.
+        self._step = 4 if runtime.machine.cpu == "aarch64" else runtime.word_size
+        self._blocks: dict[int, bytes] = {}
+
+    @cached_property
+    def _segments(self) -> list[Segment]:
+        return [each for image in self._runtime.images.all for each in image.segments if "x" in each.permissions]
+
+    def _types(self, block: int) -> bytes:
+        """For each place in a block where an info pointer could point, the type that its table would have."""
+        if block not in self._blocks:
+            start, end = block - self._word, block + _BLOCK
+            data = bytearray(end - start)
+            for segment in self._segments:
+                for at, piece in self._runtime.memory.pieces(max(start, segment.start), min(end, segment.end)):
+                    data[at - start : at - start + len(piece)] = piece
+            numbers = small_numbers(bytes(data), self._step, self._runtime.machine)
+            # A table's own counts can pass for a type. Then the real type follows, where code should be.
+            ahead = self._word // self._step
+            kept = int.from_bytes(numbers[:-ahead], "big") & int.from_bytes(numbers[ahead:].translate(_NO_TYPE), "big")
+            self._blocks[block] = kept.to_bytes(len(numbers) - ahead, "big")
+        return self._blocks[block]
+
+    def between(
+        self, low: int, high: int, types: Collection[int] = ANY_TYPE, *, backwards: bool = False
+    ) -> Iterator[InfoTable]:
+        """The tables with info pointers from `low` to `high`, both included."""
+        if not self._runtime.tables_next_to_code:
+            return
+        wanted = re.compile(b"[" + re.escape(bytes(sorted(types))) + b"]")
+        blocks = range(low - low % _BLOCK, high + 1, _BLOCK)
+        for block in reversed(blocks) if backwards else blocks:
+            first = max(0, -((block - low) // self._step))
+            numbers = self._types(block)[first : (high - block) // self._step + 1]
+            for match in wanted.finditer(numbers[::-1] if backwards else numbers):
+                index = first + (len(numbers) - match.end() if backwards else match.start())
+                table = self._tables.find(block + index * self._step)
+                if table and self.is_real(table):
+                    yield table
+
+    def is_real(self, table: InfoTable) -> bool:
+        try:
+            if table.type in CONSTRUCTORS:
+                constructor = self._tables.constructor(table)
+                return _DESCRIPTION.fullmatch(constructor.unit or constructor.name) is not None
+            if table.type in FUNCTIONS:
+                self._tables.argument_bitmap(table)
+                if not 0 < self._tables.arity(table) <= _MAX_ARITY:
+                    return False
+            if table.type not in FUNCTIONS | THUNKS | {ClosureType.RET_SMALL, ClosureType.RET_BIG}:
+                # Only the runtime has these.
+                return not table.srt_or_tag and (table.type not in FRAMES or table.layout < 1 << 12)
+            srt = self._tables.srt(table)
+            target = srt and self._tables.find(self._runtime.memory.word(srt & -self._word))
+            return not srt or bool(target and target.type in _SRT_TARGETS)
+        except DamageError:
+            return False
