@@ -38,7 +38,9 @@ class CodeTables:
 
     @cached_property
     def _segments(self) -> list[Segment]:
-        return [each for image in self._runtime.images.all for each in image.segments if "x" in each.permissions]
+        return [
+            each for image in self._runtime.images.all for each in image.segments if "x" in each.permissions
+        ]
 
     def _types(self, block: int) -> bytes:
         """For each place in a block where an info pointer could point, the type that its table would have."""
@@ -46,12 +48,16 @@ class CodeTables:
             start, end = block - self._word, block + _BLOCK
             data = bytearray(end - start)
             for segment in self._segments:
-                for at, piece in self._runtime.memory.pieces(max(start, segment.start), min(end, segment.end)):
+                for at, piece in self._runtime.memory.pieces(
+                    max(start, segment.start), min(end, segment.end)
+                ):
                     data[at - start : at - start + len(piece)] = piece
             numbers = small_numbers(bytes(data), self._step, self._runtime.machine)
             # A table's own counts can pass for a type. Then the real type follows, where code should be.
             ahead = self._word // self._step
-            kept = int.from_bytes(numbers[:-ahead], "big") & int.from_bytes(numbers[ahead:].translate(_NO_TYPE), "big")
+            kept = int.from_bytes(numbers[:-ahead], "big") & int.from_bytes(
+                numbers[ahead:].translate(_NO_TYPE), "big"
+            )
             self._blocks[block] = kept.to_bytes(len(numbers) - ahead, "big")
         return self._blocks[block]
 

@@ -6,7 +6,7 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
+from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 from .code_tables import CodeTables
 from .errors import DamageError
 from .neighbours import Neighbours
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .target.image import Symbol
 
 _MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at an address
+_MAX_CMM_BYTES = 1 << 13
 _STG_SYMBOL = re.compile(r"(?:_*stg_.*|.*_(?:info|entry|ret|slow|fast))(?:\$def)?|StgReturn")
 # Made up by the compiler: `sat_s1x_info`, `r2vq_info`, `lvl3_r9Z_info`, `_blk_c4d_info`.
 _UNIQUE = re.compile(r"(?:^|_)[a-z][0-9A-Za-z]{1,6}$")
@@ -36,7 +37,7 @@ class Name(NamedTuple):
     location: str | None = None
     type: str | None = None
     symbol: str | None = None
-    source: str | None = None  # "ipe", "symbol", "runtime", "profiling", "neighbours" or "c"
+    source: str | None = None  # "ipe", "symbol", "runtime", "description", "profiling", "neighbours" or "c"
     package: str | None = None  # given only for code that has no name
 
     @property
@@ -76,14 +77,26 @@ class Names:
             )
         code = self._tables.entry_code(table.address)
         name = self._by_symbol(table.address) or self._by_symbol(code)
+        if table.type in CONSTRUCTORS:
+            name = name or self._by_description(table)
         if table.type in FRAMES and (name is None or name.source == "symbol"):
             owner = self._name_of_owner(table)
             if owner and (entry is None or owner.module in (None, entry.module)):
                 name = owner._replace(type=None)
         if entry:
             if name is None or not name.name:
-                local = _UNIQUE.sub("", entry.table_name.removesuffix("_info")) if table.type not in FRAMES else ""
-                name = Name(entry.label or local or None, entry.module, name and name.location, symbol=entry.table_name, source="ipe")
+                local = (
+                    _UNIQUE.sub("", entry.table_name.removesuffix("_info"))
+                    if table.type not in FRAMES
+                    else ""
+                )
+                name = Name(
+                    entry.label or local or None,
+                    entry.module,
+                    name and name.location,
+                    symbol=entry.table_name,
+                    source="ipe",
+                )
             name = name._replace(location=entry.location or name.location, type=entry.type or None)
         name = name or self._by_profiling(table) or self._by_neighbours(code)
         return name._replace(location=(entry and entry.location) or self._line(code) or name.location)
@@ -93,7 +106,7 @@ class Names:
         for table in self._tables_before(frame.address - 1):
             if table.type not in _RETURN_POINTS:
                 name = self.of_table(table) if table.type in FUNCTIONS | THUNKS else None
-                # The runtime has procedures with no table, so its code is named only by a symbol that covers it.
+                # The runtime has procedures with no table, so only a symbol can name its code.
                 return name if name and name.source not in ("runtime", "neighbours", None) else None
         return None
 
@@ -115,7 +128,13 @@ class Names:
             return False
         if symbol := self._images.symbol_at(pc):
             return _STG_SYMBOL.fullmatch(symbol.name) is not None
-        return not self._runtime.tables_next_to_code or next(self._tables_before(pc), None) is not None
+        if not self._runtime.tables_next_to_code or next(self._tables_before(pc), None):
+            return True
+        # A Cmm file may start with procedures that have no table.
+        following = next(self._code.between(pc, pc + _MAX_CMM_BYTES), None)
+        if following is None or image.has_c_unwind_data(pc) is None:
+            return False
+        return image.function_before(following.address) == image.function_before(pc)
 
     def table_before(self, pc: int) -> InfoTable | None:
         """The table of the function, thunk or return point whose code holds an instruction."""
@@ -139,6 +158,13 @@ class Names:
         symbol = self._images.symbol_at(address)
         return name_of_symbol(symbol) if symbol else None
 
+    def _by_description(self, table: InfoTable) -> Name | None:
+        try:
+            constructor = self._tables.constructor(table)
+        except DamageError:
+            return None
+        return Name(constructor.name, constructor.module or None, source="description")
+
     def _by_profiling(self, table: InfoTable) -> Name | None:
         try:
             kind, description = self._tables.profiling_strings(table) or ("", "")
@@ -151,7 +177,9 @@ class Names:
 
     def _by_neighbours(self, address: int) -> Name:
         origin = self._neighbours.origin(address)
-        return Name(module=origin.module, package=origin.package, source="neighbours" if origin.unit else None)
+        return Name(
+            module=origin.module, package=origin.package, source="neighbours" if origin.unit else None
+        )
 
     def _line(self, address: int) -> str | None:
         line = self._runtime.backend.source_line(address)

@@ -73,7 +73,10 @@ class Neighbours:
             origin = Origin()
         else:
             first, second = map(self._tables.constructor, (before, after))
-            origin = _shared(Origin(first.unit or None, first.module or None), Origin(second.unit or None, second.module or None))
+            origin = _shared(
+                Origin(first.unit or None, first.module or None),
+                Origin(second.unit or None, second.module or None),
+            )
         if before and after:
             self._stretches[range(before.address, after.address)] = origin
         return origin

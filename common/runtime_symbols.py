@@ -28,7 +28,7 @@ _SELECTOR_BYTES = 512
 class _Run(NamedTuple):
     """Frames that follow one another in one of the runtime's Cmm files, in all releases that have them.
 
-    A frame is `name:bitmap`, with P for a pointer and N for another word. One with no name only confirms the run.
+    A frame is `name:bitmap`, with P for a pointer and N for another word. A nameless one only confirms.
     """
 
     anchor: ClosureType | str  # a type that few tables have, or a symbol
@@ -88,7 +88,11 @@ class RuntimeSymbols:
         found = {}
         if segment := runtime.images.segment_at(enter):
             self._extent = max(segment.start, enter - _REACH), min(segment.end - 1, enter + _REACH)
-            found = {**dict(self._selectors()), **dict(self._apply_frames()), **dict(self._other_frames(known))}
+            found = {
+                **dict(self._selectors()),
+                **dict(self._apply_frames()),
+                **dict(self._other_frames(known)),
+            }
         return {**found, **known}
 
     def _other_frames(self, known: dict[str, int]) -> Iterator[tuple[str, int]]:
@@ -115,10 +119,7 @@ class RuntimeSymbols:
         """Only the runtime has selector thunks: first the updatable ones, each with its return point."""
         tables = list(self._code.between(*self._extent, [T.THUNK_SELECTOR]))
         runs = [
-            [
-                (table, following)
-                for table, following in zip(tables[start:], [*tables[start + 1 :], None])
-            ]
+            [(table, following) for table, following in zip(tables[start:], [*tables[start + 1 :], None])]
             for start in range(len(tables))
             if [table.layout for table in tables[start : start + 32]] == [*range(16), *range(16)]
         ]
@@ -160,7 +161,11 @@ class RuntimeSymbols:
             return len(function) if function.start == address else 0
         addresses = self._by_address[0]
         following = addresses[bisect_right(addresses, address) :][:1]
-        if not following or following[0] - address > _MAX_PROCEDURE_BYTES or not _ENDS_AT_NEXT.fullmatch(name):
+        if (
+            not following
+            or following[0] - address > _MAX_PROCEDURE_BYTES
+            or not _ENDS_AT_NEXT.fullmatch(name)
+        ):
             return 0
         table = next(self._code.between(address + 1, following[0]), None)
         return max(0, (table.address - 2 * self._runtime.word_size if table else following[0]) - address)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import InspectError
 from ..layouts import format_version, load_layout
+from ..target.backend import NOT_STARTED
 from ..target.image import Images
 from ..target.memory import Memory
 from . import static_data, structures
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _BY_SYMBOL, _BY_STRUCTURE = "symbol", "structure"
 _BY_EXPORT = "the runtime linker's table"
-_NOT_STARTED = "the Haskell runtime has not started yet"
+_NOT_INITIALISED = "the Haskell runtime has not started yet"
 _DEPENDS_ON_LAYOUT = (
     "_generations_variable",
     "generations",
@@ -38,7 +39,7 @@ class Runtime:
         self.word_size = backend.machine.word_size
         self.memory = Memory(backend)
         self.images = Images(list(backend.images()))
-        self.image, self.version, self.way, evidence = identify(self.images)
+        self.image, self.version, self.way, evidence = identify(self.images, backend.caveats())
         self.found_by = {"version and way": evidence}  # what `ghc runtime` reports
         self._variables: dict[str, int | None] = {}
         self._choose_layout()
@@ -90,7 +91,7 @@ class Runtime:
 
     def is_code(self, address: int) -> bool:
         region = self.images.segment_at(address) or self.memory.mapping_at(address)
-        return "x" in region.permissions if region else not self.memory.mappings
+        return region is not None and "x" in region.permissions
 
     def variable(self, name: str) -> int | None:
         """The address of one of the runtime's globals. Without a symbol, a null pointer cannot be found."""
@@ -144,6 +145,7 @@ class Runtime:
 
     @cached_property
     def _generations_variable(self) -> int:
+        self._require_process()
         named = self._symbol("generations")
         if named and structures.generations_at(self, self.memory.word(named)):
             self.found_by["generations"] = _BY_SYMBOL
@@ -155,12 +157,16 @@ class Runtime:
                     self.found_by["generations"] = _BY_STRUCTURE
                     return slot
         if named and not self.memory.word(named):
-            raise InspectError(f"{_NOT_STARTED}; continue past hs_init and try again")
+            raise InspectError(f"{_NOT_INITIALISED}; continue past hs_init and try again")
         if named:
             raise self._mismatch("generations")
         raise InspectError(
-            f"found no Haskell heap: {_NOT_STARTED}, has shut down, or is damaged or not in this dump"
+            f"found no Haskell heap: {_NOT_INITIALISED}, has shut down, or is damaged or not in this dump"
         )
+
+    def _require_process(self) -> None:
+        if not self.backend.has_process:
+            raise InspectError(NOT_STARTED)
 
     def _mismatch(self, what: str) -> InspectError:
         return InspectError(
@@ -176,6 +182,7 @@ class Runtime:
     @cached_property
     def capabilities(self) -> list[int]:
         """By number. A runtime that starts with several allocates them all, and MainCapability is unused."""
+        self._require_process()
         main = not self.way.threaded and self._symbol("MainCapability")
         if main and self.field(main, "Capability.r.rNursery"):
             self.found_by["capabilities"] = _BY_SYMBOL

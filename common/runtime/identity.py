@@ -7,16 +7,18 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InspectError
-from ..layouts import Version, Way
+from ..layouts import Version, Way, known_versions
 
 if TYPE_CHECKING:
     from ..target.image import Image, Images
 
-# printRtsInfo in rts/RtsUtils.c prints this, then the version and the way, which the linker keeps nearby.
+# printRtsInfo in rts/RtsUtils.c prints this, then the version and the way. Most linkers keep the three
+# together, but lld and mold order merged strings by their hashes.
 _ANCHOR = b'("GHC RTS", "YES")'
-_RADIUS = 2048
-_VERSION = rb"(?<=\0)(\d{1,2})\.(\d{1,2})\.(\d+)(?:\.\d+)?\0"
-_WAY = rb"(?<=\0)rts((?:_(?:v|thr|debug|p|l|dyn))+)\0"
+_NEIGHBOUR = b"\0RTS way\0"
+_NEAR, _ANYWHERE = 2048, 1 << 28
+_NUMBER = rb"([89]|1[0-2])\.(\d{1,2})\.(\d+)(?:\.\d+)?(?=\0)"
+_WAY = rb"\0rts((?:_(?:v|thr|debug|p|l|dyn))+)(?=\0)"
 _SHARED_RUNTIME = re.compile(r"libHSrts(?:-[\d.]+)?((?:_[a-z]+)*)-ghc(\d+)\.(\d+)\.(\d+)")
 
 
@@ -27,28 +29,46 @@ class Identity(NamedTuple):
     evidence: str
 
 
-def identify(images: Images) -> Identity:
+def identify(images: Images, caveats: list[str]) -> Identity:
     for image in images.all:
         if name := _SHARED_RUNTIME.match(os.path.basename(image.path)):
-            way, major, minor, patch = name.groups()
-            return Identity(
-                image, (int(major), int(minor), int(patch)), _way(way), "the runtime library's name"
-            )
+            return Identity(image, _version(name.groups()[1:]), _way(name[1]), "the runtime library's name")
     for image in images.all:
-        strings = image.constants_around(_ANCHOR, _RADIUS)
-        if strings and (version := _nearest(_VERSION, strings)) and (way_name := _nearest(_WAY, strings)):
-            major, minor, patch = version.groups()
-            number = (int(major), int(minor), int(patch))
-            return Identity(image, number, _way(way_name[1].decode()), "the strings of +RTS --info")
+        if identity := _from_strings(image):
+            return identity
     program = os.path.basename(images.all[0].path) if images.all else "this process"
-    raise InspectError(
-        f"found no GHC runtime in {program}: it is not a Haskell program, or has not loaded its libraries yet"
-    )
+    cause = "; ".join(caveats) or "it is not a Haskell program, or has not loaded its libraries yet"
+    raise InspectError(f"found no GHC runtime in {program}: {cause}")
 
 
-def _nearest(pattern: bytes, strings: bytes) -> re.Match[bytes] | None:
-    anchor = strings.find(_ANCHOR)
-    return min(re.finditer(pattern, strings), key=lambda match: abs(match.start() - anchor), default=None)
+def _from_strings(image: Image) -> Identity | None:
+    strings = image.constants_around(_ANCHOR, _NEAR)
+    if not strings:
+        return None
+    together = _NEIGHBOUR in strings and re.search(_WAY, strings) and re.search(b"\0" + _NUMBER, strings)
+    if not together:
+        strings = image.constants_around(_ANCHOR, _ANYWHERE) or b""
+    way = next(iter(_nearest_first(_WAY, strings)), None)
+    if way is None:
+        return None
+    noted = {_version(numbers) for numbers in re.findall(b"GHC " + _NUMBER, image.compiler_notes())}
+    if len(noted) == 1 and not together:
+        return Identity(image, noted.pop(), _way(way[1].decode()), "the compiler's note, and +RTS --info")
+    versions = [_version(match.groups()) for match in _nearest_first(b"\0" + _NUMBER, strings)]
+    # Strings of the program's own may look like versions too.
+    versions.sort(key=lambda each: (each not in noted, not together and each not in known_versions()))
+    evidence = "the strings of +RTS --info"
+    return Identity(image, versions[0], _way(way[1].decode()), evidence) if versions else None
+
+
+def _nearest_first(pattern: bytes, strings: bytes) -> list[re.Match[bytes]]:
+    anchor = strings.rfind(_ANCHOR)
+    return sorted(re.finditer(pattern, strings), key=lambda match: abs(match.start() - anchor))
+
+
+def _version(numbers: tuple[str | bytes, ...]) -> Version:
+    major, minor, patch = map(int, numbers)
+    return major, minor, patch
 
 
 def _way(name: str) -> Way:

@@ -103,7 +103,9 @@ class ElfSymbols:
     def _bucket_numbers(self) -> bytes:
         """The third byte of each address. Sorting one such bucket at a time is quick, and seldom repeated."""
         word = self._machine.word_size
-        return self._table[word + (2 if self._machine.byte_order == "little" else word - 3) :: self._entry.size]
+        return self._table[
+            word + (2 if self._machine.byte_order == "little" else word - 3) :: self._entry.size
+        ]
 
     def _bucket(self, number: int) -> list[tuple[int, int]]:
         if number not in self._buckets:
