@@ -40,12 +40,16 @@ _RUNS = (
     _Run("__stg_gc_enter_1", before="enter:P"),
     _Run("stg_noDuplicatezh", before="noDuplicate:"),
     _Run("stg_promptzh", before="prompt_frame:P"),
+    # Return points that nothing uses are left in some builds.
+    _Run("stg_keepAlivezh", after="keepAlive_frame:P"),
     _Run("stg_keepAlivezh", after=":PP keepAlive_frame:P"),
+    _Run(T.UNDERFLOW_FRAME, before=":PP keepAlive_frame:P"),
     _Run(
         T.CATCH_FRAME,
         before="unmaskAsyncExceptionszh_ret: maskAsyncExceptionszh_ret: maskUninterruptiblezh_ret:",
     ),
     _Run(T.RET_FUN, before="ret_v: ret_p:P ret_n:N ret_f:N ret_d:N+ ret_l:N+ :PP :PPP :PPPP"),
+    _Run(T.RET_FUN, before="ret_v: ret_p:P ret_n:N ret_f:N ret_d:N+ ret_l:N+"),
     _Run(T.RET_FUN, after="block_takemvar:P block_readmvar:P block_putmvar:PP block_throwto:PP"),
     _Run(T.STOP_FRAME, after="forceIO:"),
     _Run(T.UNDERFLOW_FRAME, after="restore_cccs:N restore_cccs_eval:N :RET_BCO"),
