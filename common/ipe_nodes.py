@@ -57,6 +57,8 @@ class SingleEntry(Node):
         info, *self._strings = self._memory.words(address, 7)
         self._require(self._memory.c_bytes(self._strings[1], 3).isdigit())  # the closure type, in decimal
         self._require(self._memory.c_bytes(self._strings[0]).endswith(b"_info"))
+        # GHC 9.2's stock runtime has entries for its own Cmm, which say nothing about the program.
+        self._require(not self._memory.c_bytes(self._strings[4]).startswith(b"Cmm$"))
         self.keys, self.keys_extent = [info], range(address, address + runtime.word_size)
 
     def entry(self, index: int) -> Provenance:

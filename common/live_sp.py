@@ -21,9 +21,9 @@ _SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved
 _CALL_BYTES = 8
 
 # A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
-_X86_64_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
-_X86_64_CONTEXT_WORD = 6
-_X86_64_CONTEXT = [
+X86_64_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+X86_64_CONTEXT_WORD = 6
+X86_64_CONTEXT = [
     "r8",
     "r9",
     "r10",
@@ -153,9 +153,9 @@ class LiveSp:
                 continue
             if self._is_sigreturn(value):
                 context = dict(
-                    zip(_X86_64_CONTEXT, words[index + _X86_64_CONTEXT_WORD :][: len(_X86_64_CONTEXT)])
+                    zip(X86_64_CONTEXT, words[index + X86_64_CONTEXT_WORD :][: len(X86_64_CONTEXT)])
                 )
-                whole = signals and len(context) == len(_X86_64_CONTEXT)
+                whole = signals and len(context) == len(X86_64_CONTEXT)
                 if whole and (found := self._from_registers(thread, context, chunk, signals - 1)):
                     c_pc = None if found.c_pc is None else pc
                     return found._replace(c_pc=c_pc, handler_pc=pc, found_by="search")
@@ -191,7 +191,7 @@ class LiveSp:
 
     def _is_sigreturn(self, address: int) -> bool:
         return (
-            self._machine.cpu == "x86_64" and self._code(address, len(_X86_64_SIGRETURN)) == _X86_64_SIGRETURN
+            self._machine.cpu == "x86_64" and self._code(address, len(X86_64_SIGRETURN)) == X86_64_SIGRETURN
         )
 
     def _follows_call(self, address: int) -> bool:

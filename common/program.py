@@ -13,6 +13,7 @@ from .ipe import IpeIndex
 from .live_sp import Activation, LiveSp
 from .naming import Names
 from .runtime.discovery import Runtime
+from .runtime.linker import loaded_objects
 from .stackwalk import Stack, StackWalker
 from .threads import Thread, Threads
 
@@ -39,6 +40,7 @@ class Program:
             self.runtime = Runtime(backend)
         except InspectError as error:
             raise UndecodableError(str(error), backend) from error
+        self.runtime.images.all += loaded_objects(self.runtime)
         self.memory = self.runtime.memory
         self.tables = InfoTables(self.runtime)
         self.closures = Closures(self.runtime, self.tables)
@@ -54,6 +56,10 @@ class Program:
         if make not in self._shared:
             self._shared[make] = make(self)
         return cast("T", self._shared[make])
+
+    def caveats(self) -> list[str]:
+        """What may make any answer incomplete, such as a truncated core or an unknown release of GHC."""
+        return [*self.backend.caveats(), *filter(None, [self.runtime.caveat])]
 
     @cached_property
     def threads(self) -> Threads:

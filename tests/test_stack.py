@@ -105,8 +105,7 @@ def test_full_shows_payloads_by_bitmap():
     frames = run_json("cli", crashed("haskell"), "stack --full")["frames"]
     wide = next(frame for frame in frames if frame.get("frame_type") == "RET_BIG")
     assert sum(field["word"] == hex(4242) and not field["pointer"] for field in wide["fields"]) == 70
-    values = [field.get("value", "") for frame in frames for field in frame.get("fields", ())]
-    assert any(re.match(r"Just \(?True", value) for value in values)
+    assert "Just True" in [field.get("value") for frame in frames for field in frame.get("fields", ())]
 
 
 def test_a_callback_shows_the_thread_that_called_c():

@@ -162,16 +162,16 @@ def thread_heading(thread: Report, stack: Report) -> Line:
     return [(f"Thread {thread['id']}{label}", "heading"), f", {thread['status']}", *inside]
 
 
-def stack_lines(stack: Report) -> Iterator[Line]:
+def stack_lines(stack: Report, more: str = "-n 0 shows all") -> Iterator[Line]:
     rows: list[list[Line]] = []
     for frame in stack["frames"]:
-        rows += _frame_rows(frame)
+        rows += _frame_rows(frame, more)
     yield from columns(rows)
     if stack["problem"]:
         yield [("The stack breaks off here", "problem"), f": {stack['problem']}."]
 
 
-def _frame_rows(frame: Report) -> Iterator[list[Line]]:
+def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
     style = "note" if frame["named_by"] == "runtime" or frame["kind"] == "stop" else "name"
     title: list[Span] = [(frame["description"], style)]
     if frame.get("uncertain"):
@@ -188,7 +188,7 @@ def _frame_rows(frame: Report) -> Iterator[list[Line]]:
         what = "frame above occurs" if repeat["frames"] == 1 else f"{repeat['frames']} frames above occur"
         yield ["", [(f"... the {what} {repeat['times']:,} times in a row", "note")]]
     if omitted := frame.get("omitted_after"):
-        yield ["", [(f"... {plural(omitted, 'frame')} not shown; -n 0 shows all", "note")]]
+        yield ["", [(f"... {plural(omitted, 'frame')} not shown; {more}", "note")]]
 
 
 def field_line(field: Report) -> Line:

@@ -9,7 +9,7 @@ from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, NoReturn
 
-from ..errors import InspectError
+from ..errors import InspectError, UndecodableError
 from .text import printable, render
 
 if TYPE_CHECKING:
@@ -69,7 +69,18 @@ def wants_help(words: list[str]) -> bool:
 
 
 def answer(command: Command, options: argparse.Namespace, session: Session) -> Report:
-    return {"schema": SCHEMA, **import_module(f"{__package__}.{command.module}").run(session, options)}
+    report = import_module(f"{__package__}.{command.module}").run(session, options)
+    caveats = dict.fromkeys([*report.get("caveats", ()), *_target_caveats(session)])
+    return {"schema": SCHEMA, **report, "caveats": list(caveats)}
+
+
+def _target_caveats(session: Session) -> list[str]:
+    try:
+        return session.program.caveats()
+    except UndecodableError as error:
+        return error.backend.caveats()
+    except InspectError:
+        return []
 
 
 def present(command: Command, options: argparse.Namespace, session: Session, report: Report) -> str | None:
@@ -81,6 +92,8 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
         session.write(getattr(module, "to_json", json.dumps)(report) + "\n")
     else:
         write_lines(session, module.text(report, options))
+        lead = getattr(module, "COMMENT", "") + "Note: "
+        write_lines(session, ([(f"{lead}{caveat}.", "note")] for caveat in report.get("caveats", ())))
     return module.finding(report) if hasattr(module, "finding") else None
 
 

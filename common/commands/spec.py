@@ -42,7 +42,8 @@ class Command:
     """`module`, under `ghc_common.commands`, is imported on first use. It defines
 
     - `run(session, options) -> Report`, the answer as JSON;
-    - `text(report, options) -> Iterable[Line]`, the same for people;
+    - `text(report, options) -> Iterable[Line]`, the same for people, without the "caveats" of any report;
+    - optionally `COMMENT`, which starts the line of a caveat where the text is for another program;
     - optionally `to_json(report) -> str`, where it can beat `json.dumps`;
     - optionally `finding(report) -> str | None`, a reason to exit with status 1.
     """

@@ -39,7 +39,7 @@ def run(session: Session, options: Namespace) -> Report:
         )
         caller = program.threads.caller_of(caller)
     hints = _hints(program, report["frames"])
-    return {**report, "callers": callers, "hints": hints, "caveats": program.backend.caveats()}
+    return {**report, "callers": callers, "hints": hints}
 
 
 def _from_sp(program: Program, sp: int) -> Backtrace:
@@ -72,7 +72,5 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         yield [("Called back from C, which was called by:", "note")]
         yield thread_heading(caller["thread"], caller)
         yield from stack_lines(caller)
-    for caveat in report["caveats"]:
-        yield [(f"Note: {caveat}.", "note")]
     for hint in report["hints"]:
         yield [(hint, "note")]
