@@ -15,7 +15,7 @@ from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, COMMANDS, GROUPS, SUMMARY
 from ghc_common.errors import InspectError
 
-from .session import TARGET_ARGUMENTS, ShellSession
+from .session import ShellSession, shell_arguments
 
 # Commands of the shell alone: the module with their `main(argv) -> int`, and their summary.
 SHELL_COMMANDS = {
@@ -64,16 +64,33 @@ def _run(words: list[str]) -> int:
     if not command.in_shell:
         raise InspectError(f"`{name}` needs a debugger; type `ghc {name}` in gdb or lldb")
     if dispatch.wants_help(rest):
-        print(command.help(ShellSession.prefix, TARGET_ARGUMENTS))
+        print(command.help(ShellSession.prefix, shell_arguments(command)))
         return 0
     return _run_command(command, rest)
 
 
 def _run_command(command: Command, words: list[str]) -> int:
-    options = dispatch.parse(command, words, ShellSession.prefix, TARGET_ARGUMENTS)
+    options = dispatch.parse(command, words, ShellSession.prefix, shell_arguments(command))
     if options.core and options.pid is not None:
         raise InspectError("give either --core or --pid, not both")
     session = ShellSession(options.core, options.exe, options.sysroot)
+    target = {name: getattr(options, name) for name in ("core", "pid", "exe", "sysroot")}
+    request = {"command": command.name, "options": vars(options), "colour": session.colour, **target}
+    if command.name == "triage" and (options.core or options.pid is not None):
+        from .ci import triage
+
+        return triage.main(options, session, request)
+    if options.pid is not None or (options.core and options.debugger not in (None, "none")):
+        from .batch.attach import ask_process
+        from .batch.job import Jobs, choose_tools
+
+        if options.core:
+            with Jobs() as jobs:
+                answer = jobs.ask(choose_tools(options.debugger)[0], request)
+        else:
+            answer = ask_process(request, options.debugger)
+        session.write(answer.output)
+        return 1 if answer.finding else 0
     report = dispatch.answer(command, options, session)
     return 1 if dispatch.present(command, options, session, report) else 0
 

@@ -12,7 +12,7 @@ from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, GROUPS
 
 from . import cli
-from .session import TARGET_ARGUMENTS, ShellSession
+from .session import ShellSession, shell_arguments
 
 # Each offers file names when there is no candidate.
 SCRIPTS = {
@@ -75,7 +75,7 @@ def _possible(before: list[str], typed: str) -> list[str]:
         return _options_in_help(name) if typed.startswith("-") and "--" not in rest else []
     if name not in BY_NAME:
         return []
-    with_target = Command(name, "", "", *BY_NAME[name].arguments, *TARGET_ARGUMENTS)
+    with_target = Command(name, "", "", *BY_NAME[name].arguments, *shell_arguments(BY_NAME[name]))
     found = complete(with_target, " ".join([*rest, typed]), ShellSession())
     return found if isinstance(found, list) else []
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
 
 from ghc_common.commands.session import Session
-from ghc_common.commands.spec import Argument
+from ghc_common.commands.spec import Argument, Command
 from ghc_common.errors import InspectError
 
 from . import open_core
@@ -15,12 +15,25 @@ from . import open_core
 if TYPE_CHECKING:
     from ghc_common.program import Program
 
+REPORT_ARGUMENTS = (
+    Argument("--junit", "also write JUnit XML; - prints it instead of the text", "path", "FILE"),
+    Argument("--markdown", "also write Markdown; - prints it instead of the text", "path", "FILE"),
+)
+DEBUGGER = Argument(
+    "--debugger", "gdb, lldb, a path, or none; by default, the first that works", "text", "NAME"
+)
 TARGET_ARGUMENTS = (
     Argument("--core", "a core file, which may be compressed", "path", "FILE"),
     Argument("--pid", "a running process, to attach to through gdb or lldb", "count", "PID"),
     Argument("--exe", "the program, if it is not where the core says", "path", "FILE"),
     Argument("--sysroot", "a folder that stands for the root of the process's file system", "path", "DIR"),
+    DEBUGGER,
 )
+
+
+def shell_arguments(command: Command) -> tuple[Argument, ...]:
+    """What a command takes in the shell, beyond what it takes in a debugger."""
+    return (*REPORT_ARGUMENTS, *TARGET_ARGUMENTS) if command.name == "triage" else TARGET_ARGUMENTS
 
 
 class ShellSession(Session):

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 from ghc_common.errors import InspectError
 
+from .layout import debuggers_on_path
 from .loader import OLDEST_PYTHON
 
 KINDS = ("gdb", "lldb")
-_DEBUGGER_NAME = re.compile(r"(gdb|lldb)(-multiarch|-[\d.]+)?")
 _ANSWER = "ghc-inspect answer: "
 _TIMEOUT = 600
 
@@ -130,12 +130,8 @@ def find_debuggers(options: argparse.Namespace, remembered: dict[str, str]) -> l
             if path is None:
                 raise InspectError(f"--{kind} {name}: there is no such program")
             candidates.append((os.path.abspath(path), kind))
-    for folder in filter(os.path.isabs, os.get_exec_path()):
-        if os.path.isdir(folder) and os.access(folder, os.R_OK):
-            matches = filter(None, map(_DEBUGGER_NAME.fullmatch, sorted(os.listdir(folder))))
-            candidates += [(os.path.join(folder, match[0]), match[1]) for match in matches]
     distinct: dict[str, Host] = {}
-    for path, kind in [*candidates, *remembered.items()]:
+    for path, kind in [*candidates, *debuggers_on_path(), *remembered.items()]:
         if shutil.which(path):
             distinct.setdefault(os.path.realpath(path), Host(kind, path))
     return sorted(distinct.values(), key=lambda host: host.kind)

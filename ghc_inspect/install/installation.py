@@ -20,34 +20,27 @@ from typing import TYPE_CHECKING
 
 from ghc_common.errors import InspectError
 
+from .layout import PACKAGES, default_prefix, library_folder
+
 if TYPE_CHECKING:
     from .hosts import Host, Python
 
-PACKAGES = ("ghc_common", "ghc_gdb", "ghc_lldb", "ghc_inspect")
 LOADER = "ghc_inspect_loader"
 MARK = "# Written by ghc-inspect's installer."
-_FOLDER = Path("lib/ghc-inspect")
 
 
 def add_prefix_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--prefix", metavar="DIR", help="the folder to install under (default: ~/.local)")
 
 
-def _default_prefix() -> Path:
-    """The prefix that this very code is installed under, if it is."""
-    folder = Path(__file__).parents[3]
-    inside = folder.parts[-2:] == _FOLDER.parts and (folder / "record.json").is_file()
-    return folder.parents[1] if inside else Path.home() / ".local"
-
-
 class Installation:
     def __init__(self, prefix: str | None) -> None:
-        self.prefix = Path(os.path.abspath(os.path.expanduser(prefix))) if prefix else _default_prefix()
+        self.prefix = Path(os.path.abspath(os.path.expanduser(prefix or default_prefix())))
         if "\n" in str(self.prefix):
             raise InspectError(
                 "an init file cannot name a folder with a line break in it; choose another --prefix"
             )
-        self.folder = self.prefix / _FOLDER
+        self.folder = Path(library_folder(str(self.prefix)))
         self.product = self.folder / "product"
         self.command = self.prefix / "bin/ghc-inspect"
         self._record = self.folder / "record.json"

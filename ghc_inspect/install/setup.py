@@ -15,7 +15,8 @@ from ghc_common.errors import InspectError
 from ..completion import SCRIPTS
 from . import dependencies, doctor, init_files
 from .hosts import Host, add_debugger_options, find_debuggers, shell_host
-from .installation import MARK, PACKAGES, Installation, add_prefix_option
+from .installation import MARK, Installation, add_prefix_option
+from .layout import PACKAGES
 
 _DEMO = ["stack", "--core", "examples/basket.core.xz", "--exe", "examples/basket.xz"]
 _COMPLETION_FILES = {

@@ -1,0 +1,145 @@
+"""Results as text, JSON, JUnit XML and Markdown. In each, what came from the target stays text."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+from argparse import Namespace
+from typing import TYPE_CHECKING
+
+from ghc_common.commands.dispatch import SCHEMA
+from ghc_common.commands.text import printable, render
+from ghc_common.errors import InspectError
+
+if TYPE_CHECKING:
+    from ghc_common.commands.text import Report
+
+    from .outcomes import Group, Results
+
+_SOURCES_SHOWN = 5
+# GitHub Actions obeys a line that starts with `::`, and ##[...] anywhere; Azure and TeamCity, ##word[...].
+_LINE_COMMAND = re.compile(r"^((?:\s|\x1b\[[\d;]*m)*):(?=:)", re.MULTILINE)
+_INLINE_COMMAND = re.compile(r"#(?=#\w*\[)")
+
+
+def defuse(text: str) -> str:
+    """Text or JSON that no CI runner takes for a command. JSON keeps its meaning."""
+    return _INLINE_COMMAND.sub(r"\\u0023", _LINE_COMMAND.sub(r"\1\\u003a", text))
+
+
+def report_text(report: Report, options: Namespace, colour: bool = False) -> str:
+    from ghc_common.commands.triage.triage import text
+
+    return "\n".join(render(line, colour) for line in text(report, options))
+
+
+def _sources(group: Group) -> str:
+    more = len(group.sources) - _SOURCES_SHOWN
+    return printable(", ".join(group.sources[:_SOURCES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")
+
+
+def as_text(results: Results, options: Namespace, colour: bool) -> str:
+    parts = [printable(results.headline)]
+    for group in results.groups:
+        heading = render([(f"{len(group.sources):,} of {group.signature}", "heading")], colour)
+        parts.append(f"== {heading}: {_sources(group)}\n{report_text(group.report, options, colour)}")
+    if results.unexplained:
+        parts.append("\n".join(printable(f"== {o.source}: {o.error}") for o in results.unexplained))
+    return "\n\n".join(parts) + "\n"
+
+
+def as_json(results: Results) -> str:
+    document = {
+        "schema": SCHEMA,
+        "groups": [{"count": len(group.sources), **group._asdict()} for group in results.groups],
+        "unexplained": [{"source": o.source, "error": o.error} for o in results.unexplained],
+    }
+    if results.status is not None:
+        document.update(status=results.status, timed_out=results.timed_out)
+    return json.dumps(document) + "\n"
+
+
+def as_junit(results: Results, options: Namespace) -> str:
+    """A test case for each signature, so that a CI server follows one cause from run to run."""
+    from xml.etree import ElementTree
+
+    subject = printable(results.subject)
+    cases = [
+        (g.signature, "failure", g.report["verdict"]["kind"], g.report["verdict"]["summary"], body)
+        for g in results.groups
+        for body in [f"{_sources(g)}\n\n{report_text(g.report, options)}"]
+    ]
+    cases += [(o.source, "error", "unexplained", o.error, printable(o.error)) for o in results.unexplained]
+    if not cases and results.status:
+        cases = [(subject, "failure", "exit-status", results.headline, printable(results.headline))]
+    tags = [case[1] for case in cases]
+    counts = {"tests": len(cases) or 1, "failures": tags.count("failure"), "errors": tags.count("error")}
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        root, "testsuite", {"name": "ghc-inspect", **{k: str(n) for k, n in counts.items()}}
+    )
+    for name, tag, kind, message, body in cases:
+        case = ElementTree.SubElement(suite, "testcase", classname=subject, name=printable(name))
+        ElementTree.SubElement(case, tag, type=kind, message=printable(message)).text = body
+    if not cases:
+        ElementTree.SubElement(suite, "testcase", classname=subject, name="no crash")
+    ElementTree.indent(root)
+    # The only two characters that XML forbids and `printable` lets through.
+    text = re.sub("[\ufffe\uffff]", "\ufffd", ElementTree.tostring(root, encoding="unicode"))
+    return f'<?xml version="1.0"?>\n{text.encode("ascii", "xmlcharrefreplace").decode()}\n'
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    """Inside a code span there are no links, images, mentions or HTML."""
+    return f"{_fence(text, 1)} {printable(text)} {_fence(text, 1)}"
+
+
+def as_markdown(results: Results, options: Namespace) -> str:
+    parts = ["## ghc-inspect", f"Result: {_code(results.headline)}"]
+    for group in results.groups:
+        body = report_text(group.report, options)
+        parts += [
+            f"### {group.signature}",
+            f"Seen {len(group.sources):,}\u00d7: {_code(_sources(group))}",
+            f"{_fence(body, 3)}text\n{body}\n{_fence(body, 3)}",
+        ]
+    if results.unexplained:
+        parts += [
+            "### Not explained",
+            "\n".join(f"- {_code(f'{o.source}: {o.error}')}" for o in results.unexplained),
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def prepare_files(*paths: str | None) -> None:
+    """Find out before the work, not after it, that a report cannot be written."""
+    if paths.count("-") > 1:
+        raise InspectError("only one report can be printed; give the other a file name")
+    for path in paths:
+        if path and path != "-":
+            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+            with open(path, "a"):
+                pass
+
+
+def write_file(path: str, text: str) -> None:
+    # A job summary may already hold what the step's other commands wrote.
+    mode = "a" if path == os.environ.get("GITHUB_STEP_SUMMARY") else "w"
+    with open(path, mode, encoding="utf-8") as file:
+        file.write(text)
+
+
+def write_reports(results: Results, options: Namespace) -> str | None:
+    """Write the files that the options ask for. The result is the report to print instead of the text."""
+    printed = None
+    for path, form in ((options.junit, as_junit), (options.markdown, as_markdown)):
+        if path == "-":
+            printed = form(results, options)
+        elif path:
+            write_file(path, defuse(form(results, options)))
+    return printed

@@ -1,0 +1,42 @@
+"""The results of triage for several cores or processes, grouped by cause."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ghc_common.commands.text import Report
+
+
+class Outcome(NamedTuple):
+    source: str  # the core's name, or the process
+    report: Report | None
+    error: str = ""  # why there is no report
+
+
+class Group(NamedTuple):
+    signature: str
+    sources: list[str]
+    report: Report  # of the first source
+
+
+class Results(NamedTuple):
+    subject: str  # the folder, core or command
+    headline: str
+    outcomes: list[Outcome]
+    status: int | None = None  # of the command, for `run`
+    timed_out: bool = False
+
+    @property
+    def groups(self) -> list[Group]:
+        """The commonest first."""
+        found: dict[str, Group] = {}
+        for source, report, _ in self.outcomes:
+            if report:
+                signature = report["signature"]
+                found.setdefault(signature, Group(signature, [], report)).sources.append(source)
+        return sorted(found.values(), key=lambda group: -len(group.sources))
+
+    @property
+    def unexplained(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.report is None]

@@ -1,0 +1,1 @@
+"""Watching a command and its descendants for crashes, on Linux."""

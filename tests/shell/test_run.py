@@ -1,0 +1,194 @@
+"""`ghc-inspect run`, against the same command run by itself."""
+
+import json
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.support import CLI, GHC_VERSIONS, Core, cli, environment, make_core, run_json, validate
+
+from .watched import is_gone, program, status, wait_until
+
+
+def watch(tmp_path, *command, options=(), **settings):
+    """The result, and its JSON report."""
+    result = cli("run", "--json", "--output", tmp_path / "report", *options, "--", *command, **settings)
+    document = json.loads((tmp_path / "report").read_text())
+    validate("triage groups", document)
+    for group in document["groups"]:
+        validate("triage", group["report"])
+    assert document["status"] == result.status
+    return result, document
+
+
+def shell(script):
+    return "sh", "-c", "ulimit -c 0; " + script.replace("PROGRAM", shlex.quote(str(program())))
+
+
+def start(*arguments):
+    argv = [*CLI, "run", *map(str, arguments)]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    # A group of its own in this session, as a shell's job has.
+    return subprocess.Popen(argv, env=environment(), text=True, process_group=0, **streams)
+
+
+def test_a_command_sees_what_it_would_see_unwatched():
+    script = """
+        cat; echo to stderr >&2; printf '<%s>' "$@"; env | sort; ls /proc/$$/fd
+        sed -n '/^Sig\\(Blk\\|Ign\\)/p' /proc/self/status; ulimit -a; exit 7
+    """
+    command = ["sh", "-c", script, "sh", "a b", "", "--help", "--"]
+    env = {"PATH": os.environ["PATH"], "PYTHONPATH": environment()["PYTHONPATH"]}
+    alone, watched = (
+        subprocess.run([*prefix, *command], input=b"in\xff\r\n", capture_output=True, env=env, check=False)
+        for prefix in ([], [*CLI, "run"])
+    )
+    assert (watched.returncode, watched.stdout, watched.stderr) == (7, alone.stdout, alone.stderr)
+
+
+def test_a_crash_is_reported_on_standard_error_without_the_environment(tmp_path):
+    env = {"SECRET": "hunter2-hunter2", "TMPDIR": str(tmp_path)}
+    result = cli("run", "--", *shell("exec PROGRAM null"), env=env, cwd=tmp_path)
+    assert (result.status, result.output) == (128 + signal.SIGSEGV, "")
+    assert "readNull" in result.error
+    assert "hunter2" not in result.error
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("mode", "tool"), [("null", "none"), ("thread", "gdb"), ("c", "lldb"), ("abort", "gdb")]
+)
+def test_the_report_agrees_with_the_kernels_core(tmp_path, mode, tool):
+    _, document = watch(tmp_path, *shell(f"PROGRAM {mode}"), options=["--debugger", tool])
+    [group] = document["groups"]
+    core = make_core(program(), [mode])
+    expected = cli("triage", "--core", core.path, "--debugger", tool, "--json").json()
+    for report in (group["report"], expected):
+        report["signal"].pop("os_thread")
+    for key in ("signal", "signature", "caveats", "program"):
+        assert group["report"][key] == expected[key]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("ghc", GHC_VERSIONS)
+@pytest.mark.parametrize("way", [(), ("-dynamic",), ("-optl-static",)])
+def test_other_compilers_and_ways(tmp_path, ghc, way):
+    _, document = watch(tmp_path, program(ghc, way), "c", cwd=tmp_path)
+    [group] = document["groups"]
+    assert group["report"]["program"]["ghc"] == ghc
+    assert group["report"]["signal"]["address"] == "0x0"
+
+
+def test_crashes_of_grandchildren_are_grouped_and_the_status_is_the_commands(tmp_path):
+    script = """
+        PROGRAM null & sh -c 'PROGRAM null; true'; wait
+        PROGRAM abort; echo $?
+        sh -c 'kill -SEGV $$'; exit 0
+    """
+    result, document = watch(tmp_path, *shell(script))
+    assert (result.status, result.output) == (0, "134\n")
+    assert [group["count"] for group in document["groups"]] == [2, 1]
+    assert [entry["error"] for entry in document["unexplained"]] == [
+        "died of SIGSEGV; found no GHC runtime in it"
+    ]
+
+
+def test_a_handled_fault_is_no_crash():
+    result = cli("run", program(), "handled")
+    assert (result.status, result.output, result.error) == (0, "survived\n", "")
+
+
+def test_a_program_that_was_deleted_is_still_explained(tmp_path):
+    copy = shutil.copy(program(), tmp_path / "short lived")
+    _, document = watch(tmp_path, *shell(f"exec 3<'{copy}'; rm '{copy}'; /proc/self/fd/3 null"))
+    assert document["groups"][0]["report"]["program"]["executable"] == "short lived"
+
+
+def test_a_kept_core_is_private_and_opens_everywhere(tmp_path, core_interface):
+    watch(tmp_path, *shell("PROGRAM c"), options=["--keep-core", tmp_path / "kept", "--debugger", "none"])
+    [core] = (tmp_path / "kept").iterdir()
+    assert core.stat().st_mode & 0o777 == 0o600
+    ours, kernels = (
+        run_json(core_interface, c, "stack") for c in (Core(core, program()), make_core(program(), ["c"]))
+    )
+    assert [frame["name"] for frame in ours["frames"]] == [frame["name"] for frame in kernels["frames"]]
+    assert ours["complete"]
+
+
+def test_a_timeout_explains_the_hang_and_ends_everything(tmp_path):
+    script = "trap '' TERM; setsid sleep 999 & echo $! >&2; PROGRAM wait & echo $! >&2; wait"
+    for seconds in (1, 10, 100):  # The program must have started, however loaded the machine is.
+        result, document = watch(tmp_path, *shell(script), options=["--timeout", seconds])
+        if "tick" in result.output:
+            break
+    assert (result.status, document["timed_out"]) == (124, True)
+    assert [group["report"]["crashed"] for group in document["groups"]] == [False]
+    assert [is_gone(int(pid)) for pid in result.error.split()] == [True, True]
+
+
+def test_what_the_command_leaves_running_is_ended_and_named():
+    result = cli("run", *shell("sleep 999 & echo $!"))
+    assert (result.status, result.error) == (0, "ghc-inspect: ended what the command left running: sleep\n")
+    assert is_gone(int(result.output))
+
+
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_a_signal_reaches_the_command_once(send):
+    script = """
+import signal, sys
+for number in (signal.SIGINT, signal.SIGTERM):
+    signal.signal(number, lambda number, _: print(number, flush=True) or number == 15 and sys.exit(3))
+print("ready", flush=True)
+sys.stdin.read()
+"""
+    with start(CLI[0], "-c", script) as process:
+        assert process.stdout.readline() == "ready\n"
+        send(process.pid, signal.SIGINT)
+        assert process.stdout.readline() == "2\n"
+        os.kill(process.pid, signal.SIGTERM)
+        assert (process.stdout.read(), process.wait(), process.stderr.read()) == ("15\n", 3, "")
+
+
+def test_job_control_and_being_killed():
+    with start(*shell("echo $$; exec PROGRAM wait")) as process:
+        try:
+            pid = int(process.stdout.readline())
+            assert process.stdout.readline() == "ready\n"
+            os.killpg(process.pid, signal.SIGTSTP)
+            assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+            assert status(pid, "State") in "tT"
+            os.killpg(process.pid, signal.SIGCONT)
+            assert [process.stdout.readline() for _ in range(30)] == ["tick\n"] * 30
+        finally:
+            process.kill()
+    wait_until(lambda: is_gone(pid))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "said"),
+    [
+        (["no-such-program"], 127, "No such file"),
+        (["/"], 126, "Permission denied"),
+        ([], 2, "say what to run"),
+        (["--timeout", "soon", "true"], 2, "give a time"),
+        (["--junit", "/proc/version/x.xml", "true"], 2, "/proc/version"),
+        (["--debugger", "windbg", "true"], 2, "found no such gdb or lldb"),
+        ([*CLI, "run", "true"], 2, "is already tracing it"),
+    ],
+)
+def test_bad_input(arguments, code, said):
+    result = cli("run", *arguments)
+    assert result.status == code
+    assert said in result.error
+
+
+@pytest.mark.parametrize(("command", "failures"), [("true", "0"), ("false", "1")])
+def test_junit_is_written_without_a_crash_too(tmp_path, command, failures):
+    assert cli("run", "--junit", tmp_path / "new/out.xml", command).error == ""
+    suite = ElementTree.parse(tmp_path / "new/out.xml").find("testsuite")
+    assert (suite.get("tests"), suite.get("failures")) == ("1", failures)
