@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
     from .info_tables import InfoTable, InfoTables
     from .ipe import IpeIndex
+    from .provenance import Provenance
     from .runtime.discovery import Runtime
     from .target.image import Symbol
 
@@ -72,17 +75,14 @@ class Names:
     def _name_table(self, table: InfoTable) -> Name:
         entry = self._ipe.lookup(table.address)
         if entry and entry.label and entry.location:
-            return Name(
-                entry.label, entry.module, entry.location, entry.type or None, entry.table_name, "ipe"
-            )
+            module = self._module_of_file(entry)
+            return Name(entry.label, module, entry.location, entry.type or None, entry.table_name, "ipe")
         code = self._tables.entry_code(table.address)
         name = self._by_symbol(table.address) or self._by_symbol(code)
         if table.type in CONSTRUCTORS:
             name = name or self._by_description(table)
         if table.type in FRAMES and (name is None or name.source == "symbol"):
-            owner = self._name_of_owner(table)
-            if owner and (entry is None or owner.module in (None, entry.module)):
-                name = owner._replace(type=None)
+            name = self._name_of_owner(table, entry) or name
         if entry:
             if name is None or not name.name:
                 local = (
@@ -101,14 +101,34 @@ class Names:
         name = name or self._by_profiling(table) or self._by_neighbours(code)
         return name._replace(location=(entry and entry.location) or self._line(code) or name.location)
 
-    def _name_of_owner(self, frame: InfoTable) -> Name | None:
+    def _module_of_file(self, entry: Provenance) -> str:
+        """Inlined code has the label and file of its origin, but the module that it was inlined into."""
+        path = "." + os.path.splitext(entry.file)[0].replace("\\", ".").replace("/", ".")
+        if path.endswith(f".{entry.module}"):
+            return entry.module
+        fitting = (module for module in self._modules if path.endswith(f".{module}"))
+        return max(fitting, key=len, default=entry.module)
+
+    @cached_property
+    def _modules(self) -> set[str]:
+        modules = set()
+        for node in self._ipe.nodes:
+            with suppress(DamageError):
+                modules.add(node.entry(0).module)
+        return modules
+
+    def _name_of_owner(self, frame: InfoTable, entry: Provenance | None) -> Name | None:
         """Of the function or thunk that a return point is part of, whose code comes first."""
-        for table in self._tables_before(frame.address - 1):
-            if table.type not in _RETURN_POINTS:
-                name = self.of_table(table) if table.type in FUNCTIONS | THUNKS else None
-                # The runtime has procedures with no table, so only a symbol can name its code.
-                return name if name and name.source not in ("runtime", "neighbours", None) else None
-        return None
+        owner = next(
+            (t for t in self._tables_before(frame.address - 1) if t.type not in _RETURN_POINTS), None
+        )
+        if owner is None or owner.type not in FUNCTIONS | THUNKS:
+            return None
+        if entry and (other := self._ipe.lookup(owner.address)) and other.module != entry.module:
+            return None
+        name = self.of_table(owner)
+        # The runtime has procedures with no table, so only a symbol can name its code.
+        return name._replace(type=None) if name.source not in ("runtime", "neighbours", None) else None
 
     def of_code(self, pc: int) -> Name:
         """The function that an instruction belongs to, be it Haskell or C."""

@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from ..target.image import Image, Images
 
 # printRtsInfo in rts/RtsUtils.c prints this, then the version and the way. Most linkers keep the three
-# together, but lld and mold order merged strings by their hashes.
+# together, but merge each with an earlier copy; lld and mold also order strings by their hashes.
 _ANCHOR = b'("GHC RTS", "YES")'
-_NEIGHBOUR = b"\0RTS way\0"
 _NEAR, _ANYWHERE = 2048, 1 << 28
 _NUMBER = rb"([89]|1[0-2])\.(\d{1,2})\.(\d+)(?:\.\d+)?(?=\0)"
 _WAY = rb"\0rts((?:_(?:v|thr|debug|p|l|dyn))+)(?=\0)"
@@ -45,14 +44,14 @@ def _from_strings(image: Image) -> Identity | None:
     strings = image.constants_around(_ANCHOR, _NEAR)
     if not strings:
         return None
-    together = _NEIGHBOUR in strings and re.search(_WAY, strings) and re.search(b"\0" + _NUMBER, strings)
+    noted = {_version(numbers) for numbers in re.findall(b"GHC " + _NUMBER, image.compiler_notes())}
+    together = re.search(_WAY, strings) and (len(noted) == 1 or re.search(b"\0" + _NUMBER, strings))
     if not together:
         strings = image.constants_around(_ANCHOR, _ANYWHERE) or b""
     way = next(iter(_nearest_first(_WAY, strings)), None)
     if way is None:
         return None
-    noted = {_version(numbers) for numbers in re.findall(b"GHC " + _NUMBER, image.compiler_notes())}
-    if len(noted) == 1 and not together:
+    if len(noted) == 1:
         return Identity(image, noted.pop(), _way(way[1].decode()), "the compiler's note, and +RTS --info")
     versions = [_version(match.groups()) for match in _nearest_first(b"\0" + _NUMBER, strings)]
     # Strings of the program's own may look like versions too.

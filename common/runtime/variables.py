@@ -139,6 +139,21 @@ def _pending_sync(runtime: Runtime) -> int | None:
     return _pointer_to(_is_pending_sync, runtime) if runtime.way.threaded else None
 
 
+def _are_allocators(runtime: Runtime, address: int) -> bool:
+    """The first few of the nonmoving heap's allocators serve objects of one word, two, and so on."""
+    stride = runtime.layout.sizes["NonmovingAllocator"]
+    sizes = [runtime.field(address + n * stride, "NonmovingAllocator.block_size") for n in range(3)]
+    return sizes == [runtime.word_size * n for n in (1, 2, 3)]
+
+
+def _nonmoving_heap(runtime: Runtime) -> int | None:
+    """Before GHC 9.8.3 the allocators do not record their sizes, and nothing else marks them out."""
+    if not runtime.layout.has("NonmovingAllocator.block_size"):
+        return None
+    slot = _pointer_to(_are_allocators, runtime)
+    return slot and slot - runtime.layout.offset("NonmovingHeap.allocators")
+
+
 FINDERS: dict[str, Callable[[Runtime], int | None]] = {
     "stable_ptr_table": _stable_ptr_table,
     "SPT_size": _stable_table_size,
@@ -147,5 +162,6 @@ FINDERS: dict[str, Callable[[Runtime], int | None]] = {
     "revertible_caf_list": partial(_caf_list, revertible=True),
     "objects": partial(_pointer_to, _is_first_object),
     "all_tasks": partial(_pointer_to, _is_first_task),
+    "nonmovingHeap": _nonmoving_heap,
     "pending_sync": _pending_sync,
 }

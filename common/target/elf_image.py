@@ -49,8 +49,16 @@ class ElfImage(Image):
         return None if self.file.section(".debug_info") else find_debug_file(self.file)
 
     @cached_property
+    def _with_symbols(self) -> ElfFile:
+        return self.file if self.file.section(".symtab") else self.debug_file or self.file
+
+    @property
+    def symbol_file(self) -> str:
+        return self._with_symbols.path
+
+    @cached_property
     def _symbols(self) -> ElfSymbols:
-        return symbols_of(self.file if self.file.section(".symtab") else self.debug_file or self.file)
+        return symbols_of(self._with_symbols)
 
     def _placed(self, symbol: Symbol) -> Symbol:
         return Symbol(symbol.name, symbol.address + self.bias, symbol.size)

@@ -34,6 +34,10 @@ class Image(ABC):
     @abstractmethod
     def segments(self) -> list[Segment]: ...
 
+    @property
+    def symbol_file(self) -> str:
+        return self.path
+
     @abstractmethod
     def symbol_named(self, name: str) -> Symbol | None: ...
 

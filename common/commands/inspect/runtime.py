@@ -17,23 +17,32 @@ if TYPE_CHECKING:
     from ..text import Line, Report
 
 
+# Looked for only so that the report can say whether, and how, they are found.
+_GLOBALS = ("stable_ptr_table", "mblock_address_space", "objects")
+
+
 def run(session: Session, options: Namespace) -> Report:
     program = session.program
     runtime, caveats = program.runtime, list(program.backend.caveats())
     generations = capabilities = None
     try:
         generations, capabilities = len(runtime.generations), len(runtime.capabilities)
+        for name in _GLOBALS:
+            runtime.variable(name)
     except InspectError as error:
         caveats.append(str(error))
     return {
         "version": format_version(runtime.version),
+        "layout_version": format_version(runtime.layout_version),
         "way": runtime.way.name,
         **runtime.way._asdict(),
-        "platform": runtime.machine.abi,
+        "platform": runtime.abi,
         "word_size": runtime.word_size,
         "byte_order": runtime.machine.byte_order,
         "tables_next_to_code": runtime.tables_next_to_code,
         "runtime_file": runtime.image.path,
+        "symbols": runtime.has_symbols,
+        "symbol_file": runtime.image.symbol_file,
         "capabilities": capabilities,
         "generations": generations,
         "ipe_entries": len(program.ipe),
@@ -60,8 +69,8 @@ def _rebuild_advice(program: Program) -> Iterator[Report]:
         yield advice(
             "-forig-thunk-info", (9, 10), "which thunk each update frame is evaluating, if not in use"
         )
-    if runtime.image.symbol_named("stg_upd_frame_info") is None:
-        yield {"flag": "no strip", "adds": "names for the runtime's and libraries' code"}
+    if not runtime.has_symbols:
+        yield {"flag": "no strip", "adds": "names for library code; a separate debug file does as well"}
 
 
 def _uses_orig_thunk_frames(program: Program) -> bool:
@@ -72,6 +81,12 @@ def _uses_orig_thunk_frames(program: Program) -> bool:
     return program.walker.met_orig_thunk_frame
 
 
+def _symbols_text(report: Report) -> str:
+    if not report["symbols"]:
+        return "stripped"
+    return "present" if report["symbol_file"] == report["runtime_file"] else f"in {report['symbol_file']}"
+
+
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     way = ", ".join(name for name in ("threaded", "profiled", "debug") if report[name]) or "vanilla"
     tables = "" if report["tables_next_to_code"] else ", tables not next to code"
@@ -79,6 +94,7 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     yield from properties(
         [
             ("  runtime in", report["runtime_file"]),
+            ("  symbols", _symbols_text(report)),
             ("  capabilities", str(report["capabilities"] or "")),
             ("  generations", str(report["generations"] or "")),
             ("  provenance", f"{report['ipe_entries']:,} entries" if report["ipe_entries"] else "none"),
