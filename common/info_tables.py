@@ -191,8 +191,10 @@ class InfoTables:
         kinds = _PATTERNS.get(self._pattern(function))
         return kinds and re.sub("[XYZ]", "V", kinds)
 
-    def slow_entry(self, function: InfoTable) -> int:
+    def slow_entry(self, function: InfoTable) -> int | None:
         """The code that loads the arguments from the stack. Standard patterns have none."""
+        if self._pattern(function) not in (_SMALL_BITMAP, _LARGE_BITMAP):
+            return None
         return self._reference(function, self._extra(2 if self._inline_srt else 3))
 
     def argument_bitmap(self, function: InfoTable) -> Bitmap:

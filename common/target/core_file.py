@@ -23,9 +23,10 @@ _PATH_MAX = 4096
 
 
 class CoreFile:
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, expansion: str | None = None) -> None:
+        """`expansion` is where a compressed core has been expanded already."""
         self.path = path
-        self._file = file = open_elf(path, keep=False)
+        self._file = file = open_elf(expansion or path, keep=False)
         if file.header.type != "ET_CORE":
             raise InspectError(
                 f"{path} is not a core file; pass a program with --exe and its core with --core"

@@ -86,13 +86,13 @@ class PeImage(Image):
         )
         return list(_FUNCTION.iter_unpack(table[: len(table) - len(table) % _FUNCTION.size])) if table else []
 
-    def _function_end(self, address: int) -> int | None:
+    def function_before(self, address: int) -> range | None:
         index = bisect_right(self._functions, (address - self.start + 1,)) - 1
-        end = self.start + self._functions[index][1] if index >= 0 else 0
-        return end if address < end else None
+        start, end, _ = self._functions[index] if index >= 0 else (0, 0, 0)
+        return range(self.start + start, self.start + end) or None
 
     def has_c_unwind_data(self, address: int) -> bool | None:
-        return self._function_end(address) is not None if self._functions else None
+        return self.function_around(address) is not None if self._functions else None
 
     @cached_property
     def _addresses(self) -> dict[str, int]:
@@ -134,7 +134,8 @@ class PeImage(Image):
     def _symbol(self, name: str) -> Symbol:
         """COFF records no sizes, but the unwind data gives those of C functions."""
         address = self._addresses[name]
-        return Symbol(name, address, (self._function_end(address) or address) - address)
+        function = self.function_around(address)
+        return Symbol(name, address, function.stop - address if function else 0)
 
     def symbol_named(self, name: str) -> Symbol | None:
         return self._symbol(name) if name in self._addresses else None

@@ -1,0 +1,31 @@
+"""Loading a core into gdb."""
+
+from __future__ import annotations
+
+import os
+import re
+
+import gdb
+
+from ghc_common.errors import InspectError
+
+_FIRST_WITH_QUOTES = 16  # Before this release, `core-file` takes the rest of the line as it is.
+
+
+def load_core(core: str, executable: str) -> None:
+    if gdb.selected_inferior().pid and "core dump file:" not in gdb.execute("info files", to_string=True):
+        raise InspectError("loading a core would end the running program; `kill` or `detach` it first")
+    if "\n" in core + executable:
+        raise InspectError("gdb cannot open a file with a line break in its name")
+    release = int(re.findall(r"(\d+)\.\d", gdb.VERSION)[0])
+    core = os.path.abspath(core)
+    try:
+        gdb.execute("core-file", to_string=True)
+        gdb.execute(f"file {_quoted(os.path.abspath(executable))}", to_string=True)
+        gdb.execute(f"core-file {_quoted(core) if release >= _FIRST_WITH_QUOTES else core}", to_string=True)
+    except gdb.error as error:
+        raise InspectError(f"gdb cannot load the core: {error}") from None
+
+
+def _quoted(path: str) -> str:
+    return '"{}"'.format(re.sub(r'(["\\])', r"\\\1", path))
