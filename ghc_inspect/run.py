@@ -41,12 +41,13 @@ COMMAND = Command(
     details="The command comes last, after `--`. Its descendants are watched too. The exit status is the "
     "command's own: 128 plus the signal for a crash, and 124 after a timeout.",
 )
+USAGE = f"{COMMAND.usage(ShellSession.prefix)} -- COMMAND ..."
 
 
 def main(argv: list[str]) -> int:
     ours, command = _split(argv)
     if dispatch.wants_help(ours):
-        print(COMMAND.help(ShellSession.prefix))
+        print(COMMAND.help(ShellSession.prefix).replace(COMMAND.usage(ShellSession.prefix), USAGE))
         return 0
     options = dispatch.parse(COMMAND, ours, ShellSession.prefix)
     if not command:

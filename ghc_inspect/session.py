@@ -23,7 +23,9 @@ DEBUGGER = Argument(
     "--debugger", "gdb, lldb, a path, or none; by default, the first that works", "text", "NAME"
 )
 TARGET_ARGUMENTS = (
-    Argument("--core", "a core file, which may be compressed", "path", "FILE"),
+    Argument(
+        "--core", "a core file, which may be compressed; for triage, also a folder of them", "path", "FILE"
+    ),
     Argument("--pid", "a running process, to attach to through gdb or lldb", "count", "PID"),
     Argument("--exe", "the program, if it is not where the core says", "path", "FILE"),
     Argument("--sysroot", "a folder that stands for the root of the process's file system", "path", "DIR"),
