@@ -92,7 +92,7 @@ class Program:
         owner = self.threads.os_thread_of(thread)
         candidates = self.backend.os_threads() if owner is None else [owner]
         for os_thread in candidates:
-            found = self.live_sp.find(os_thread, range(start, end + 1))
+            found = self.live_sp.find(os_thread, range(start, end))
             if found and not self._is_callers(found, thread):
                 return found
         return None

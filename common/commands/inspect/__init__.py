@@ -23,8 +23,8 @@ COMMANDS = (
         "inspect.closure",
         "Show a value in Haskell syntax, without evaluating anything.",
         Argument("address", "an address, an expression, or a name such as Main.table", "address", "ADDRESS"),
-        Argument("-d --depth", "how deep to follow fields", "count", "DEPTH"),
-        Argument("-n --elements", "how many elements of a list or container to show", "count", "COUNT"),
+        Argument("-d --depth", "how deep to follow fields; 0 for no limit", "count", "DEPTH"),
+        Argument("-n --elements", "elements to show of each list or container; 0 for all", "count", "COUNT"),
         Argument("--raw", "show the header, fields and addresses"),
     ),
     Command(
