@@ -64,15 +64,13 @@ class GdbBackend(DebuggerBackend):
     def threads_from_debugger(self) -> list[int]:
         selected = gdb.selected_thread()
         threads = sorted(self._inferior.threads(), key=lambda thread: (thread != selected, thread.num))
-        return [_kernel_id(thread) for thread in threads]
+        return [kernel_id(thread) for thread in threads]
 
     @contextmanager
-    def _innermost_frame(self, kernel_id: int) -> Iterator[gdb.Frame]:
+    def _innermost_frame(self, wanted_id: int) -> Iterator[gdb.Frame]:
         """gdb reads frames only from the selected thread, so the user's selection is put back afterwards."""
         selected = gdb.selected_thread()
-        wanted = next(
-            (thread for thread in self._inferior.threads() if _kernel_id(thread) == kernel_id), None
-        )
+        wanted = next((thread for thread in self._inferior.threads() if kernel_id(thread) == wanted_id), None)
         if wanted is None:
             raise gdb.error("the thread has exited")
         if wanted == selected:
@@ -165,7 +163,7 @@ def _local(path: str) -> str:
     return path.removeprefix("target:")
 
 
-def _kernel_id(thread: gdb.InferiorThread) -> int:
+def kernel_id(thread: gdb.InferiorThread) -> int:
     pid, lwp, tid = thread.ptid
     return lwp or tid or pid
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 _AT_ENTRY, _AT_EXECFN = 9, 31
 _NT_PRSTATUS, _NT_AUXV, _NT_SIGINFO, _NT_FILE = 1, 6, 0x53494749, 0x46494C45
 _PATH_MAX = 4096
+_BLANK_STACK_BYTES = 32 << 10
 
 
 class CoreFile:
@@ -52,6 +53,16 @@ class CoreFile:
         )
         if not self.registers:
             self.caveats.append("the core has no registers, so a running thread's newest frames are unknown")
+        if blank := sum(map(self._has_blank_stack, self.registers.values())):
+            self.caveats.append(
+                f"the C stacks of {blank} of the OS threads are blank in this core, as gcore leaves them with "
+                "glibc 2.42 and later; attach to the process, or make the core with SIGABRT"
+            )
+
+    def _has_blank_stack(self, registers: dict[str, int]) -> bool:
+        """Looks past the 16 KiB of spill slots that Haskell code has, which may well be blank."""
+        top = bytes(self.dumped(registers[self.machine.c_sp], _BLANK_STACK_BYTES))
+        return len(top) > 0 and top == bytes(len(top))
 
     def _notes(self) -> Iterator[Note]:
         file = self._file

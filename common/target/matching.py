@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .elf_file import build_id_in
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from .backend import Bytes
     from .elf_image import ElfImage
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     Peek = Callable[[int, int], Bytes]
 
 _PAGE = 4096
-_SAMPLE_BYTES = 1 << 16
-_FEW_POINTERS = 8
+_SAMPLE_BYTES = 1 << 15
+_FEW_POINTERS = 24
 
 
 def difference(image: ElfImage, machine: Machine, peek: Peek) -> str | None:
@@ -48,23 +48,29 @@ def difference(image: ElfImage, machine: Machine, peek: Peek) -> str | None:
 
 
 def _code_pointers_agree(image: ElfImage, machine: Machine, peek: Peek) -> bool:
-    """Every core has the writable data. A program changes few of the code addresses that it starts with."""
-    file = image.file
+    """Every core has the writable data, and a program changes few of the code addresses in it.
+
+    Evaluated CAFs change many, but all to the same two or three.
+    """
+    pairs = list(_code_pointers(image, machine, peek))
+    changed = [now for first, now in pairs if now != first]
+    moved = {now for now in changed if image.start <= now < image.end}
+    return len(moved) <= _FEW_POINTERS and len(changed) <= _FEW_POINTERS + len(pairs) // 2
+
+
+def _code_pointers(image: ElfImage, machine: Machine, peek: Peek) -> Iterator[tuple[int, int]]:
+    """The first and the present value of the words, at both ends of `.data`, that start out as code."""
+    file, data = image.file, image.file.section(".data")
     code = [range(h.address, h.address + h.memory_size) for h in file.loads if "x" in h.permissions]
-    same = total = 0
-    for load in file.loads:
-        if "w" not in load.permissions:
-            continue
-        skip = -load.address % machine.word_size
-        address, size = load.address + skip, min(load.file_size - skip, _SAMPLE_BYTES)
-        now = _words(peek(address + image.bias, size), machine) if size > 0 else ()
-        for before, after in zip(_words(file.bytes_at(address, size), machine), now):
-            # An entry of the GOT that has been bound points out of the file.
-            bound = after and not image.start <= after < image.end
-            if before >= _PAGE and not bound and any(before in span for span in code):
-                total += 1
-                same += after == before + image.bias
-    return total < _FEW_POINTERS or 4 * same >= 3 * total
+    if data is None:
+        return
+    size = min(data.size // 2, _SAMPLE_BYTES)
+    for start in (data.address, data.address + data.size - size):
+        start -= start % machine.word_size
+        present = _words(peek(start + image.bias, size), machine)
+        for first, now in zip(_words(file.bytes_at(start, size), machine), present):
+            if first >= _PAGE and any(first in span for span in code):
+                yield first + image.bias, now
 
 
 def _words(data: Bytes, machine: Machine) -> array[int]:

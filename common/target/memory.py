@@ -35,6 +35,13 @@ class Memory:
         for name in ("mappings", "_mapping_starts"):
             self.__dict__.pop(name, None)
 
+    def has_changed(self) -> bool:
+        """Whether a cached page is out of date, for a debugger that does not report writes."""
+        try:
+            return any(page and page != self._backend.read(at, _PAGE) for at, page in self._pages.items())
+        except UnreadableError:
+            return True
+
     def view(self, address: int, size: int) -> Bytes:
         """An uncached read for bulk work. From a core it copies nothing."""
         if address < 0 or size < 0 or address + size > self._limit:
