@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ..live_sp import Activation
     from ..naming import Name
     from ..program import Backtrace, Program
+    from ..stackwalk import Stack
     from ..threads import Thread
     from .text import Line, Report, Span
 
@@ -41,6 +42,7 @@ def name_json(name: Name) -> Report:
     return {
         "name": name.name,
         "module": name.module,
+        "package": name.package,
         "location": name.location,
         "type": name.type,
         "symbol": name.symbol,
@@ -49,7 +51,12 @@ def name_json(name: Name) -> Report:
 
 
 def stack_json(program: Program, backtrace: Backtrace, view: StackView) -> Report:
-    activation, stack = backtrace.activation, backtrace.stack
+    return frames_json(program, backtrace.stack, view, backtrace.activation)
+
+
+def frames_json(
+    program: Program, stack: Stack, view: StackView, activation: Activation | None = None
+) -> Report:
     frames = [_running_json(program, activation, view)] if activation else []
     # A continuation that is executing still has its frame at Sp. It is one activation, not two.
     merged = bool(activation and len(stack) and is_executing(program, activation, stack[0]))

@@ -1,0 +1,132 @@
+"""Every command through every interface, on a small program and a large one.
+
+Times are CPU seconds beyond what the debugger takes to reach the same stop by itself.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from ghc_common.commands.table import COMMANDS
+from tests import crash_cases
+from tests.support import CORE_INTERFACES, INTERFACES, Core, cli, debugger, make_core, session
+
+from .large_program import large_program
+from .timing import Cost, Process, in_debugger, measure, plain_backtrace, product, verdict
+
+# Below this, a ratio between interfaces measures the noise in the debuggers' own start.
+NOTICEABLE_SECONDS = 0.15
+NEEDS_OWN_PROGRAM = ("ccs", "symbol", "address")  # a profiled build; objects loaded at run time
+
+
+def command_lines(core: Core, scratch: Path, interface: str) -> Iterator[tuple[str, str]]:
+    # A live process has addresses of its own, so every interface names the same static closure.
+    value = "Main.main"
+    top = json.loads(cli("stack", "--json", "--core", core.path).text)["thread"]["address"]
+    arguments = {
+        "closure": value,
+        "info": value,
+        "ipe": "Main",
+        "where": top,
+        "block": top,
+        "block-chain": top,
+        "break": "Main.main",
+        "heap retainers": "Just",
+        "heap graph": top,
+        "heap diff": shlex.quote(str(core.path)),
+        "heap report": f"-o {scratch / 'report.html'}",
+    }
+    for command in COMMANDS:
+        if command.name not in NEEDS_OWN_PROGRAM and (command.in_shell or interface != "cli"):
+            yield command.name, f"{command.name} {arguments.get(command.name, '')}".strip()
+
+
+def at_stop(interface: str, core: Core, command: str | None) -> Process:
+    kind, _, live = interface.partition("-")
+    commands = [f"ghc {command}"] if command else []
+    if not live:
+        return product(kind, core, command) if command else in_debugger(kind, core, load=False)
+    tool, program = debugger(kind), [core.exe, *core.live.args]
+    if kind == "gdb":
+        script = [word for line in (tool.load, "run", *commands) for word in ("-ex", line)]
+        return Process([*tool.argv, *script, "--args", *program], tool.env)
+    after_crash = [word for line in (*commands, "kill", "quit") for word in ("-k", line)]
+    return Process([*tool.argv, "-o", tool.load, "-o", "run", *after_crash, "--", *program], tool.env)
+
+
+def table(core: Core, runs: int, only: str) -> None:
+    costs: dict[str, dict[str, Cost]] = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for interface in INTERFACES:
+            base = 0 if interface == "cli" else measure(at_stop(interface, core, None), runs, (0, 1)).cpu
+            print(f"{interface} alone: {base:.2f} s", end="; ", flush=True)
+            for name, line in command_lines(core, Path(scratch), interface):
+                if only in name:
+                    cost = measure(at_stop(interface, core, line), runs)
+                    costs.setdefault(name, {})[interface] = cost._replace(cpu=max(cost.cpu - base, 0))
+    print(f"\n{'':<20}", *(f"{interface:>9}" for interface in INTERFACES), "  spread   peak  goal: 3x")
+    for name, row in costs.items():
+        times = [cost.cpu for cost in row.values()]
+        spread = max(times) / max(min(times), NOTICEABLE_SECONDS)
+        cells = (f"{row[interface].cpu:9.2f}" if interface in row else " " * 9 for interface in INTERFACES)
+        peak = next(iter(row.values())).peak_mb
+        print(f"{name:<20}", *cells, f"{max(spread, 1):7.1f}x {peak:4.0f} MB {verdict(spread, 3)}")
+
+
+def start_up(small: Core, large: Core) -> None:
+    for name in ("gdb", "lldb"):
+        bare, loaded = (measure(in_debugger(name, None, load=load), 15).cpu for load in (False, True))
+        print(
+            f"{name} start with the extension: {loaded / bare:.2f}x {bare:.3f} s, {verdict(loaded / bare, 1.3)}"
+        )
+    plain = plain_backtrace(small).cpu
+    for interface in CORE_INTERFACES:
+        ratio = measure(product(interface, small, "stack"), 9).cpu / plain
+        print(
+            f"first stack, small core, {interface}: {ratio:.1f}x gdb's bt ({plain:.3f} s), {verdict(ratio, 3)}"
+        )
+    for name in ("gdb", "lldb"):
+        opening, first = (measure(at_stop(name, large, command), 3).cpu for command in (None, "stack"))
+        extra = first - opening
+        print(f"first stack, large core, {name}: {opening:.2f} s + {extra:.2f} s, {verdict(extra, 0.5)}")
+    with session("gdb", large) as opened:
+        for line in (
+            "ghc stack",
+            "ghc closure Main.main",
+            "complete ghc closure GHC.Driver.Ma",
+            "complete ghc st",
+        ):
+            seconds = []
+            for _ in range(2):
+                start = time.perf_counter()
+                opened.execute(line)
+                seconds.append(time.perf_counter() - start)
+            print(f"`{line}` on the large core: {1000 * seconds[0]:.0f} ms, then {1000 * seconds[1]:.0f} ms")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=["start", "small", "large"], help="start, small or large")
+    parser.add_argument("--scale", type=float, default=10, help="1 is 10,000 threads and 5 million closures")
+    parser.add_argument("--only", default="", help="only the commands with this in their names")
+    options = parser.parse_args()
+    small = crash_cases.core("ffi_unsafe_null")
+    # The map has three closures for each key. A large old generation keeps the program's own start short.
+    size = [int(10_000 * options.scale), int(5_000_000 * options.scale / 3), "+RTS", "-A64m", "-F8"]
+    large = make_core(large_program(), size) if options.parts != ["small"] else small
+    if "start" in options.parts:
+        start_up(small, large)
+    for name, core, runs in (("small", small, 3), ("large", large, 1)):
+        if name in options.parts:
+            print(f"\nThe {name} program")
+            table(core, runs, options.only)
+
+
+if __name__ == "__main__":
+    main()
