@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .closure_types import ClosureType
 from .errors import DamageError, InspectError
+from .frames import Frames
+from .io_managers import IoManagers
 from .runtime.tasks import Tasks
+from .thread_records import BOUND, ID, Record, Records
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from .closure_decode import Closure, Closures
+    from .closure_decode import Closures
     from .runtime.discovery import Runtime
 
 _MAX_LABEL_BYTES = 1024
@@ -35,6 +36,8 @@ _WAITS = {
     "ThreadMigrating": "migrating",
     "NotBlocked": "runnable",
 }
+_MANAGED_WAITS = {"delay": "sleeping", "io": "blocked on I/O"}
+_STARTUP_THREADS = 2  # besides an I/O manager for each capability: the timer manager, and what starts them
 
 
 class Thread(NamedTuple):
@@ -67,13 +70,15 @@ class Threads:
         self._runtime = runtime
         self._closures = closures
         self.tasks = Tasks(runtime)
+        self.reader = Records(runtime, closures)
+        self.managers = IoManagers(runtime, closures, Frames(runtime, closures))
         constants = runtime.layout.constants
         self._reasons = {constants[name]: name for name in _WAITS if name in constants}
         self._endings = {constants["ThreadComplete"]: "finished", constants["ThreadKilled"]: "killed"}
         self.problems: list[str] = []  # why `all` may lack some threads
 
     @cached_property
-    def _running(self) -> dict[int, int]:
+    def executing(self) -> dict[int, int]:
         """The capability of each TSO that is executing."""
         field = self._runtime.field
         return {
@@ -83,44 +88,63 @@ class Threads:
         }
 
     def at(self, tso: int) -> Thread:
-        return self._thread(self._closures.expect(tso, ClosureType.TSO))
+        return self.of_record(self.reader.at(self._closures.expect(tso, ClosureType.TSO).address))
 
-    def _thread(self, tso: Closure) -> Thread:
-        field, address = self._runtime.field, tso.address
-        what_next = field(address, "StgTSO.what_next")
-        reason = self._reasons.get(field(address, "StgTSO.why_blocked"), "unknown")
-        running = address in self._running and reason == "NotBlocked"
+    def of_record(self, record: Record) -> Thread:
+        _, _, stack, what_next, why_blocked, block_info, number, in_call, capability, address = record
+        reason = self._reasons.get(why_blocked, "unknown")
+        status = _WAITS.get(reason, "in an unknown state")
+        if what_next in self._endings:
+            status = self._endings[what_next]
+        elif reason == "NotBlocked" and address in self.executing:
+            status = "running"
+        elif reason == "BlockedOnMVar" and (kind := self.managers.wait_kind(stack)):
+            status = _MANAGED_WAITS[kind]
         return Thread(
             address,
-            field(address, "StgTSO.id"),
-            self._label(address),
-            self._endings.get(what_next)
-            or ("running" if running else _WAITS.get(reason, "in an unknown state")),
+            number,
+            self._label(address, number),
+            status,
             reason,
-            field(address, "StgTSO.block_info"),
-            field(address, "StgTSO.stackobj"),
-            self._running.get(address) or field(address, "StgTSO.cap"),
-            field(address, "StgTSO.bound"),
+            block_info,
+            stack,
+            self.executing.get(address) or capability,
+            in_call,
             what_next == self._runtime.layout.constants["ThreadInterpret"],
         )
 
-    def _label(self, tso: int) -> str | None:
-        pointer = self._runtime.layout.has("StgTSO.label") and self._runtime.field(tso, "StgTSO.label")
-        if not pointer:
-            return None
+    def _label(self, tso: int, number: int) -> str | None:
+        runtime = self._runtime
         try:
+            if not runtime.layout.has("StgTSO.label"):
+                string = self._label_table.get(number)
+                return runtime.memory.c_string(string, _MAX_LABEL_BYTES) if string else None
+            if not (pointer := runtime.field(tso, "StgTSO.label")):
+                return None
             label = self._closures.expect(pointer, ClosureType.ARR_WORDS)
-            text = self._runtime.memory.read(label.tail_address, min(label.length, _MAX_LABEL_BYTES))
+            text = runtime.memory.read(label.tail_address, min(label.length, _MAX_LABEL_BYTES))
         except DamageError:
             return None
         return text.decode(errors="replace")
 
+    @cached_property
+    def _label_table(self) -> dict[int, int]:
+        """C strings by thread id, before GHC 9.6. Up to 9.0 only the debug runtime keeps them."""
+        from .runtime.hash_table import hash_table_items
+
+        labels: dict[int, int] = {}
+        variable = self._runtime.variable("threadLabels")
+        with suppress(DamageError):
+            if table := variable and self._runtime.memory.word(variable):
+                labels.update(hash_table_items(self._runtime, table))
+        return labels
+
     def is_executing(self, thread: Thread) -> bool:
         """Whether a capability is in the thread's code, so that its saved stack pointer may be stale."""
-        return thread.address in self._running
+        return thread.address in self.executing
 
     @cached_property
-    def all(self) -> list[Thread]:
+    def records(self) -> list[Record]:
         """By id, with the finished threads that the collector has not yet removed."""
         runtime = self._runtime
         # During a collection threads move from one list to the other, and one may be on neither.
@@ -129,35 +153,40 @@ class Threads:
             for generation in runtime.generations
             for name in ("generation.threads", "generation.old_threads")
         ]
-        seen: set[int] = set()
-        found = (tso for head in (*heads, *self._scheduled()) for tso in self._chain(head, seen))
-        return sorted({thread.id: thread for thread in map(self._thread, found)}.values(), key=lambda t: t.id)
+        found: dict[int, Record] = {}
+        for head in (*heads, *self._scheduled()):
+            try:
+                self.reader.follow(head, found)
+            except DamageError as error:
+                self.problems.append(f"a list of threads is broken: {error}")
+        return list(map(found.__getitem__, sorted(found)))
+
+    @cached_property
+    def all(self) -> list[Thread]:
+        return list(map(self.of_record, self.records))
+
+    @cached_property
+    def main_id(self) -> int | None:
+        """The first call into Haskell after the runtime has started its own threads, if it still runs."""
+        last = 1 + (len(self._runtime.capabilities) + _STARTUP_THREADS) * self._runtime.way.threaded
+        early = (self.of_record(r) for r in self.records[:last] if r[BOUND] and r[ID] <= last)
+        return next((thread.id for thread in early if not thread.finished), None)
 
     def _scheduled(self) -> list[int]:
         queues = [self._runtime.field(c, "Capability.run_queue_hd") for c in self._runtime.capabilities]
-        return [*self._running, *self.tasks.foreign_calls, *queues]
-
-    def _chain(self, pointer: int, seen: set[int]) -> Iterator[Closure]:
-        try:
-            while (
-                pointer
-                and (tso := self._closures.at(pointer)).type == ClosureType.TSO
-                and tso.address not in seen
-            ):
-                seen.add(tso.address)
-                pointer = self._runtime.field(tso.address, "StgTSO.global_link")
-                yield tso
-        except DamageError as error:
-            self.problems.append(f"a list of threads is broken: {error}")
+        return [*self.executing, *self.tasks.foreign_calls, *queues]
 
     def with_id(self, number: int) -> Thread:
-        for thread in self.all:
-            if thread.id == number:
-                return thread
+        for record in self.records:
+            if record[ID] == number:
+                return self.of_record(record)
         raise InspectError(f"there is no Haskell thread {number}; `ghc threads` lists them")
 
+    def bound(self) -> list[Thread]:
+        return [self.of_record(record) for record in self.records if record[BOUND]]
+
     def running(self) -> list[Thread]:
-        return [self.at(tso) for tso in self._running if tso]
+        return [self.at(tso) for tso in self.executing if tso]
 
     def caller_of(self, thread: Thread) -> Thread | None:
         """The thread whose foreign call has called back into this one."""
@@ -196,7 +225,7 @@ class Threads:
         return candidates[0] if candidates else None
 
     def current(self) -> Thread:
-        """The thread that the user most likely means: that of the selected OS thread, else a busy one, else main."""
+        """The one the user most likely means: that of the selected OS thread, else a busy one, else main."""
         selected = self._runtime.generations and self._runtime.backend.os_threads()[:1]
         with suppress(DamageError):
             if thread := (selected and self.on_os_thread(selected[0])) or next(iter(self.running()), None):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from bisect import bisect_left
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,8 @@ if TYPE_CHECKING:
     from .discovery import Runtime
 
 _MAX_IN_CALLS = 1_000_000
-_PTHREAD_BYTES = 1024
+_PTHREAD_BYTES = 2048
+_MAX_STACK_IN_USE = 1 << 20
 
 
 class Tasks:
@@ -56,7 +58,19 @@ class Tasks:
             return None
         numbers = struct.unpack(f"{self._runtime.machine.struct_prefix}{_PTHREAD_BYTES // 4}I", record)
         matches = self._os_threads.intersection(numbers)
-        return matches.pop() if len(matches) == 1 else None
+        return matches.pop() if len(matches) == 1 else self._running_below(handle)
+
+    def _running_below(self, handle: int) -> int | None:
+        """The C library keeps a thread's record at the top of its stack, which a core may have left blank."""
+        index = bisect_left(self._stack_pointers, (handle, 0)) - 1
+        if index < 0 or handle - self._stack_pointers[index][0] > _MAX_STACK_IN_USE:
+            return None
+        return self._stack_pointers[index][1]
+
+    @cached_property
+    def _stack_pointers(self) -> list[tuple[int, int]]:
+        registers, name = self._runtime.backend.registers, self._runtime.machine.c_sp
+        return sorted((registers(thread).get(name, 0), thread) for thread in self._os_threads)
 
     @cached_property
     def _os_threads(self) -> set[int]:

@@ -4,39 +4,154 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..backtraces import StackView, stack_json, stack_lines, thread_heading, thread_json
-from ..text import indented
+from ...thread_groups import group_threads
+from ...thread_records import ID
+from ...waits import Waits, listing, place
+from ..backtraces import StackView, name_json, stack_json, stack_lines, thread_json
+from ..text import indented, plural
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...program import Program
+    from ...threads import Thread
     from ..session import Session
-    from ..text import Line, Report
+    from ..text import Line, Report, Span
+
+_NAMED_IN_TEXT = 5  # of each group
+_SERVICES = {"io_manager": "I/O manager", "timer_manager": "timer manager"}
 
 
 def run(session: Session, options: Namespace) -> Report:
-    program = session.program
-    if options.id is not None:
-        threads = [program.threads.with_id(options.id)]
+    """Text names only the first threads of each group, so without --json the others are left out."""
+    program, threads = session.program, session.program.threads
+    if options.id is None:
+        groups = group_threads(program)
     else:
-        threads = [
-            t
-            for t in program.threads.all
-            if (options.all or not t.finished) and (t.blocked or not options.blocked)
-        ]
-    view = StackView(options.frames)
+        groups = [[threads.reader.at(threads.with_id(options.id).address)]]
+    entries: list[Report] = []
+    summaries: list[Report] = []
+    for records in groups:
+        first = threads.of_record(records[0])
+        hidden = (first.finished and not options.all) or (options.blocked and not first.blocked)
+        if hidden and options.id is None:
+            continue
+        listed = records if options.json else records[:_NAMED_IN_TEXT]
+        shared = {"group": len(summaries), **_shared_json(program, first, len(records), options)}
+        entries += [_thread_json(program, threads.of_record(record), shared) for record in listed]
+        summaries.append({"count": len(records), "threads": [record[ID] for record in listed]})
+    entries.sort(key=lambda entry: entry["id"])
+    return {"threads": entries, "groups": summaries, "problems": threads.problems}
+
+
+def _shared_json(program: Program, thread: Thread, count: int, options: Namespace) -> Report:
+    backtrace = program.backtrace(thread)
+    service = program.threads.managers.service(backtrace.stack)
+    if service and not (options.json or options.all or options.id is not None):
+        return {"service": service, "location": None, "stack": None}
+    stack, name = stack_json(program, backtrace, StackView(options.frames)), place(program, backtrace)
+    for frame in stack["frames"] if count > 1 else ():
+        frame.pop("address", None)  # It differs from thread to thread.
+    return {"service": service, "location": name and name.location, "stack": stack}
+
+
+def _thread_json(program: Program, thread: Thread, shared: Report) -> Report:
     return {
-        "threads": [
-            {**thread_json(t), "stack": stack_json(program, program.backtrace(t), view)} for t in threads
-        ],
-        "problems": program.threads.problems,
+        **thread_json(thread),
+        "why_blocked": thread.why_blocked,
+        "main": thread.id == program.threads.main_id,
+        "bound": bool(thread.in_call),
+        "wait": _wait_json(program, thread) if shared["stack"] else None,
+        **shared,
     }
 
 
-def text(report: Report, options: Namespace) -> Iterator[Line]:
+def _wait_json(program: Program, thread: Thread) -> Report | None:
+    waits = program.shared(Waits)
+    if thread.status == "running":
+        from ...foreign_calls import unsafe_call
+
+        call = unsafe_call(program, thread)
+        description = f"in an unsafe foreign call{call.text}" if call else ""
+        return call and {"kind": "unsafe_call", "description": description, **call._asdict()}
+    wait = waits.of(thread)
+    if wait is None:
+        return None
+    report: Report = {"kind": wait.kind, "description": wait.description}
+    if wait.objects:
+        report["objects"] = [*map(hex, wait.objects)]
+    if queue := waits.queue(thread, wait):
+        report.update(queue=queue.first, queue_length=queue.length)
+    if wait.thread:
+        report["thread"] = wait.thread.id
+    if wait.thunk:
+        report["thunk"] = name_json(wait.thunk)
+    if wait.descriptor is not None:
+        report["descriptor"] = wait.descriptor
+    return {**report, **wait.call._asdict()} if wait.call else report
+
+
+def to_json(report: Report) -> str:
+    """As `json.dumps`, but a group's stack is encoded once."""
+    from json import JSONEncoder
+
+    encode = JSONEncoder(check_circular=False).encode
+    stacks: dict[int, str] = {}
+    entries = []
     for thread in report["threads"]:
-        yield thread_heading(thread, thread["stack"])
-        yield from indented(stack_lines(thread["stack"]))
+        rest = dict(thread)
+        stack = rest.pop("stack")
+        if thread["group"] not in stacks:
+            stacks[thread["group"]] = encode(stack)
+        entries.append(f'{encode(rest)[:-1]}, "stack": {stacks[thread["group"]]}}}')
+    others = encode({key: value for key, value in report.items() if key != "threads"})
+    return f'{others[:-1]}, "threads": [{", ".join(entries)}]}}'
+
+
+def text(report: Report, options: Namespace) -> Iterator[Line]:
+    by_id = {thread["id"]: thread for thread in report["threads"]}
+    groups = [([by_id[number] for number in group["threads"]], group["count"]) for group in report["groups"]]
+    after_stack = False
+    for members, count in sorted(groups, key=lambda group: group[0][0]["service"] is not None):
+        if after_stack:
+            yield ""
+        yield _heading(members, count)
+        if after_stack := bool(members[0]["stack"]):
+            yield from indented(_wait_lines(members, count))
+            yield from indented(stack_lines(members[0]["stack"]))
+    if not groups:
+        yield "No thread is blocked." if options.blocked else "There are no Haskell threads."
     for problem in report["problems"]:
         yield [(f"Some threads may be missing: {problem}.", "problem")]
+
+
+def _name(thread: Report) -> str:
+    return (
+        f'{thread["id"]} "{thread["label"]}"'
+        if thread["label"]
+        else f"{thread['id']}{' (main)' * thread['main']}"
+    )
+
+
+def _heading(members: list[Report], count: int) -> Line:
+    first, names = members[0], listing([*map(_name, members)], count)
+    who = f"Thread {names}" if count == 1 else f"{plural(count, 'thread')} ({names})"
+    if first["service"]:
+        return [(f"{who}: the runtime's {_SERVICES[first['service']]}, a service thread", "note")]
+    where: list[Span] = [" at ", (first["location"], "location")] if first["location"] else []
+    return [(who, "heading"), f", {first['status']}", *where]
+
+
+def _wait_lines(members: list[Report], count: int) -> Iterator[Line]:
+    waiting: dict[str, list[Report]] = {}
+    for thread in members:
+        if thread["wait"] and thread["wait"]["kind"] != "delay":
+            waiting.setdefault(thread["wait"]["description"], []).append(thread)
+    for description, threads in waiting.items():
+        wait, numbers = threads[0]["wait"], [str(thread["id"]) for thread in threads]
+        who = "waits" if count == 1 else f"{listing(numbers)} wait{'s' * (len(numbers) == 1)}"
+        queue = ""
+        if wait.get("queue_length", 0) > 1:
+            queue = f"; its queue is threads {listing([*map(str, wait['queue'])], wait['queue_length'])}"
+        yield f"{who} {description}{queue}"

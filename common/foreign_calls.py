@@ -1,0 +1,97 @@
+"""Which C function a Haskell thread has called."""
+
+from __future__ import annotations
+
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from .errors import DamageError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from .program import Program
+    from .threads import Thread
+
+_MAX_C_STACK_BYTES = 1 << 20
+_STEP = 1 << 12
+
+
+class ForeignCall(NamedTuple):
+    os_thread: int | None
+    function: str | None = None  # the one that Haskell called, if the call instruction names it
+    innermost: str | None = None  # the one that is executing
+    callback: bool = False  # whether it has called back into Haskell
+
+    @property
+    def text(self) -> str:
+        """What follows "a foreign call"."""
+        words = [f"to {self.function}"] if self.function else []
+        if self.innermost and self.innermost != self.function:
+            words.append(f"(now in {self.innermost})")
+        if self.os_thread is not None:
+            words.append(f"on OS thread {self.os_thread}")
+        return "".join(f" {word}" for word in words) + ", which has called back into Haskell" * self.callback
+
+
+def unsafe_call(program: Program, thread: Thread) -> ForeignCall | None:
+    """The call that a running thread is in. It keeps its capability."""
+    activation = program.activation(thread)
+    if activation is None:
+        owner = program.threads.os_thread_of(thread) if program.threads.is_executing(thread) else None
+        pc = _pc(program, owner)
+        # With no C stack to go by, only code outside the runtime's own file is surely foreign.
+        outside = pc and not program.runtime.image.segment_at(pc) and not program.names.is_haskell_code(pc)
+        return ForeignCall(owner, None, program.names.of_code(pc).name) if pc and outside else None
+    if activation.c_pc is None:
+        return None
+    if program.names.of_code(activation.pc - 1).source == "runtime":
+        return None  # A primitive operation that is written in C.
+    innermost = program.names.of_code(activation.c_pc).name
+    return ForeignCall(activation.os_thread, program.live_sp.callee(activation.pc), innermost)
+
+
+def safe_call(program: Program, thread: Thread) -> ForeignCall:
+    owner = program.threads.os_thread_of(thread)
+    if thread.address in program.shared(_called_back):
+        return ForeignCall(owner, callback=True)
+    # Only the threaded runtime records the OS thread; the other has just one that runs Haskell.
+    unknown = [] if program.runtime.way.threaded else program.backend.os_threads()
+    for os_thread in unknown if owner is None else [owner]:
+        if call := _call_on(program, os_thread):
+            return call
+    pc = _pc(program, owner)
+    return ForeignCall(owner, None, program.names.of_code(pc).name if pc else None)
+
+
+def _pc(program: Program, os_thread: int | None) -> int | None:
+    return None if os_thread is None else program.backend.registers(os_thread).get(program.runtime.machine.pc)
+
+
+def _called_back(program: Program) -> set[int]:
+    threads = program.threads
+    callers = (threads.caller_of(thread) for thread in threads.bound() if not thread.finished)
+    return {caller.address for caller in callers if caller}
+
+
+def _call_on(program: Program, os_thread: int) -> ForeignCall | None:
+    machine, registers = program.runtime.machine, program.backend.registers(os_thread)
+    if not {machine.pc, machine.c_sp} <= registers.keys():
+        return None
+    link = [registers.get(machine.link_register, 0)] if machine.link_register else []
+    for word in chain(link, _stack_words(program, registers[machine.c_sp])):
+        if word and program.live_sp.returns_to_haskell(word):
+            innermost = program.names.of_code(registers[machine.pc]).name
+            return ForeignCall(os_thread, program.live_sp.callee(word), innermost)
+    return None
+
+
+def _stack_words(program: Program, c_sp: int) -> Iterator[int]:
+    """A page at a time, since the call is seldom far and there may be thousands of threads."""
+    memory, start = program.memory, c_sp & -program.runtime.word_size
+    for end in range(start - start % _STEP + _STEP, start + _MAX_C_STACK_BYTES, _STEP):
+        try:
+            yield from dict.fromkeys(memory.as_words(memory.view(start, end - start)))
+        except DamageError:
+            return
+        start = end

@@ -1,0 +1,152 @@
+"""A process with no wait cycle: busy, idle, or waiting for something that will not come."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from ..foreign_calls import unsafe_call
+from ..triage.verdict import Verdict
+from ..waits import listing, title
+from .wait_graph import Evidence
+from .wording import MAX_THREADS, remedy, sentence, signature, titles, waiting, where, who_could_wake
+
+if TYPE_CHECKING:
+    from ..program import Program
+    from ..threads import Thread
+    from .wait_graph import WaitGraph
+
+_MAX_SURVEYED = 2000
+
+
+def _census(graph: WaitGraph) -> str:
+    counts = Counter(thread.status for thread in graph.threads.values())
+    return f"Threads: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}."
+
+
+def _examples(program: Program, graph: WaitGraph, threads: list[Thread]) -> list[Thread]:
+    """One blocked thread for each place, main first, and sleepers last."""
+    threads = sorted(threads, key=lambda t: (t.id != program.threads.main_id, t.status == "sleeping"))
+    examples: dict[bytes, Thread] = {}
+    for thread in threads[:_MAX_SURVEYED]:
+        if thread.id in graph.waits and len(examples) < MAX_THREADS:
+            examples.setdefault(program.backtrace(thread).stack.keys.tobytes(), thread)
+    return list(examples.values())
+
+
+def _end_of_chain(graph: WaitGraph, thread: Thread) -> list[Thread]:
+    """A thread, the one that has the thunk or lock it wants, and so on."""
+    chain = {thread.id: thread}
+    while wait := graph.waits.get(thread.id):
+        holders = [
+            n for variable in graph.variables(thread.id) for n in graph.users(variable, Evidence.HOLDS)
+        ]
+        following = wait.thread.id if wait.thread else next(iter(holders), None)
+        if following not in graph.threads or following in chain:
+            break
+        thread = chain[following] = graph.threads[following]
+    return list(chain.values())
+
+
+def _describe(program: Program, graph: WaitGraph, threads: list[Thread]) -> tuple[list[str], list[str]]:
+    facts = [waiting(program, graph, thread) for thread in threads if thread.id in graph.waits]
+    return facts, [who_could_wake(program, graph, thread) for thread in threads if graph.variables(thread.id)]
+
+
+def _forsaken(program: Program, graph: WaitGraph) -> list[Thread]:
+    """Stuck threads, beginning with those that wait for no other thread."""
+    stuck = [graph.threads[number] for number in sorted(graph.stuck)]
+    examples = _examples(program, graph, stuck)
+    return sorted(examples, key=lambda thread: not _is_alone(graph, thread))
+
+
+def _is_alone(graph: WaitGraph, thread: Thread) -> bool:
+    users = (graph.users(variable, Evidence.REACHES) for variable in graph.variables(thread.id))
+    return graph.waits[thread.id].thread is None and not any(users)
+
+
+def _unanswered(program: Program, graph: WaitGraph, thread: Thread) -> str:
+    name = f"{title(program, thread)} waits{where(program, thread)}"
+    if not graph.variables(thread.id):
+        return f"{name} {graph.waits[thread.id].description}"
+    verb, _, what = remedy(graph, thread).replace("the MVar", "an MVar").partition(" ")
+    outside = " (a signal handler or C code might)" * graph.has_outside_waker(thread.id)
+    return f"{name} for {what} that no thread can still {verb}{outside}"
+
+
+def busy(program: Program, graph: WaitGraph) -> Verdict | None:
+    active = [thread for thread in graph.threads.values() if not thread.blocked]
+    if not active:
+        return None
+    active.sort(key=lambda thread: thread.status != "running")
+    shown = active[:MAX_THREADS]
+    doings = []
+    for thread in shown:
+        call = unsafe_call(program, thread)
+        inside = f", in an unsafe foreign call{call.text}" if call else ""
+        doings.append(f"{title(program, thread)} is {thread.status}{where(program, thread)}{inside}")
+    forsaken = _forsaken(program, graph)
+    facts, inferences = _describe(program, graph, forsaken)
+    return Verdict(
+        "busy",
+        f"The program is busy: {doings[0]}.",
+        [*map(sentence, doings[1:]), _census(graph), *facts],
+        inferences,
+        ["One look cannot tell progress from an endless loop: look again, and compare the stacks."],
+        shown,
+        signature(program, shown[:1]),
+    )
+
+
+def blocked_forever(program: Program, graph: WaitGraph) -> Verdict | None:
+    """Main, or every thread, waits for what no thread and no event can provide."""
+    stuck = graph.stuck
+    if not stuck or (program.threads.main_id not in stuck and len(stuck) < len(graph.threads)):
+        return None
+    forsaken = _forsaken(program, graph)
+    if graph.has_outside_waker(program.threads.main_id or forsaken[0].id) and len(stuck) < len(graph.threads):
+        return None  # A server's main thread often waits for a signal.
+    facts, inferences = _describe(program, graph, forsaken)
+    return Verdict(
+        "external-wait" if graph.has_outside_waker(forsaken[0].id) else "blocked-forever",
+        sentence(_unanswered(program, graph, forsaken[0])),
+        [*facts, _census(graph)],
+        inferences,
+        ["Look for a thread that ended, perhaps by an exception, before it answered."],
+        forsaken,
+        signature(program, forsaken[:1]),
+    )
+
+
+def idle(program: Program, graph: WaitGraph) -> Verdict:
+    examples = _examples(program, graph, list(graph.threads.values()))
+    # The longest queue behind one thread is the likeliest complaint.
+    chain = max((_end_of_chain(graph, thread) for thread in examples), key=len)
+    forsaken = [thread for thread in _forsaken(program, graph) if thread.id != program.threads.main_id]
+    calls = [thread for thread in examples if graph.waits[thread.id].call]
+    if forsaken:
+        focus, detail = forsaken, f", but {_unanswered(program, graph, forsaken[0])}"
+    elif len(chain) > 1 and chain[-1].id in graph.waits and not graph.variables(chain[-1].id):
+        focus = chain
+        detail = (
+            f"; {titles(program, chain[:1])} is held up by {titles(program, chain[-1:])}, "
+            f"which waits {graph.waits[chain[-1].id].description}{where(program, chain[-1])}"
+        )
+    else:
+        outside = [t for t in examples if graph.waits[t.id].kind in ("io", "delay")]
+        focus = [*calls, *sorted(outside, key=lambda thread: thread.status == "sleeping")][:2]
+        waits = [
+            f"{title(program, t)}{where(program, t)} waits {graph.waits[t.id].description}" for t in focus
+        ]
+        detail = f": {listing(waits)}" if waits else ""
+    shown = list({thread.id: thread for thread in (*focus, *examples)}.values())[:MAX_THREADS]
+    facts, inferences = _describe(program, graph, shown)
+    return Verdict(
+        "idle",
+        f"The program is idle{detail}.",
+        [_census(graph), *facts],
+        inferences,
+        ["If it should be working, check what its threads are waiting for; `ghc threads` lists them all."],
+        shown,
+        signature(program, focus[:1]),
+    )

@@ -1,0 +1,79 @@
+"""Sentences about threads, for verdicts."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ..waits import at_place, listing, place, title
+from .wait_graph import Evidence
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Sequence
+
+    from ..program import Program
+    from ..threads import Thread
+    from .wait_graph import WaitGraph
+
+MAX_THREADS = 8  # that get a sentence each
+_REMEDIES = {"put_mvar": "empty", "stm": "write"}
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."
+
+
+def titles(program: Program, threads: Sequence[Thread]) -> str:
+    return listing([title(program, thread) for thread in threads[:MAX_THREADS]], len(threads))
+
+
+def where(program: Program, thread: Thread) -> str:
+    return at_place(place(program, program.backtrace(thread)))
+
+
+def signature(program: Program, threads: Iterable[Thread]) -> list[str]:
+    names = (place(program, program.backtrace(thread)) for thread in threads)
+    return sorted({name.qualified or name.module or "" for name in names if name})
+
+
+def waiting(program: Program, graph: WaitGraph, thread: Thread) -> str:
+    spot = where(program, thread)
+    return sentence(
+        f"{title(program, thread)}{f',{spot},' * bool(spot)} waits {graph.waits[thread.id].description}"
+    )
+
+
+def remedy(graph: WaitGraph, thread: Thread) -> str:
+    """What would end a wait for a variable: "fill the MVar that ..." without its end."""
+    kind = graph.waits[thread.id].kind
+    return f"{_REMEDIES.get(kind, 'fill')} {'a TVar' if kind == 'stm' else 'the MVar'}"
+
+
+def who_could_wake(program: Program, graph: WaitGraph, thread: Thread) -> str:
+    """For a thread that waits for a variable."""
+    name, variables = title(program, thread), graph.variables(thread.id)
+    if holders := [n for variable in variables for n in graph.users(variable, Evidence.HOLDS)]:
+        holder = (
+            "that thread itself" if holders[0] == thread.id else title(program, graph.threads[holders[0]])
+        )
+        return sentence(
+            f"the MVar that {name} waits for seems to be held by {holder}, "
+            "which has a handler to put it back, as withMVar and modifyMVar do"
+        )
+    if service := graph.managed.get(thread.id):
+        return sentence(
+            f"{'a timer' if service == 'timer_manager' else 'an I/O event'} is set to wake {name}"
+        )
+    need = f"{remedy(graph, thread)} that {name} waits for"
+    numbers = dict.fromkeys(n for variable in variables for n in graph.users(variable, Evidence.REACHES))
+    others = titles(program, [graph.threads[number] for number in numbers if number != thread.id])
+    outside = thread.id in graph.stuck and graph.has_outside_waker(thread.id)
+    if others and graph.references.complete and not outside:
+        return sentence(f"only {others} could {need}")
+    if others:
+        return sentence(f"{others} could {need}{', as might C code or a signal handler' * outside}")
+    if thread.id not in graph.stuck:
+        return sentence(f"no thread was found that could {need}, but not all of the heap was searched")
+    return sentence(
+        f"no other thread could {need}"
+        + "; only C code or a signal handler might, through a stable pointer" * outside
+    )
