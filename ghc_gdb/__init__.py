@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from . import settings as settings
+from .activation import watch_for_haskell
 from .commands import register_commands
+from .functions import register_functions
 
 TYPE_CHECKING = False  # Importing `typing` would slow every start of gdb.
 if TYPE_CHECKING:
@@ -17,3 +20,5 @@ def program() -> Program:
 
 
 register_commands()
+register_functions()
+watch_for_haskell()

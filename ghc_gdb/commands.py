@@ -48,10 +48,25 @@ class _Leaf(gdb.Command):
         return [candidate[len(typed) - len(word or "") :] for candidate in found]
 
 
+class _Break(_Leaf):
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        location, _, condition = argument.partition(" if ")
+        before = len(gdb.breakpoints())
+        super().invoke(location, from_tty)
+        added = gdb.breakpoints()[before:] if condition else ()
+        try:
+            for point in added:
+                point.condition = condition
+        except gdb.error as error:
+            for point in added:
+                point.delete()
+            raise gdb.GdbError(f"{error} No breakpoint was kept.") from None
+
+
 def register_commands() -> None:
     _Group("ghc", SUMMARY)
     for name, summary in GROUPS.items():
         _Group(f"ghc {name}", summary)
     for name, command in BY_NAME.items():
-        _Leaf(f"ghc {name}", command)
+        (_Break if name == "break" else _Leaf)(f"ghc {name}", command)
     _Leaf("ghc-stack", BY_NAME["stack"])

@@ -3,46 +3,108 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import gdb
 
-from ghc_common.commands.session import Session
+from ghc_common.commands.native.session import DebuggerSession
+from ghc_common.errors import InspectError
 
 if TYPE_CHECKING:
     from ghc_common.program import Program
 
+    from .backend import GdbBackend
+
 _UNLIMITED = 1 << 30
 
 
-class GdbSession(Session):
-    def __init__(self) -> None:
-        self._programs: dict[tuple[int, int], Program] = {}
-        events = gdb.events
-        for changed in (events.cont, events.exited, events.memory_changed, events.register_changed):
-            changed.connect(self._forget)
-        for loaded in (events.new_objfile, events.clear_objfiles, events.inferior_call, events.new_thread):
-            loaded.connect(self._forget)
+def is_resumed() -> bool:
+    """Whether gdb has only paused the thread, for a step or a condition. No event marks such a pause."""
+    thread = gdb.selected_thread()
+    return thread is not None and thread.is_running()
 
-    def _forget(self, _event: object) -> None:
+
+class GdbSession(DebuggerSession):
+    def __init__(self) -> None:
+        self._backends: dict[tuple[int, int], GdbBackend] = {}
+        self._programs: dict[tuple[int, int], Program] = {}
+        self.changes = 0  # grows whenever what was read from the target may be out of date
+        events = gdb.events
+        for changed in (events.memory_changed, events.register_changed, events.inferior_call):
+            changed.connect(self._forget_stop)
+        for unloaded in (events.exited, events.clear_objfiles):
+            unloaded.connect(self._forget_files)
+        events.cont.connect(self._on_resume)
+        events.new_objfile.connect(self._on_file)
+        events.new_thread.connect(self._on_thread)
+
+    def _forget_stop(self, _event: object = None) -> None:
         self._programs.clear()
+        self.changes += 1
+
+    def _forget_files(self, _event: object = None) -> None:
+        self._backends.clear()
+        self._forget_stop()
+
+    def _on_thread(self, event: gdb.NewThreadEvent) -> None:
+        if event.inferior_thread.num == 1:  # Another core may be of the same process.
+            self._forget_files()
+
+    def _on_resume(self, _event: object) -> None:
+        self._forget_stop()
+        self._prepare_for_commands()
+
+    def _on_file(self, event: gdb.NewObjFileEvent) -> None:
+        known = self._backends.get(_process())
+        if known and is_resumed() and any(i.path == event.new_objfile.filename for i in known.images()):
+            return
+        self._forget_files()
+        if is_resumed():
+            self._prepare_for_commands()
+
+    def _prepare_for_commands(self) -> None:
+        """Making a backend runs a gdb command. At a stop that would set off the breakpoint's commands,
+        which must not happen inside the unwinder.
+        """
+        if any(point.commands for point in gdb.breakpoints()):
+            with suppress(InspectError, gdb.error):
+                _ = self.backend
+
+    @property
+    def backend(self) -> GdbBackend:
+        """Lasts until files are loaded or the process ends."""
+        from .backend import GdbBackend
+
+        if _process() not in self._backends:
+            self._backends[_process()] = GdbBackend()
+        return self._backends[_process()]
 
     @property
     def program(self) -> Program:
         from ghc_common.program import Program
 
-        from .backend import GdbBackend
+        from .activation import activate
 
-        inferior = gdb.selected_inferior()
-        key = (inferior.num, inferior.pid)
-        if key not in self._programs:
-            self._programs[key] = Program(GdbBackend())
-        return self._programs[key]
+        if is_resumed():
+            raise InspectError("the program is running; interrupt it first")
+        if _process() not in self._programs:
+            self._programs[_process()] = Program(self.backend)
+            activate(gdb.selected_inferior().progspace)
+        return self._programs[_process()]
 
-    def open_core(self, core: str, executable: str | None = None) -> Program:
-        from ghc_inspect import open_core
+    @property
+    def quiet_program(self) -> Program:
+        """For printers and conditions, which run while gdb holds frames and so must not disturb them."""
+        from .unwinder import UNWINDER
 
-        return open_core(core, executable)
+        frames = UNWINDER.current()
+        return frames.fresh_program() if is_resumed() else frames.current_stop().program
+
+    def set_breakpoint(self, address: int) -> int:
+        from .breakpoints import set_breakpoint
+
+        return set_breakpoint(self.program, address)
 
     def write(self, text: str) -> None:
         gdb.write(text)
@@ -58,6 +120,11 @@ class GdbSession(Session):
     @property
     def depth_limit(self) -> int | None:
         return _if_changed("print max-depth", 20)
+
+
+def _process() -> tuple[int, int]:
+    inferior = gdb.selected_inferior()
+    return inferior.num, inferior.pid
 
 
 def _if_changed(setting: str, default: int) -> int | None:

@@ -1,0 +1,19 @@
+"""Commands that act on the debugger itself."""
+
+from __future__ import annotations
+
+from ..spec import Argument, Command
+
+FRAME_LIMIT = 200  # of each Haskell thread in the debugger's own backtrace
+
+COMMANDS = (
+    Command(
+        "break",
+        "native.breakpoint",
+        "Set a breakpoint on a Haskell function or source line.",
+        Argument("location", "a name such as Data.Map.insert, or File.hs:LINE", "address", "LOCATION"),
+        details="A function's workers and specialisations get breakpoints too. A line needs -finfo-table-map.\n"
+        'In gdb, `if CONDITION` may follow, as in: ghc break Main.area if $ghc_is($ghc_arg(1), "Circle")',
+        in_shell=False,
+    ),
+)

@@ -1,0 +1,47 @@
+"""Hooking into gdb's own commands, for Haskell programs only. Other programs pay for one look at each file."""
+
+from __future__ import annotations
+
+import gdb
+
+from ghc_common.native.recognise import holds_runtime
+
+NAME = "ghc"  # of the unwinder, the frame filter and the pretty-printer
+
+
+def activate(progspace: gdb.Progspace) -> None:
+    if NAME not in progspace.frame_filters:
+        from .frame_commands import install_hooks
+        from .frame_filter import HaskellFrameFilter
+        from .printers import ClosurePrinters
+        from .unwinder import UNWINDER
+
+        progspace.frame_unwinders.insert(0, UNWINDER)
+        progspace.frame_filters[NAME] = HaskellFrameFilter()
+        progspace.pretty_printers.append(ClosurePrinters())
+        install_hooks()
+
+
+def _deactivate(event: gdb.ClearObjFilesEvent) -> None:
+    progspace = event.progspace
+    if progspace.frame_filters.pop(NAME, None):
+        for hooks in (progspace.frame_unwinders, progspace.pretty_printers):
+            hooks[:] = [hook for hook in hooks if getattr(hook, "name", None) != NAME]  # type: ignore[assignment]
+
+
+def _consider(objfile: gdb.Objfile) -> None:
+    progspace, path = objfile.progspace, objfile.filename
+    if path and NAME not in progspace.frame_filters:
+        is_executable = path == progspace.filename
+        if holds_runtime(path.removeprefix("target:"), is_executable=is_executable):
+            activate(progspace)
+
+
+def watch_for_haskell() -> None:
+    gdb.events.new_objfile.connect(lambda event: _consider(event.new_objfile))
+    gdb.events.clear_objfiles.connect(_deactivate)
+    for progspace in gdb.progspaces():
+        for objfile in progspace.objfiles():
+            _consider(objfile)
+        if NAME in progspace.frame_filters:
+            gdb.invalidate_cached_frames()

@@ -1,0 +1,60 @@
+"""What the convenience functions compute."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import gdb
+
+from ghc_common.arguments import arguments_at_entry
+from ghc_common.errors import InspectError
+from ghc_common.live_sp import Activation
+from ghc_common.native.summary import summarise
+
+from .printers import field_value
+from .session import SESSION
+
+if TYPE_CHECKING:
+    from ghc_common.closure_decode import Closure, Field
+
+
+def _closure(value: gdb.Value) -> Closure:
+    return SESSION.quiet_program.closures.value_at(int(value))
+
+
+def _nth(fields: list[Field], number: gdb.Value, what: str) -> gdb.Value:
+    if not 1 <= int(number) <= len(fields):
+        raise InspectError(f"there is no {what} {int(number)}: {len(fields)} can be read here")
+    return field_value(fields[int(number) - 1])
+
+
+def ghc_arg(number: gdb.Value) -> gdb.Value:
+    program, frame = SESSION.quiet_program, gdb.newest_frame()
+    machine, table = program.runtime.machine, program.tables.find(frame.pc())
+    if table is None:
+        raise InspectError("arguments are known only at a function's first instruction; use `ghc break`")
+    mask = (1 << 8 * machine.word_size) - 1
+    registers = {name: int(frame.read_register(name)) & mask for name in machine.stg_registers.values()}
+    activation = Activation(0, registers[machine.stg_registers["Sp"]], frame.pc(), None, 0, registers, "register")
+    return _nth(arguments_at_entry(program, activation, table), number, "argument")
+
+
+def ghc_is(value: gdb.Value, name: gdb.Value) -> bool:
+    constructor = _closure(value).constructor
+    return constructor is not None and name.string() in (constructor.name, constructor.qualified)
+
+
+def ghc_constructor(value: gdb.Value) -> str:
+    constructor = _closure(value).constructor
+    return constructor.name if constructor else ""
+
+
+def ghc_field(value: gdb.Value, number: gdb.Value) -> gdb.Value:
+    closure = _closure(value)
+    if closure.constructor is None:
+        raise InspectError(f"the value is a {closure.type.name}, not a constructor; test it with $ghc_is first")
+    return _nth(closure.fields(), number, "field")
+
+
+def ghc_show(value: gdb.Value) -> str:
+    return summarise(SESSION.quiet_program, int(value), SESSION.element_limit, SESSION.depth_limit)

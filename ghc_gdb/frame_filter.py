@@ -1,0 +1,102 @@
+"""Names, lines and values for Haskell frames, in `backtrace` and in IDEs."""
+
+from __future__ import annotations
+
+import os
+import sys
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import gdb
+from gdb.FrameDecorator import FrameDecorator
+
+from .activation import NAME
+from .printers import field_value
+from .settings import FRAMES
+from .unwinder import UNWINDER
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ghc_common.closure_decode import Field
+    from ghc_common.native.segments import Caption
+
+    from .haskell_frames import Place
+
+
+class HaskellFrameFilter:
+    def __init__(self) -> None:
+        self.name = NAME
+        self.priority = 100
+        self._enabled = True
+
+    @property
+    def enabled(self) -> bool:
+        return self._enabled and bool(FRAMES.value)
+
+    @enabled.setter
+    def enabled(self, value: bool) -> None:
+        self._enabled = value
+
+    def filter(self, frames: Iterator[FrameDecorator]) -> Iterator[FrameDecorator]:
+        for frame in frames:
+            place = UNWINDER.place_of(frame.inferior_frame())
+            yield _HaskellFrame(frame, place) if place else frame
+
+
+class _Name(str):
+    """The command line wants text for a variable's symbol, and DAP an object with this attribute."""
+
+    @property
+    def print_name(self) -> str:
+        return str(self)
+
+
+class _Variable(NamedTuple):
+    field: Field
+
+    def symbol(self) -> str:
+        return _Name(self.field.name)
+
+    def value(self) -> gdb.Value:
+        return field_value(self.field)
+
+
+class _HaskellFrame(FrameDecorator):
+    def __init__(self, base: FrameDecorator, place: Place) -> None:
+        super().__init__(base)
+        self._segment, self._number = place.segment, place.number
+
+    @cached_property
+    def _caption(self) -> Caption:
+        return self._segment.caption(self._number)
+
+    def function(self) -> str:
+        return self._caption.title
+
+    def filename(self) -> str:
+        file = self._caption.file
+        # An IDE opens the file, whereas people prefer the short name.
+        found = file and "gdb.dap" in sys.modules and find_source(file, self.inferior_frame())
+        return found or file  # type: ignore[return-value]
+
+    def line(self) -> int | None:
+        return self._caption.line
+
+    def frame_args(self) -> list[_Variable]:  # type: ignore[override]
+        return [_Variable(field) for field in self._segment.arguments(self._number)]
+
+    def frame_locals(self) -> list[_Variable]:  # type: ignore[override]
+        return [_Variable(field) for field in self._segment.slots(self._number)]
+
+
+def find_source(file: str, frame: gdb.Frame) -> str | None:
+    """GHC records a path from where it ran: try gdb's source path, then the folders above the executable."""
+    table = frame.find_sal().symtab
+    if table and table.filename.endswith(file) and os.path.isfile(table.fullname()):
+        return table.fullname()
+    folders = str(gdb.parameter("directories")).replace("$cwd", os.getcwd()).split(os.pathsep)
+    folder = gdb.selected_inferior().progspace.filename or ""
+    while folder != (folder := os.path.dirname(folder)):
+        folders.append(folder)
+    return next(filter(os.path.isfile, (os.path.join(folder, file) for folder in folders)), None)

@@ -1,0 +1,58 @@
+"""Pretty-printing of pointers to closures."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import gdb
+
+from .activation import NAME
+from .session import SESSION
+
+if TYPE_CHECKING:
+    from ghc_common.closure_decode import Field
+
+_CLOSURE_TAG = "StgClosure_"
+
+
+def _word_type() -> gdb.Type:
+    """A program without debug information has no StgClosure, so a type that no C code uses stands in."""
+    return gdb.lookup_type("void").const().volatile().pointer()
+
+
+def field_value(field: Field) -> gdb.Value:
+    """A pointer that prints as a Haskell value, or else a number."""
+    pointer = gdb.Value(field.value).cast(_word_type())
+    return pointer if field.is_pointer else pointer.cast(gdb.lookup_type("long"))
+
+
+class _ClosurePrinter:
+    def __init__(self, pointer: int) -> None:
+        self._pointer = pointer
+
+    def to_string(self) -> str:
+        from ghc_common.errors import InspectError
+        from ghc_common.native.summary import summarise
+
+        try:
+            shown = summarise(SESSION.quiet_program, self._pointer, SESSION.element_limit, SESSION.depth_limit)
+            return f"{self._pointer:#x} {shown}"
+        except InspectError:
+            return f"{self._pointer:#x}"
+
+
+class ClosurePrinters:
+    def __init__(self) -> None:
+        self.name = NAME
+        self.enabled = True
+        self.subprinters = None
+
+    def __call__(self, value: gdb.Value) -> _ClosurePrinter | None:
+        kind = value.type.strip_typedefs()
+        if kind.code != gdb.TYPE_CODE_PTR:
+            return None
+        target = kind.target().strip_typedefs()
+        is_ours = target.code == gdb.TYPE_CODE_VOID and str(target) == "const volatile void"
+        if (is_ours or target.tag == _CLOSURE_TAG) and not value.is_optimized_out and int(value):
+            return _ClosurePrinter(int(value))
+        return None

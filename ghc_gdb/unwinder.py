@@ -1,0 +1,74 @@
+"""The unwinder that gdb asks about each frame of a Haskell program. The work is done in `haskell_frames`."""
+
+from __future__ import annotations
+
+import os
+
+import gdb
+
+from .activation import NAME
+from .session import SESSION, is_resumed
+from .settings import FRAMES
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .haskell_frames import HaskellFrames, Place
+
+
+class HaskellUnwinder:
+    def __init__(self) -> None:
+        self.name = NAME
+        self.enabled = True
+        self._busy = False
+        self._frames: dict[int, HaskellFrames] = {}  # by inferior
+        self._guessed = False
+        # Listing threads flushes the frames, so it cannot wait until they are being unwound.
+        self._threads = [thread for inferior in gdb.inferiors() for thread in inferior.threads()]
+        gdb.events.new_thread.connect(lambda event: self._threads.append(event.inferior_thread))
+        gdb.events.stop.connect(self._on_stop)
+
+    def _on_stop(self, _event: object) -> None:
+        if self._guessed:
+            self._guessed = False
+            gdb.invalidate_cached_frames()
+
+    def _os_threads(self) -> list[gdb.InferiorThread]:
+        self._threads = [thread for thread in self._threads if thread.is_valid()]
+        return self._threads
+
+    def current(self) -> HaskellFrames:
+        from .haskell_frames import HaskellFrames
+
+        number, backend = gdb.selected_inferior().num, SESSION.backend
+        if number not in self._frames or self._frames[number].backend is not backend:
+            self._frames[number] = HaskellFrames(backend, self._os_threads)
+        return self._frames[number]
+
+    def __call__(self, pending: gdb.PendingFrame) -> gdb.UnwindInfo | None:
+        if self._busy or not FRAMES.value:
+            return None
+        self._busy = True
+        try:
+            resumed = is_resumed()
+            unwound = self.current().unwind(pending, resumed=resumed)
+            self._guessed |= resumed and unwound is not None
+            return unwound
+        except Exception as error:
+            # gdb's own unwinding is the fallback, and `ghc stack` says what is wrong.
+            from ghc_common.errors import InspectError
+
+            if os.environ.get("GHC_INSPECT_TRACEBACK") and not isinstance(error, (InspectError, gdb.error)):
+                raise
+            return None
+        finally:
+            self._busy = False
+
+    def place_of(self, frame: gdb.Frame) -> Place | None:
+        """Which Haskell frame this is, if it is one."""
+        if not FRAMES.value or not self.enabled or frame.type() != gdb.NORMAL_FRAME:
+            return None
+        frames = self._frames.get(gdb.selected_inferior().num)
+        return frames.place_of(frame) if frames else None
+
+
+UNWINDER = HaskellUnwinder()
