@@ -41,7 +41,14 @@ class HaskellFrameFilter:
     def filter(self, frames: Iterator[FrameDecorator]) -> Iterator[FrameDecorator]:
         for frame in frames:
             place = UNWINDER.place_of(frame.inferior_frame())
-            yield _HaskellFrame(frame, place) if place else frame
+            yield _HaskellFrame(frame, place) if place else _CFrame(frame)
+
+
+class _CFrame(FrameDecorator):
+    def function(self) -> str:
+        """Once any filter is on, gdb names a frame with no debug information after whatever follows its call."""
+        name = super().function()
+        return name if isinstance(name, str) else self.inferior_frame().name() or "??"
 
 
 class _Name(str):
