@@ -1,7 +1,8 @@
-"""The arguments of a function that is stopped at its first instruction."""
+"""The arguments of a function that is stopped at its first instruction (`GHC.Cmm.CallConv`)."""
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from .closure_decode import Field
@@ -12,15 +13,47 @@ if TYPE_CHECKING:
     from .live_sp import Activation
     from .program import Program
 
+_REGISTERS = ("R2", "R3", "R4", "R5", "R6")
+_SLOW_ENTRY_BYTES = 96
+# On x86-64: `mov` or `movs[sd]` from an offset of %rbp, and the `add` to %rbp that follows the last of them.
+_LOAD = re.compile(rb"(?:[\x48\x4c]\x8b|([\xf2\xf3])\x0f\x10)[\x45\x4d\x55\x5d\x65\x6d\x75\x7d](.)", re.DOTALL)
+_POP = b"\x48\x83\xc5"
+
 
 def arguments_at_entry(program: Program, activation: Activation, table: InfoTable) -> list[Field]:
-    """Empty unless every argument is a pointer: others may be in floating-point registers."""
+    """Those that can be placed for certain, numbered as compiled. Floating-point ones are left out."""
     if table.type not in FUNCTIONS or activation.sp is None:
         return []
-    bitmap, roles = program.tables.argument_bitmap(table), program.runtime.machine.stg_registers
-    if bitmap.bits:
-        return []
-    registers = [roles[name] for name in ("R2", "R3", "R4", "R5", "R6") if name in roles]
-    values = [activation.registers[register] for register in registers[: bitmap.size]]
-    values += program.memory.words(activation.sp, bitmap.size - len(values))
-    return [Field(f"argument {number}", 0, value, is_pointer=True) for number, value in enumerate(values, 1)]
+    roles = program.runtime.machine.stg_registers
+    registers = [roles[name] for name in _REGISTERS if name in roles]
+    fields, at = [], activation.sp
+    for number, kind in enumerate(_kinds(program, table), 1):
+        if kind in "FD" and registers:
+            continue  # It has a register of another kind.
+        if kind not in "PN":
+            break
+        if registers:
+            value = activation.registers[registers.pop(0)]
+        else:
+            value, at = program.memory.word(at), at + program.runtime.word_size
+        fields.append(Field(f"argument {number}", 0, value, is_pointer=kind == "P"))
+    return fields
+
+
+def _kinds(program: Program, table: InfoTable) -> str:
+    """P for a pointer, N for a word, F or D for floating point; anything else cannot be placed."""
+    if (kinds := program.tables.argument_kinds(table)) is not None:
+        return kinds.replace("L", "N") if program.runtime.word_size == 8 else kinds
+    bitmap = program.tables.argument_bitmap(table)
+    loaded = _loaded_by_slow_entry(program, table)
+    return "".join("P" if bitmap.is_pointer(word) else loaded.get(word, "?") for word in range(bitmap.size))
+
+
+def _loaded_by_slow_entry(program: Program, table: InfoTable) -> dict[int, str]:
+    """A bitmap does not tell a word from a Double, but the code that loads them into registers does."""
+    if program.runtime.machine.cpu != "x86_64":
+        return {}
+    code, at, kinds = program.memory.read(program.tables.slow_entry(table), _SLOW_ENTRY_BYTES), 0, {}
+    while load := _LOAD.match(code, at):
+        kinds[load[2][0] // 8], at = "D" if load[1] else "N", load.end()
+    return kinds if code.startswith(_POP, at) else {}

@@ -8,35 +8,29 @@ import gdb
 
 from ghc_common.arguments import arguments_at_entry
 from ghc_common.errors import InspectError
-from ghc_common.live_sp import Activation
 from ghc_common.native.summary import summarise
 
 from .printers import field_value
 from .session import SESSION
+from .unwinder import UNWINDER
 
 if TYPE_CHECKING:
-    from ghc_common.closure_decode import Closure, Field
+    from ghc_common.closure_decode import Closure
 
 
 def _closure(value: gdb.Value) -> Closure:
     return SESSION.quiet_program.closures.value_at(int(value))
 
 
-def _nth(fields: list[Field], number: gdb.Value, what: str) -> gdb.Value:
-    if not 1 <= int(number) <= len(fields):
-        raise InspectError(f"there is no {what} {int(number)}: {len(fields)} can be read here")
-    return field_value(fields[int(number) - 1])
-
-
 def ghc_arg(number: gdb.Value) -> gdb.Value:
     program, frame = SESSION.quiet_program, gdb.newest_frame()
-    machine, table = program.runtime.machine, program.tables.find(frame.pc())
+    table = program.tables.find(frame.pc())
     if table is None:
         raise InspectError("arguments are known only at a function's first instruction; use `ghc break`")
-    mask = (1 << 8 * machine.word_size) - 1
-    registers = {name: int(frame.read_register(name)) & mask for name in machine.stg_registers.values()}
-    activation = Activation(0, registers[machine.stg_registers["Sp"]], frame.pc(), None, 0, registers, "register")
-    return _nth(arguments_at_entry(program, activation, table), number, "argument")
+    for field in arguments_at_entry(program, UNWINDER.current().activation(frame, program), table):
+        if field.name == f"argument {int(number)}":
+            return field_value(field)
+    raise InspectError(f"this function has no argument {int(number)} that can be read")
 
 
 def ghc_is(value: gdb.Value, name: gdb.Value) -> bool:
@@ -53,7 +47,10 @@ def ghc_field(value: gdb.Value, number: gdb.Value) -> gdb.Value:
     closure = _closure(value)
     if closure.constructor is None:
         raise InspectError(f"the value is a {closure.type.name}, not a constructor; test it with $ghc_is first")
-    return _nth(closure.fields(), number, "field")
+    fields = closure.fields()
+    if not 1 <= int(number) <= len(fields):
+        raise InspectError(f"{closure.constructor.name} has no field {int(number)}")
+    return field_value(fields[int(number) - 1])
 
 
 def ghc_show(value: gdb.Value) -> str:

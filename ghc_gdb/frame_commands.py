@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import gdb
 
-from .frame_filter import find_source
+from .frame_filter import source_path
 from .printers import field_value
 from .session import SESSION
 from .unwinder import UNWINDER
@@ -44,10 +44,8 @@ def install_hooks() -> None:
 
 
 def _on_stop(event: gdb.StopEvent) -> None:
-    is_announced = isinstance(event, gdb.BreakpointEvent) and not all(
-        point.is_valid() and point.silent for point in event.breakpoints
-    )
-    if is_announced or isinstance(event, gdb.SignalEvent):
+    points = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else ()
+    if not points or not all(point.is_valid() and point.silent for point in points):
         show_frame()
 
 
@@ -68,7 +66,7 @@ def show_frame() -> None:
         lines: list[Line] = [["Haskell: ", (title, "name"), f" ({arguments})" if arguments else "", *where]]  # type: ignore[list-item]
         frame = gdb.selected_frame()
         # With debug information, gdb has printed the line itself.
-        source = file and not frame.find_sal().symtab and find_source(file, frame)
+        source = file and not frame.find_sal().symtab and source_path(file, frame)
         if source and number and (text := linecache.getline(source, number)):
             lines.append(f"{number}\t{text.rstrip()}".expandtabs())
         write_lines(SESSION, lines)

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import gdb
 from gdb.FrameDecorator import FrameDecorator
 
+from ghc_common.native.sources import find_source
+
 from .activation import NAME
 from .printers import field_value
 from .settings import FRAMES
@@ -84,7 +86,7 @@ class _HaskellFrame(FrameDecorator):
     def filename(self) -> str:
         file = self._caption.file
         # An IDE opens the file, whereas people prefer the short name.
-        found = file and "gdb.dap" in sys.modules and find_source(file, self.inferior_frame())
+        found = file and "gdb.dap" in sys.modules and source_path(file, self.inferior_frame())
         return found or file  # type: ignore[return-value]
 
     def line(self) -> int | None:
@@ -97,13 +99,9 @@ class _HaskellFrame(FrameDecorator):
         return [_Variable(field) for field in self._segment.slots(self._number)]
 
 
-def find_source(file: str, frame: gdb.Frame) -> str | None:
-    """GHC records a path from where it ran: try gdb's source path, then the folders above the executable."""
+def source_path(file: str, frame: gdb.Frame) -> str | None:
     table = frame.find_sal().symtab
     if table and table.filename.endswith(file) and os.path.isfile(table.fullname()):
         return table.fullname()
-    folders = str(gdb.parameter("directories")).replace("$cwd", os.getcwd()).split(os.pathsep)
-    folder = gdb.selected_inferior().progspace.filename or ""
-    while folder != (folder := os.path.dirname(folder)):
-        folders.append(folder)
-    return next(filter(os.path.isfile, (os.path.join(folder, file) for folder in folders)), None)
+    folders = str(gdb.parameter("directories")).replace("$cwd", ".").split(os.pathsep)
+    return find_source(file, folders, gdb.selected_inferior().progspace.filename)

@@ -16,8 +16,8 @@ _CLOSURE_TAG = "StgClosure_"
 
 
 def _word_type() -> gdb.Type:
-    """A program without debug information has no StgClosure, so a type that no C code uses stands in."""
-    return gdb.lookup_type("void").const().volatile().pointer()
+    """A program without debug information has no StgClosure, so a type that C code has no use for stands in."""
+    return gdb.lookup_type("void").volatile().pointer().pointer()
 
 
 def field_value(field: Field) -> gdb.Value:
@@ -52,7 +52,7 @@ class ClosurePrinters:
         if kind.code != gdb.TYPE_CODE_PTR:
             return None
         target = kind.target().strip_typedefs()
-        is_ours = target.code == gdb.TYPE_CODE_VOID and str(target) == "const volatile void"
+        is_ours = target.code == gdb.TYPE_CODE_PTR and str(target.target()) == "volatile void"
         if (is_ours or target.tag == _CLOSURE_TAG) and not value.is_optimized_out and int(value):
             return _ClosurePrinter(int(value))
         return None

@@ -22,6 +22,7 @@ class HaskellUnwinder:
         self._busy = False
         self._frames: dict[int, HaskellFrames] = {}  # by inferior
         self._guessed = False
+        self._failed_at = -1  # With no runtime loaded yet, one try for each stop is enough.
         # Listing threads flushes the frames, so it cannot wait until they are being unwound.
         self._threads = [thread for inferior in gdb.inferiors() for thread in inferior.threads()]
         gdb.events.new_thread.connect(lambda event: self._threads.append(event.inferior_thread))
@@ -40,17 +41,20 @@ class HaskellUnwinder:
         from .haskell_frames import HaskellFrames
 
         number, backend = gdb.selected_inferior().num, SESSION.backend
-        if number not in self._frames or self._frames[number].backend is not backend:
+        if number not in self._frames or self._frames[number].code.backend is not backend:
+            self._frames.pop(number, None)
             self._frames[number] = HaskellFrames(backend, self._os_threads)
         return self._frames[number]
 
     def __call__(self, pending: gdb.PendingFrame) -> gdb.UnwindInfo | None:
-        if self._busy or not FRAMES.value:
+        if self._busy or not FRAMES.value or self._failed_at == SESSION.changes:
             return None
         self._busy = True
         try:
             resumed = is_resumed()
-            unwound = self.current().unwind(pending, resumed=resumed)
+            self._failed_at = SESSION.changes
+            frames, self._failed_at = self.current(), -1
+            unwound = frames.unwind(pending, resumed=resumed)
             self._guessed |= resumed and unwound is not None
             return unwound
         except Exception as error:

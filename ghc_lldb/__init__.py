@@ -5,6 +5,7 @@ from __future__ import annotations
 import lldb
 
 from . import commands
+from . import summaries as summaries
 
 TYPE_CHECKING = False  # Importing `typing` would slow every start of lldb.
 if TYPE_CHECKING:
@@ -15,8 +16,7 @@ def program(debugger: lldb.SBDebugger) -> Program:
     """The selected process at its current stop, for scripts."""
     from .session import program_of
 
-    process = debugger.GetSelectedTarget().GetProcess()
-    return program_of(process, process.GetSelectedThread())
+    return program_of(debugger.GetSelectedTarget())
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:

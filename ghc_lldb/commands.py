@@ -7,6 +7,8 @@ import lldb
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
 
+from .activation import HAS_PROVIDERS, set_frames, watch_for_haskell
+
 
 class _Leaf:
     command: Command
@@ -44,6 +46,26 @@ class _Leaf:
         return ""
 
 
+class Frames:
+    """lldb's `settings set` takes no names from scripts."""
+
+    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
+        pass
+
+    def __call__(
+        self, _: object, line: str, context: lldb.SBExecutionContext, result: lldb.SBCommandReturnObject
+    ) -> None:
+        if line.strip() not in ("on", "off"):
+            result.SetError("usage: ghc frames on|off")
+        elif HAS_PROVIDERS:
+            set_frames(context.GetTarget(), line.strip() == "on")
+        elif line.strip() == "on":
+            result.SetError("`bt` can show Haskell frames from lldb 22 on; use `ghc stack`")
+
+    def get_short_help(self) -> str:
+        return "Turn Haskell frames in `bt` on or off (lldb 22 and later)."
+
+
 def register_commands(debugger: lldb.SBDebugger) -> None:
     interpreter = debugger.GetCommandInterpreter()
     if interpreter.UserCommandExists("ghc-stack"):
@@ -57,6 +79,7 @@ def register_commands(debugger: lldb.SBDebugger) -> None:
         kinds = {argument.kind for argument in command.arguments}
         completion = "-C symbol" if "address" in kinds else "-C disk-file" if "path" in kinds else ""
         lines.append(f"command script add -o {completion} -c {__name__}.Leaf{number} {name}")
+    lines.append(f"command script add -o -c {__name__}.Frames ghc frames")
     result = lldb.SBCommandReturnObject()
-    for line in lines:
+    for line in (*lines, *watch_for_haskell(debugger)):
         interpreter.HandleCommand(line, result)

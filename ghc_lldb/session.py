@@ -7,38 +7,71 @@ from typing import TYPE_CHECKING
 
 import lldb
 
-from ghc_common.commands.session import Session
+from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
 if TYPE_CHECKING:
+    from ghc_common.native.unwinding import HaskellCode
     from ghc_common.program import Program
 
     from .backend import LldbBackend
 
-_latest: dict[tuple[int, int, int], tuple[LldbBackend, Program]] = {}
+_backends: dict[tuple[object, ...], LldbBackend] = {}
+_programs: dict[tuple[LldbBackend, int], Program] = {}
+_code: dict[LldbBackend, HaskellCode | None] = {}
 
 
-def program_of(process: lldb.SBProcess, selected: lldb.SBThread) -> Program:
-    from ghc_common.program import Program
-    from ghc_common.target.debugger_backend import NOT_STARTED
-
+def _backend_of(target: lldb.SBTarget) -> LldbBackend:
+    """Lasts until files are loaded or the process ends."""
     from .backend import LldbBackend
 
+    process = target.GetProcess()
+    files = (target.GetExecutable().fullpath, target.GetNumModules())
+    # With no process, the file may have been rebuilt since the last command.
+    key = (process.GetUniqueID(), *files) if process.is_alive else (object(),)
+    if key not in _backends:
+        _backends.clear()
+        _backends[key] = LldbBackend(process, target)
+    return _backends[key]
+
+
+def program_of(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> Program:
+    from ghc_common.program import Program
+
+    process = target.GetProcess()
     if process.GetState() in (lldb.eStateRunning, lldb.eStateStepping):
         raise InspectError("the program is running; interrupt it first")
-    if not process.IsValid() or not process.GetNumThreads() or process.GetState() == lldb.eStateExited:
-        raise InspectError(NOT_STARTED)
-    stop = (process.GetUniqueID(), process.GetStopID(True), process.GetTarget().GetNumModules())
-    if stop not in _latest:
-        _latest.clear()
-        backend = LldbBackend(process)
-        _latest[stop] = backend, Program(backend)
-    backend, program = _latest[stop]
-    backend.selected = selected
-    return program
+    backend = _backend_of(target)
+    stop = (backend, process.GetStopID(True))
+    # Nothing announces a `memory write`.
+    if stop not in _programs or (not backend.core and _programs[stop].memory.has_changed()):
+        _programs.clear()
+        _programs[stop] = Program(backend)
+    backend.selected = selected or process.GetSelectedThread()
+    return _programs[stop]
 
 
-class LldbSession(Session):
+def code_of(process: lldb.SBProcess) -> HaskellCode | None:
+    """None until the process has a runtime."""
+    from ghc_common.native.unwinding import HaskellCode
+
+    try:
+        backend = _backend_of(process.GetTarget())
+        if backend not in _code:
+            _code.clear()
+            _code[backend] = None
+            _code[backend] = HaskellCode(backend)
+    except InspectError:
+        return None
+    return _code[backend]
+
+
+def element_limit(debugger: lldb.SBDebugger) -> int | None:
+    count = int(debugger.GetSetting("target.max-children-count").GetIntegerValue())
+    return None if count in (0, 24, 256) else count  # The default became 24 in lldb 22.
+
+
+class LldbSession(DebuggerSession):
     def __init__(
         self, debugger: lldb.SBDebugger, context: lldb.SBExecutionContext, result: lldb.SBCommandReturnObject
     ) -> None:
@@ -48,12 +81,12 @@ class LldbSession(Session):
 
     @property
     def program(self) -> Program:
-        return program_of(self.context.GetProcess(), self.context.GetThread())
+        return program_of(self.context.GetTarget(), self.context.GetThread())
 
-    def open_core(self, core: str, executable: str | None = None) -> Program:
-        from ghc_inspect import open_core
-
-        return open_core(core, executable)
+    def set_breakpoint(self, address: int) -> int:
+        target = self.context.GetTarget()
+        resolve = target.ResolveLoadAddress if target.GetProcess().is_alive else target.ResolveFileAddress
+        return int(target.BreakpointCreateBySBAddress(resolve(address)).GetID())
 
     def write(self, text: str) -> None:
         self._result.AppendMessage(text.removesuffix("\n"))
@@ -63,5 +96,4 @@ class LldbSession(Session):
 
     @property
     def element_limit(self) -> int | None:
-        count = int(self._debugger.GetSetting("target.max-children-count").GetIntegerValue())
-        return None if count in (0, 24, 256) else count  # The default became 24 in lldb 22.
+        return element_limit(self._debugger)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from contextlib import suppress
 from functools import cached_property
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..arguments import arguments_at_entry
@@ -16,6 +17,8 @@ from ..frame_names import describe_frame
 from ..program import Backtrace
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ..closure_decode import Field
     from ..frames import Frame
     from ..live_sp import Activation
@@ -104,6 +107,9 @@ class Segment:
             title += f" (the stack breaks off here: {self._whole.problem})"
         return caption_at(title, described.name.location)
 
+    def captions(self) -> Iterator[Caption]:
+        return map(self.caption, takewhile(lambda number: number == 0 or self.frame(number), count()))
+
     def arguments(self, number: int) -> list[Field]:
         table = number == 0 and self.activation.registers and self.program.tables.find(self.activation.pc)
         with suppress(DamageError):
@@ -153,16 +159,10 @@ class Segments:
             if has_sp or (is_ours and not thread.interpreted):
                 activation = program.live_sp.settled(activation) if has_sp else activation._replace(sp=None)
                 return Segment(program, thread, activation, self._limit)
-        calls = self.remaining_calls()
+        owner = self._os_thread if program.runtime.way.threaded else None
+        calls = program.shared(_calls_by_os_thread).get(owner, [])[self._calls_used :]
         self._calls_used += 1
         return Segment(program, calls[0], activation._replace(sp=None), self._limit) if calls else None
-
-    def remaining_calls(self) -> list[Thread]:
-        """The threads in safe calls on this OS thread that no segment has shown yet, innermost first."""
-        calls = self._program.shared(_calls_by_os_thread)
-        return calls.get(self._os_thread if self._program.runtime.way.threaded else None, [])[
-            self._calls_used :
-        ]
 
 
 def _calls_by_os_thread(program: Program) -> dict[int | None, list[Thread]]:

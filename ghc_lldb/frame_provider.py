@@ -1,0 +1,117 @@
+"""Haskell frames in lldb's own backtrace, through the scripted frame providers of lldb 22.
+
+lldb's frames stay as they are up to the first in Haskell code, so stepping is unchanged. The rest are replaced.
+"""
+
+from __future__ import annotations
+
+from itertools import count
+from typing import TYPE_CHECKING, Any, Union
+
+import lldb
+from lldb.plugins.scripted_frame_provider import ScriptedFrameProvider
+from lldb.plugins.scripted_process import ScriptedFrame
+
+from ghc_common.commands.native import FRAME_LIMIT
+from ghc_common.errors import InspectError
+from ghc_common.native.segments import Caption, Segments
+from ghc_common.native.sources import find_source
+
+from .session import code_of
+from .unwind_plans import caller_registers
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ghc_common.native.unwinding import HaskellCode
+
+_MAX_ADDED_FRAMES = 10_000
+
+
+class _Frame(ScriptedFrame):  # type: ignore[misc]
+    """lldb prefers a symbol to any name that it is given, so a Haskell frame has no pc."""
+
+    def __init__(self, thread: lldb.SBThread, index: int, what: Caption | int) -> None:
+        super().__init__(thread, lldb.SBStructuredData())
+        self._index = index
+        self._what = what
+
+    def get_id(self) -> int:
+        return self._index
+
+    def get_pc(self) -> Any:
+        return self._what if isinstance(self._what, int) else lldb.LLDB_INVALID_ADDRESS
+
+    def get_function_name(self) -> str | None:
+        return None if isinstance(self._what, int) else self._what.title
+
+    def is_artificial(self) -> bool:
+        return False
+
+    def get_register_info(self) -> None:
+        return None
+
+    def get_register_context(self) -> None:
+        return None
+
+    def get_symbol_context(self) -> lldb.SBSymbolContext:
+        if isinstance(self._what, int):
+            return self.target.ResolveLoadAddress(self._what - 1).GetSymbolContext(lldb.eSymbolContextEverything)
+        context, (_, file, line) = lldb.SBSymbolContext(), self._what
+        if file and line:
+            entry = lldb.SBLineEntry()
+            path = find_source(file, ["."], self.target.GetExecutable().fullpath)
+            entry.SetFileSpec(lldb.SBFileSpec(path or file))
+            entry.SetLine(line)
+            context.SetLineEntry(entry)
+        return context
+
+
+_Answer = Union[int, _Frame]  # a number stands for lldb's own frame
+
+
+class HaskellFrameProvider(ScriptedFrameProvider):  # type: ignore[misc]
+    def __init__(self, input_frames: lldb.SBFrameList, args: lldb.SBStructuredData) -> None:
+        super().__init__(input_frames, args)
+        self._known: list[_Answer] = []
+        self._rest = self._frames()
+
+    @staticmethod
+    def get_description() -> str:
+        return "Haskell frames, from ghc-inspect"
+
+    def get_frame_at_index(self, index: int) -> _Answer | None:
+        while len(self._known) <= index and (frame := next(self._rest, None)) is not None:
+            self._known.append(frame)
+        return self._known[index] if index < len(self._known) else None
+
+    def _frames(self) -> Iterator[_Answer]:
+        for index in count():
+            frame = self.input_frames.GetFrameAtIndex(index)
+            if index and not frame:
+                return
+            yield index
+            code = code_of(self.process)
+            if code and code.entry(frame.GetPC(), frame.GetSP()):
+                try:
+                    added = zip(range(index + 1, index + _MAX_ADDED_FRAMES), self._older(code, frame))
+                    yield from (_Frame(self.thread, number, what) for number, what in added)
+                except InspectError as error:
+                    yield _Frame(self.thread, len(self._known), Caption(f"<{error}>"))
+                return
+
+    def _older(self, code: HaskellCode, frame: lldb.SBFrame) -> Iterator[Caption | int]:
+        machine, os_thread = code.backend.machine, self.thread.GetThreadID()
+        program = code.fresh_program([thread.GetThreadID() for thread in self.process])
+        segments = Segments(program, os_thread, FRAME_LIMIT)
+        values = {name: frame.FindRegister(name) for name in machine.stg_registers.values()}
+        known = {name: value.GetValueAsUnsigned() for name, value in values.items() if value.GetValue()}
+        registers: dict[str, int] | None = {**known, machine.pc: frame.GetPC(), machine.c_sp: frame.GetSP()}
+        while registers and (pc := registers[machine.pc]):
+            if entry := code.entry(pc, registers[machine.c_sp]):
+                if segment := segments.at(entry.c_sp, code.activation(program, os_thread, registers)):
+                    yield from segment.captions()
+                registers = entry.caller
+            else:
+                yield pc
+                registers = caller_registers(self.target, program.memory, registers)
