@@ -16,7 +16,9 @@ if TYPE_CHECKING:
 _REGISTERS = ("R2", "R3", "R4", "R5", "R6")
 _SLOW_ENTRY_BYTES = 96
 # On x86-64: `mov` or `movs[sd]` from an offset of %rbp, and the `add` to %rbp that follows the last of them.
-_LOAD = re.compile(rb"(?:[\x48\x4c]\x8b|([\xf2\xf3])\x0f\x10)[\x45\x4d\x55\x5d\x65\x6d\x75\x7d](.)", re.DOTALL)
+_LOAD = re.compile(
+    rb"(?:[\x48\x4c]\x8b|([\xf2\xf3])\x0f\x10)[\x45\x4d\x55\x5d\x65\x6d\x75\x7d](.)", re.DOTALL
+)
 _POP = b"\x48\x83\xc5"
 
 

@@ -1,4 +1,4 @@
-"""Hooking into gdb's own commands, for Haskell programs only. Other programs pay for one look at each file."""
+"""Hooking into gdb's own commands, for Haskell programs only. Others pay for one look at each file."""
 
 from __future__ import annotations
 
@@ -25,13 +25,13 @@ def activate(progspace: gdb.Progspace) -> None:
 def _deactivate(event: gdb.ClearObjFilesEvent) -> None:
     progspace = event.progspace
     if progspace.frame_filters.pop(NAME, None):
-        for hooks in (progspace.frame_unwinders, progspace.pretty_printers):
-            hooks[:] = [hook for hook in hooks if getattr(hook, "name", None) != NAME]  # type: ignore[assignment]
+        progspace.frame_unwinders = [hook for hook in progspace.frame_unwinders if hook.name != NAME]
+        progspace.pretty_printers = [p for p in progspace.pretty_printers if getattr(p, "name", "") != NAME]
 
 
 def _consider(objfile: gdb.Objfile) -> None:
     progspace, path = objfile.progspace, objfile.filename
-    if path and NAME not in progspace.frame_filters:
+    if path and progspace and NAME not in progspace.frame_filters:
         is_executable = path == progspace.filename
         if holds_runtime(path.removeprefix("target:"), is_executable=is_executable):
             activate(progspace)

@@ -34,7 +34,9 @@ def _location(program: Program, address: int) -> str:
             return f"*(char*)&'{symbol.name}'{offset}"
         at = symbol.address - 1
     if not gdb.selected_inferior().pid and image and image.start == 0:
-        raise InspectError("a stripped position-independent program has no addresses yet; type `starti` first")
+        raise InspectError(
+            "a stripped position-independent program has no addresses yet; type `starti` first"
+        )
     return f"*{address:#x}"
 
 

@@ -46,7 +46,9 @@ def ghc_constructor(value: gdb.Value) -> str:
 def ghc_field(value: gdb.Value, number: gdb.Value) -> gdb.Value:
     closure = _closure(value)
     if closure.constructor is None:
-        raise InspectError(f"the value is a {closure.type.name}, not a constructor; test it with $ghc_is first")
+        raise InspectError(
+            f"the value is a {closure.type.name}, not a constructor; test it with $ghc_is first"
+        )
     fields = closure.fields()
     if not 1 <= int(number) <= len(fields):
         raise InspectError(f"{closure.constructor.name} has no field {int(number)}")

@@ -66,7 +66,7 @@ def show_frame() -> None:
         lines: list[Line] = [["Haskell: ", (title, "name"), f" ({arguments})" if arguments else "", *where]]  # type: ignore[list-item]
         frame = gdb.selected_frame()
         # With debug information, gdb has printed the line itself.
-        source = file and not frame.find_sal().symtab and source_path(file, frame)
+        source = source_path(file, frame) if file and not frame.find_sal().symtab else None
         if source and number and (text := linecache.getline(source, number)):
             lines.append(f"{number}\t{text.rstrip()}".expandtabs())
         write_lines(SESSION, lines)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import gdb
 from gdb.FrameDecorator import FrameDecorator
@@ -40,15 +40,15 @@ class HaskellFrameFilter:
     def enabled(self, value: bool) -> None:
         self._enabled = value
 
-    def filter(self, frames: Iterator[FrameDecorator]) -> Iterator[FrameDecorator]:
-        for frame in frames:
+    def filter(self, iterator: Iterator[Any]) -> Iterator[FrameDecorator]:
+        for frame in iterator:
             place = UNWINDER.place_of(frame.inferior_frame())
             yield _HaskellFrame(frame, place) if place else _CFrame(frame)
 
 
 class _CFrame(FrameDecorator):
     def function(self) -> str:
-        """Once any filter is on, gdb names a frame with no debug information after whatever follows its call."""
+        """Under any filter, gdb names a frame with no debug information after what follows its call."""
         name = super().function()
         return name if isinstance(name, str) else self.inferior_frame().name() or "??"
 

@@ -96,13 +96,15 @@ class HaskellFrames:
         if entry is None:
             return None
         if resumed:
-            # Stepping needs only the frame's identity and the C frames above it, so the STG stack stays unread.
+            # Stepping needs only the frame's identity and the C frames above, so the STG stack stays unread.
             identity = self._on_return(pending, entry) if pc in self._returns else _RUNNING
             return self._answer(pending, entry, identity, entry.caller)
         stop = self.current_stop()
         activation = self.activation(pending, stop.program)
         if activation.os_thread not in stop.segments:
-            stop.segments[activation.os_thread] = Segments(stop.program, activation.os_thread, stop.version[1])
+            stop.segments[activation.os_thread] = Segments(
+                stop.program, activation.os_thread, stop.version[1]
+            )
         segment = stop.segments[activation.os_thread].at(entry.c_sp, activation)
         if segment is None:
             return self._answer(pending, entry, _RUNNING, entry.caller)

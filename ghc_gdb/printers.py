@@ -16,7 +16,7 @@ _CLOSURE_TAG = "StgClosure_"
 
 
 def _word_type() -> gdb.Type:
-    """A program without debug information has no StgClosure, so a type that C code has no use for stands in."""
+    """Without debug information there is no StgClosure, so a type that C has no use for stands in."""
     return gdb.lookup_type("void").volatile().pointer().pointer()
 
 
@@ -35,7 +35,9 @@ class _ClosurePrinter:
         from ghc_common.native.summary import summarise
 
         try:
-            shown = summarise(SESSION.quiet_program, self._pointer, SESSION.element_limit, SESSION.depth_limit)
+            shown = summarise(
+                SESSION.quiet_program, self._pointer, SESSION.element_limit, SESSION.depth_limit
+            )
             return f"{self._pointer:#x} {shown}"
         except InspectError:
             return f"{self._pointer:#x}"

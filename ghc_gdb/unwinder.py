@@ -46,7 +46,7 @@ class HaskellUnwinder:
             self._frames[number] = HaskellFrames(backend, self._os_threads)
         return self._frames[number]
 
-    def __call__(self, pending: gdb.PendingFrame) -> gdb.UnwindInfo | None:
+    def __call__(self, pending_frame: gdb.PendingFrame) -> gdb.UnwindInfo | None:
         if self._busy or not FRAMES.value or self._failed_at == SESSION.changes:
             return None
         self._busy = True
@@ -54,7 +54,7 @@ class HaskellUnwinder:
             resumed = is_resumed()
             self._failed_at = SESSION.changes
             frames, self._failed_at = self.current(), -1
-            unwound = frames.unwind(pending, resumed=resumed)
+            unwound = frames.unwind(pending_frame, resumed=resumed)
             self._guessed |= resumed and unwound is not None
             return unwound
         except Exception as error:

@@ -1,4 +1,4 @@
-"""ghc-inspect for lldb. `command script import ghc_lldb` registers the commands; the rest loads on first use."""
+"""ghc-inspect for lldb. `command script import ghc_lldb` registers the commands; the rest loads on use."""
 
 from __future__ import annotations
 

@@ -7,6 +7,7 @@ import lldb
 from ghc_common.native.recognise import holds_runtime
 
 _PROVIDER = "ghc_lldb.frame_provider.HaskellFrameProvider"
+_CLOSURE_POINTER = "^(const )?(struct )?StgClosure_? [*](const)?$"
 HAS_PROVIDERS = hasattr(lldb.SBTarget, "RegisterScriptedFrameProvider")
 _providers: list[tuple[lldb.SBTarget, int]] = []
 _wanted = True
@@ -53,7 +54,7 @@ def _consider(target: lldb.SBTarget) -> None:
 def watch_for_haskell(debugger: lldb.SBDebugger) -> list[str]:
     """The commands that install the hooks."""
     lines = [
-        "type summary add -w ghc -F ghc_lldb.summaries.closure_summary -x '^(const )?(struct )?StgClosure_? \\*$'",
+        f"type summary add -w ghc -F ghc_lldb.summaries.closure_summary -x '{_CLOSURE_POINTER}'",
         "type category enable ghc",
     ]
     if HAS_PROVIDERS:

@@ -1,6 +1,6 @@
 """Haskell frames in lldb's own backtrace, through the scripted frame providers of lldb 22.
 
-lldb's frames stay as they are up to the first in Haskell code, so stepping is unchanged. The rest are replaced.
+lldb's own frames stay up to the first in Haskell code, so stepping is unchanged. The rest are replaced.
 """
 
 from __future__ import annotations
@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from ghc_common.native.unwinding import HaskellCode
 
 _MAX_ADDED_FRAMES = 10_000
+# Using an SBValue here aborts lldb, which is holding the frames' lock. So the only registers to be had are
+# pc, sp and fp.
+_SP_IS_FP = ("x86_64", "i386")
 
 
 class _Frame(ScriptedFrame):  # type: ignore[misc]
@@ -56,7 +59,9 @@ class _Frame(ScriptedFrame):  # type: ignore[misc]
 
     def get_symbol_context(self) -> lldb.SBSymbolContext:
         if isinstance(self._what, int):
-            return self.target.ResolveLoadAddress(self._what - 1).GetSymbolContext(lldb.eSymbolContextEverything)
+            return self.target.ResolveLoadAddress(self._what - 1).GetSymbolContext(
+                lldb.eSymbolContextEverything
+            )
         context, (_, file, line) = lldb.SBSymbolContext(), self._what
         if file and line:
             entry = lldb.SBLineEntry()
@@ -92,7 +97,7 @@ class HaskellFrameProvider(ScriptedFrameProvider):  # type: ignore[misc]
                 return
             yield index
             code = code_of(self.process)
-            if code and code.entry(frame.GetPC(), frame.GetSP()):
+            if code and code.backend.machine.cpu in _SP_IS_FP and code.entry(frame.GetPC(), frame.GetSP()):
                 try:
                     added = zip(range(index + 1, index + _MAX_ADDED_FRAMES), self._older(code, frame))
                     yield from (_Frame(self.thread, number, what) for number, what in added)
@@ -104,9 +109,8 @@ class HaskellFrameProvider(ScriptedFrameProvider):  # type: ignore[misc]
         machine, os_thread = code.backend.machine, self.thread.GetThreadID()
         program = code.fresh_program([thread.GetThreadID() for thread in self.process])
         segments = Segments(program, os_thread, FRAME_LIMIT)
-        values = {name: frame.FindRegister(name) for name in machine.stg_registers.values()}
-        known = {name: value.GetValueAsUnsigned() for name, value in values.items() if value.GetValue()}
-        registers: dict[str, int] | None = {**known, machine.pc: frame.GetPC(), machine.c_sp: frame.GetSP()}
+        names = (machine.pc, machine.c_sp, machine.stg_registers["Sp"])
+        registers: dict[str, int] | None = dict(zip(names, (frame.GetPC(), frame.GetSP(), frame.GetFP())))
         while registers and (pc := registers[machine.pc]):
             if entry := code.entry(pc, registers[machine.c_sp]):
                 if segment := segments.at(entry.c_sp, code.activation(program, os_thread, registers)):

@@ -1,4 +1,4 @@
-"""One step up the C stack, by lldb's own unwind plan. Its API cannot unwind from registers that it is given."""
+"""One step up the C stack, by lldb's own unwind plan. Its API cannot unwind from given registers."""
 
 from __future__ import annotations
 
@@ -16,11 +16,16 @@ _FROM_REGISTER = re.compile(r"(\w+) *([-+]\d+)")
 _SAVED = re.compile(r"(\w+)=\[CFA([-+]\d+)\]")
 
 
-def caller_registers(target: lldb.SBTarget, memory: Memory, registers: dict[str, int]) -> dict[str, int] | None:
-    """For a frame that is making a call. None at the outermost frame, and where the plan is not a simple one."""
+def caller_registers(
+    target: lldb.SBTarget, memory: Memory, registers: dict[str, int]
+) -> dict[str, int] | None:
+    """For a frame that is making a call. None if it is the outermost, or if the plan is not simple."""
     machine, result = memory.machine, lldb.SBCommandReturnObject()
     call = registers[machine.pc] - 1
-    target.GetDebugger().GetCommandInterpreter().HandleCommand(f"image show-unwind -a {call:#x}", result)
+    interpreter = target.GetDebugger().GetCommandInterpreter()
+    # With no context, the command would look up the selected frame, whose list is locked.
+    context = lldb.SBExecutionContext(target.GetProcess())
+    interpreter.HandleCommand(f"image show-unwind -a {call:#x}", context, result)
     plan = _PLAN.search(result.GetOutput() or "")
     rows = [row for row in _ROW.findall(plan[2]) if int(plan[1], 16) + int(row[0]) <= call] if plan else []
     base = _FROM_REGISTER.fullmatch(rows[-1][1].strip()) if rows else None

@@ -1,4 +1,4 @@
-"""Whether a file holds GHC's runtime. This runs for every file that a debugger loads, so it must cost nothing:
+"""Whether a file holds GHC's runtime. This is asked of every file that a debugger loads, and
 importing an ELF library would take longer than gdb takes to start.
 """
 

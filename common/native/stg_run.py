@@ -1,4 +1,4 @@
-"""The C frame that all Haskell code runs in: that of StgRun (`rts/StgCRun.c`), which has no usable unwind data."""
+"""The C frame that Haskell code runs in: that of StgRun (`rts/StgCRun.c`), which has no unwind data."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from ..errors import DamageError
 if TYPE_CHECKING:
     from ..runtime.discovery import Runtime
 
-# What StgRun stores above the space that it reserves, from the lowest address. The last is the return address.
+# What StgRun stores above the space that it reserves, from the lowest address up to its return address.
 _SAVED = {
     "x86_64": ("rbx", "rbp", "r12", "r13", "r14", "r15", "rip"),
     "i386": ("ebx", "esi", "edi", "ebp", "eip"),

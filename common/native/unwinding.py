@@ -38,7 +38,7 @@ class HaskellCode:
         return self._verdicts[pc]
 
     def entry(self, pc: int, c_sp: int) -> Entry | None:
-        """None for a C frame. Where StgRun's frame is unknown, its caller's pc is 0, which ends a backtrace."""
+        """None for a C frame. Where StgRun's frame is unknown, its caller's pc is 0: the end."""
         if not self.may_be_haskell(pc):
             return None
         if not self._stg_run.is_known:

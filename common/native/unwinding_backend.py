@@ -1,4 +1,4 @@
-"""A debugger's backend as seen from inside its unwinder, where asking for frames or threads would re-enter it."""
+"""A debugger's backend for use inside its unwinder, which asking for frames or threads would re-enter."""
 
 from __future__ import annotations
 

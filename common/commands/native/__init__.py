@@ -12,7 +12,7 @@ COMMANDS = (
         "native.breakpoint",
         "Set a breakpoint on a Haskell function or source line.",
         Argument("location", "a name such as Data.Map.insert, or File.hs:LINE", "address", "LOCATION"),
-        details="A function's workers and specialisations get breakpoints too. A line needs -finfo-table-map.\n"
+        details="Workers and specialisations get breakpoints too. A line needs -finfo-table-map.\n"
         'In gdb, `if CONDITION` may follow, as in: ghc break Main.area if $ghc_is($ghc_arg(1), "Circle")',
         in_shell=False,
     ),

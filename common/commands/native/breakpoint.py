@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from .session import DebuggerSession
     from ..text import Line, Report
+    from .session import DebuggerSession
 
 
 def run(session: DebuggerSession, options: Namespace) -> Report:
