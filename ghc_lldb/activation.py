@@ -1,4 +1,4 @@
-"""Hooking into lldb's own commands. Other programs pay for one look at each file."""
+"""Hooking into lldb's own commands, for Haskell programs only. Others pay for one look at each file."""
 
 from __future__ import annotations
 
@@ -6,11 +6,19 @@ import lldb
 
 from ghc_common.native.recognise import holds_runtime
 
-_PROVIDER = "ghc_lldb.frame_provider.HaskellFrameProvider"
-_CLOSURE_POINTER = "^(const )?(struct )?StgClosure_? [*](const)?$"
 HAS_PROVIDERS = hasattr(lldb.SBTarget, "RegisterScriptedFrameProvider")
+_PROVIDER_MODULE = "ghc_lldb.frame_provider"
+_CLOSURE_POINTER = "^(const )?(struct )?StgClosure_? [*](const)?$"
+
 _providers: list[tuple[lldb.SBTarget, int]] = []
 _wanted = True
+_hook_number = ""
+
+
+def quietly(debugger: lldb.SBDebugger, line: str) -> str:
+    result = lldb.SBCommandReturnObject()
+    debugger.GetCommandInterpreter().HandleCommand(line, result)
+    return result.GetOutput() or ""
 
 
 def set_frames(target: lldb.SBTarget, wanted: bool) -> None:
@@ -19,46 +27,49 @@ def set_frames(target: lldb.SBTarget, wanted: bool) -> None:
     while _providers and not wanted:
         owner, number = _providers.pop()
         owner.RemoveScriptedFrameProvider(number)
-    if wanted and target:
+    if target:
         _register(target)
 
 
 def _register(target: lldb.SBTarget) -> None:
-    if not any(owner == target for owner, _ in _providers):
-        target.GetDebugger().HandleCommand("command script import ghc_lldb.frame_provider")
-        number = target.RegisterScriptedFrameProvider(_PROVIDER, lldb.SBStructuredData(), lldb.SBError())
-        _providers.append((target, number))
+    if _wanted and not any(owner == target for owner, _ in _providers):
+        quietly(target.GetDebugger(), f"command script import {_PROVIDER_MODULE}")
+        name = f"{_PROVIDER_MODULE}.HaskellFrameProvider"
+        _providers.append((target, target.RegisterScriptedFrameProvider(name, lldb.SBStructuredData(), lldb.SBError())))
+
+
+def _is_haskell(target: lldb.SBTarget) -> bool:
+    paths = (module.GetFileSpec().fullpath for module in target.module_iter())
+    return any(holds_runtime(path, is_executable=not index) for index, path in enumerate(paths))
 
 
 class FrameHook:
-    """A provider belongs to one target, but each new target inherits the stop hooks."""
+    """A provider belongs to one target, but each new target inherits the stop hooks.
+
+    The hook soon deletes itself, since it would keep the user's own hooks from continuing.
+    """
 
     def __init__(self, target: lldb.SBTarget, _arguments: object, _namespace: object) -> None:
-        self._modules_seen: dict[str, int] = {}
+        pass
 
     def handle_stop(self, context: lldb.SBExecutionContext, _stream: lldb.SBStream) -> None:
-        """None leaves it to others whether to stop."""
         target = context.GetTarget()
-        executable, modules = target.GetExecutable().fullpath, target.GetNumModules()
-        if _wanted and self._modules_seen.get(executable) != modules:
-            self._modules_seen[executable] = modules
-            _consider(target)
+        if _is_haskell(target):
+            # Registering makes lldb print the thread again, which at a launch would look like a stop.
+            if context.GetProcess().GetStopID() <= 1 and not context.GetFrame().GetFP():
+                return
+            _register(target)
+        quietly(target.GetDebugger(), f"target stop-hook delete {_hook_number}")
 
 
-def _consider(target: lldb.SBTarget) -> None:
-    paths = (module.GetFileSpec().fullpath for module in target.module_iter())
-    if any(holds_runtime(path, is_executable=not index) for index, path in enumerate(paths)):
+def watch_for_haskell(debugger: lldb.SBDebugger) -> None:
+    global _hook_number
+    quietly(debugger, f"type summary add -w ghc -F ghc_lldb.summaries.closure_summary -x '{_CLOSURE_POINTER}'")
+    quietly(debugger, "type category enable ghc")
+    if not HAS_PROVIDERS:
+        return
+    for target in filter(_is_haskell, debugger):
         _register(target)
-
-
-def watch_for_haskell(debugger: lldb.SBDebugger) -> list[str]:
-    """The commands that install the hooks."""
-    lines = [
-        f"type summary add -w ghc -F ghc_lldb.summaries.closure_summary -x '{_CLOSURE_POINTER}'",
-        "type category enable ghc",
-    ]
-    if HAS_PROVIDERS:
-        lines.append(f"target stop-hook add -P {__name__}.FrameHook")
-        for target in debugger:
-            _consider(target)
-    return lines
+    if not debugger.GetNumTargets():
+        added = quietly(debugger, f"target stop-hook add -P {__name__}.FrameHook")
+        _hook_number = "".join(filter(str.isdigit, added)) or "none"

@@ -7,7 +7,7 @@ import lldb
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
 
-from .activation import HAS_PROVIDERS, set_frames, watch_for_haskell
+from .activation import HAS_PROVIDERS, quietly, set_frames, watch_for_haskell
 
 
 class _Leaf:
@@ -67,8 +67,7 @@ class Frames:
 
 
 def register_commands(debugger: lldb.SBDebugger) -> None:
-    interpreter = debugger.GetCommandInterpreter()
-    if interpreter.UserCommandExists("ghc-stack"):
+    if debugger.GetCommandInterpreter().UserCommandExists("ghc-stack"):
         return
     lines = [f'command container add -o -h "{SUMMARY}" ghc']
     lines += [f'command container add -o -h "{summary}" ghc {name}' for name, summary in GROUPS.items()]
@@ -80,6 +79,6 @@ def register_commands(debugger: lldb.SBDebugger) -> None:
         completion = "-C symbol" if "address" in kinds else "-C disk-file" if "path" in kinds else ""
         lines.append(f"command script add -o {completion} -c {__name__}.Leaf{number} {name}")
     lines.append(f"command script add -o -c {__name__}.Frames ghc frames")
-    result = lldb.SBCommandReturnObject()
-    for line in (*lines, *watch_for_haskell(debugger)):
-        interpreter.HandleCommand(line, result)
+    for line in lines:
+        quietly(debugger, line)
+    watch_for_haskell(debugger)
