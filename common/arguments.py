@@ -53,9 +53,10 @@ def _kinds(program: Program, table: InfoTable) -> str:
 
 def _loaded_by_slow_entry(program: Program, table: InfoTable) -> dict[int, str]:
     """A bitmap does not tell a word from a Double, but the code that loads them into registers does."""
-    if program.runtime.machine.cpu != "x86_64":
+    entry = program.tables.slow_entry(table)
+    if entry is None or program.runtime.machine.cpu != "x86_64":
         return {}
-    code, at, kinds = program.memory.read(program.tables.slow_entry(table), _SLOW_ENTRY_BYTES), 0, {}
+    code, at, kinds = program.memory.read(entry, _SLOW_ENTRY_BYTES), 0, {}
     while load := _LOAD.match(code, at):
         kinds[load[2][0] // 8], at = "D" if load[1] else "N", load.end()
     return kinds if code.startswith(_POP, at) else {}

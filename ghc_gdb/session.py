@@ -106,6 +106,12 @@ class GdbSession(DebuggerSession):
 
         return set_breakpoint(self.program, address)
 
+    def load_core(self, core: str, executable: str) -> None:
+        from .cores import load_core
+
+        load_core(core, executable)
+        self._forget_files()
+
     def write(self, text: str) -> None:
         gdb.write(text)
 

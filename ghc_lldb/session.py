@@ -43,8 +43,7 @@ def program_of(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> 
         raise InspectError("the program is running; interrupt it first")
     backend = _backend_of(target)
     stop = (backend, process.GetStopID(True))
-    # Nothing announces a `memory write`.
-    if stop not in _programs or (not backend.core and _programs[stop].memory.has_changed()):
+    if stop not in _programs:
         _programs.clear()
         _programs[stop] = Program(backend)
     backend.selected = selected or process.GetSelectedThread()
@@ -87,6 +86,12 @@ class LldbSession(DebuggerSession):
         target = self.context.GetTarget()
         resolve = target.ResolveLoadAddress if target.GetProcess().is_alive else target.ResolveFileAddress
         return int(target.BreakpointCreateBySBAddress(resolve(address)).GetID())
+
+    def load_core(self, core: str, executable: str) -> None:
+        from .cores import load_core
+
+        load_core(self._debugger, core, executable)
+        self.context = lldb.SBExecutionContext(self._debugger.GetSelectedTarget().GetProcess())
 
     def write(self, text: str) -> None:
         self._result.AppendMessage(text.removesuffix("\n"))

@@ -93,13 +93,18 @@ def _named(program: Program, location: str) -> list[InfoTable]:
     if len(name) > 2 and name[0] + name[-1] == "()":
         name = name[1:-1]
     by_module: dict[str, list[InfoTable]] = {}
-    for home, info in _definitions(program, name):
+    defining = set()
+    for home, info, spelling in _definitions(program, name):
         if (table := program.tables.find(info)) and table.type in FUNCTIONS | THUNKS:
             by_module.setdefault(home, []).append(table)
+            if "$s" not in spelling:
+                defining.add(home)
     # A library's public module usually re-exports from one of these.
     for home in (module, f"{module}.Internal", f"GHC.Internal.{module.removeprefix('GHC.')}"):
         if home in by_module:
-            return by_module[home]
+            # A module that uses an overloaded function may hold a specialised copy of it.
+            users = by_module.keys() - defining if home in defining else ()
+            return [table for owner in (home, *users) for table in by_module[owner]]
     if len(by_module) == 1 and not module:
         return by_module.popitem()[1]
     if by_module:
@@ -112,14 +117,14 @@ def _named(program: Program, location: str) -> list[InfoTable]:
     )
 
 
-def _definitions(program: Program, name: str) -> Iterator[tuple[str, int]]:
-    """The module and info pointer of a binding, and of each worker and specialisation made from it."""
+def _definitions(program: Program, name: str) -> Iterator[tuple[str, int, str]]:
+    """The module, info pointer and compiled name of a binding, and of its workers and specialisations."""
     exact = re.escape(name)
     variant = rf"(?:{exact}|(?:[^$]+_)?(?:\$[ws])+(?:poly_)?{exact})"
     for symbol in program.runtime.images.symbols_containing(f"{zencoding.encode(name)}_"):
         parsed = zencoding.parse_symbol(symbol.name)
         if parsed and parsed.suffix == "info" and re.fullmatch(variant, parsed.name):
-            yield parsed.module, symbol.address
+            yield parsed.module, symbol.address, parsed.name
     for entry in program.ipe.entries(name):
         table = program.tables.find(entry.info)
         # The optimiser may have renamed it, but its span still starts in the first column.
@@ -127,4 +132,4 @@ def _definitions(program: Program, name: str) -> Iterator[tuple[str, int]]:
         if re.fullmatch(rf"{variant}(?:_[a-z][0-9A-Za-z]{{1,8}})?_info", entry.table_name) or (
             is_whole and table and table.type == ClosureType.FUN_STATIC
         ):
-            yield entry.module, entry.info
+            yield entry.module, entry.info, entry.table_name

@@ -16,4 +16,12 @@ COMMANDS = (
         'In gdb, `if CONDITION` may follow, as in: ghc break Main.area if $ghc_is($ghc_arg(1), "Circle")',
         in_shell=False,
     ),
+    Command(
+        "core",
+        "inspect.core",
+        "Load a core, which may be compressed, and the program that made it.",
+        Argument("file", "a core file", "path", "FILE"),
+        Argument("--exe", "the program, if it is not where the core says", "path", "FILE"),
+        in_shell=False,
+    ),
 )

@@ -16,6 +16,10 @@ class DebuggerSession(Session):
     def set_breakpoint(self, address: int) -> int:
         """The number of a new breakpoint, which follows the code if its file is loaded elsewhere."""
 
+    @abstractmethod
+    def load_core(self, core: str, executable: str) -> None:
+        """Make a core the debugger's target."""
+
     def open_core(self, core: str, executable: str | None = None) -> Program:
         from ghc_inspect import open_core
 

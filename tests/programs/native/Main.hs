@@ -61,7 +61,7 @@ main = do
   depth <- maybe 3 read . lookup 0 . zip [0 :: Int ..] <$> getArgs
   print (map (scale 5) [Dot, Square 2, Circle 9, Square 4])
   print (mixed (Circle 1) 2.5## 77# (Just 6), halve 9.0##)
-  print (Map.toList (noinline Map.insert "key" depth Map.empty))
+  print (Map.toList (Map.deleteMin (Map.fromList (zip "abc" [depth ..]))))
   done <- newEmptyMVar
   _ <- forkIO (outer depth >> putMVar done ())
   takeMVar done
