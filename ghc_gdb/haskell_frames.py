@@ -14,7 +14,7 @@ import gdb
 from ghc_common.native.segments import Segment, Segments
 from ghc_common.native.unwinding import HaskellCode
 
-from .backend import _kernel_id as kernel_id
+from .backend import kernel_id
 from .session import SESSION
 from .settings import LIMIT
 

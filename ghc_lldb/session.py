@@ -43,7 +43,8 @@ def program_of(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> 
         raise InspectError("the program is running; interrupt it first")
     backend = _backend_of(target)
     stop = (backend, process.GetStopID(True))
-    if stop not in _programs:
+    # Nothing announces a `memory write`.
+    if stop not in _programs or (not backend.core and _programs[stop].memory.has_changed()):
         _programs.clear()
         _programs[stop] = Program(backend)
     backend.selected = selected or process.GetSelectedThread()
