@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 def program(debugger: lldb.SBDebugger) -> Program:
     """The selected process at its current stop, for scripts."""
-    from .session import program_of
+    from .session import program_in
 
-    return program_of(debugger.GetSelectedTarget())
+    return program_in(debugger.GetSelectedTarget())
 
 
 def __lldb_init_module(debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:

@@ -35,7 +35,11 @@ def _backend_of(target: lldb.SBTarget) -> LldbBackend:
     return _backends[key]
 
 
-def program_of(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> Program:
+def program_of(process: lldb.SBProcess, selected: lldb.SBThread) -> Program:
+    return program_in(process.GetTarget(), selected)
+
+
+def program_in(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> Program:
     from ghc_common.program import Program
 
     process = target.GetProcess()
@@ -81,7 +85,7 @@ class LldbSession(DebuggerSession):
 
     @property
     def program(self) -> Program:
-        return program_of(self.context.GetTarget(), self.context.GetThread())
+        return program_in(self.context.GetTarget(), self.context.GetThread())
 
     def set_breakpoint(self, address: int) -> int:
         target = self.context.GetTarget()

@@ -9,10 +9,10 @@ def closure_summary(value: lldb.SBValue, _namespace: dict[str, object]) -> str:
     from ghc_common.errors import InspectError
     from ghc_common.native.summary import summarise
 
-    from .session import element_limit, program_of
+    from .session import element_limit, program_in
 
     target, pointer = value.GetTarget(), value.GetValueAsUnsigned()
     try:
-        return summarise(program_of(target), pointer, element_limit(target.GetDebugger())) if pointer else ""
+        return summarise(program_in(target), pointer, element_limit(target.GetDebugger())) if pointer else ""
     except InspectError:
         return ""
