@@ -52,11 +52,11 @@ class CoreFile:
             [f"the core is cut short by {self.missing_bytes:,} bytes"] if self.missing_bytes else []
         )
         if not self.registers:
-            self.caveats.append("the core has no registers, so a running thread's newest frames are unknown")
+            self.caveats.append("the core has no registers, so a running thread's stack may be out of date")
         if blank := sum(map(self._has_blank_stack, self.registers.values())):
             self.caveats.append(
-                f"the C stacks of {blank} of the OS threads are blank in this core, as gcore leaves them with "
-                "glibc 2.42 and later; attach to the process, or make the core with SIGABRT"
+                f"the C stacks of {blank} of the OS threads are blank in this core, as gcore leaves them "
+                "with glibc 2.42 and later; attach to the process, or make the core with SIGABRT"
             )
 
     def _has_blank_stack(self, registers: dict[str, int]) -> bool:

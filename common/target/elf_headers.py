@@ -107,7 +107,7 @@ class ElfHeader:
             start = at + 12 + name_size + -name_size % 4
             if not 0 < name_size < 256 or start + size > len(data):
                 return
-            yield Note(bytes(data[at + 12 : start]).rstrip(b"\0"), kind, data[start : start + size])
+            yield Note(bytes(data[at + 12 : start]).partition(b"\0")[0], kind, data[start : start + size])
             at = start + size + -size % 4
 
 
