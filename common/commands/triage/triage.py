@@ -6,9 +6,13 @@ import os
 import zlib
 from typing import TYPE_CHECKING
 
+from ...errors import UndecodableError
 from ...layouts import format_version
-from ...triage.verdict import Verdict
-from ..backtraces import StackView, stack_json, stack_lines, thread_heading, thread_json
+from ...triage.explain import explain
+from ...triage.process import Process
+from ..backtraces import stack_lines, thread_heading
+from ..text import indented
+from .joined_stacks import JoinedStacks
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -17,20 +21,27 @@ if TYPE_CHECKING:
     from ..session import Session
     from ..text import Line, Report
 
+_MAX_LINES = 120
+_NOTE_LINES = 10
+_MAX_ITEMS = 16  # of each list
+_FRAME_ALLOWANCES = (30, 18, 12, 8, 5, 3, 1)
+_SECTIONS = (("Facts", "facts"), ("Inferences", "inferences"))
+
 
 def run(session: Session, options: Namespace) -> Report:
-    program = session.program
-    fault = program.backend.fault()
-    crashed = fault is not None and fault.signal in ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
-    thread = program.threads.current()
-    stack = stack_json(program, program.backtrace(thread), StackView())
-    parts = [frame["name"] for frame in stack["frames"] if frame["name"]][:3]
-    verdict = Verdict("unknown", f"The process stopped{f' with {fault.signal}' if fault else ''}.")
-    return {
+    try:
+        process, caveats = Process(session.program.backend, session.program), []
+    except UndecodableError as error:
+        process, caveats = Process(error.backend, None), [f"there are no Haskell frames: {error}"]
+    explanation = explain(process, options.values)
+    verdict, fault = explanation.verdict, process.backend.fault()
+    runtime, images = process.program.runtime if process.program else None, process.images.all
+    parts = [part for part in verdict.signature if part]
+    report = {
         "verdict": {"kind": verdict.kind, "summary": verdict.summary},
         "signature": f"{verdict.kind}-{zlib.crc32(ascii(parts).encode()):08x}",
         "signature_parts": parts,
-        "crashed": crashed,
+        "crashed": explanation.scene is not None,
         "signal": fault
         and {
             "name": fault.signal,
@@ -39,21 +50,74 @@ def run(session: Session, options: Namespace) -> Report:
             "os_thread": fault.thread,
         },
         "program": {
-            "executable": os.path.basename(program.runtime.images.all[0].path),
-            "ghc": format_version(program.runtime.version),
-            "way": program.runtime.way.name,
+            "executable": os.path.basename(images[0].path) if images else None,
+            "ghc": format_version(runtime.version) if runtime else None,
+            "way": runtime.way.name if runtime else None,
         },
         "facts": list(verdict.facts),
         "inferences": list(verdict.inferences),
-        "next_steps": list(verdict.next_steps),
-        "stacks": [{"language": "haskell", "role": "crash", "thread": thread_json(thread), **stack}],
-        "caveats": program.backend.caveats(),
+        "next_steps": [*verdict.next_steps, *_rebuild_advice(process)],
     }
+    joined = JoinedStacks(process, explanation, options.values)
+    for allowance in _FRAME_ALLOWANCES:
+        report["stacks"] = joined.json(allowance)
+        report["caveats"] = [
+            *caveats,
+            *(explanation.scene.problems if explanation.scene else ()),
+            *joined.caveats,
+        ]
+        if options.values or sum(1 for _ in text(report, options)) <= _MAX_LINES - _NOTE_LINES:
+            break
+    return report
+
+
+def _rebuild_advice(process: Process) -> list[str]:
+    program = process.program
+    if program is None or len(program.ipe) or program.runtime.version < (9, 4, 0):
+        return []
+    return ["Build with -finfo-table-map to see source lines; `ghc runtime` says what other flags would add."]
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
-    yield [(f"Verdict ({report['verdict']['kind']}): ", "problem"), report["verdict"]["summary"]]
+    verdict, program = report["verdict"], report["program"]
+    yield [(f"{verdict['kind']}:", "problem"), f" {verdict['summary']}"]
+    for heading, key in _SECTIONS:
+        yield from _listed(heading, report[key])
+    role = None
     for stack in report["stacks"]:
-        yield thread_heading(stack["thread"], stack)
-        yield from stack_lines(stack)
-    yield f"Signature: {report['signature']}"
+        if stack["role"] != role:
+            role = stack["role"]
+            first = stack is report["stacks"][0]
+            yield ""
+            yield [
+                (
+                    "Calls, innermost first" if role == "crash" else "Threads" if first else "Other threads",
+                    "heading",
+                )
+            ]
+        yield from indented(_stack_lines(stack))
+    yield from _listed("Next steps", report["next_steps"])
+    yield ""
+    built = f", GHC {program['ghc']} ({program['way']})" if program["ghc"] else ""
+    yield [("Signature: ", "heading"), report["signature"], (f"  {program['executable']}{built}", "note")]
+
+
+def _listed(heading: str, items: list[str]) -> Iterator[Line]:
+    if items:
+        yield ""
+        yield [(heading, "heading")]
+        yield from (f"  - {item}" for item in items[:_MAX_ITEMS])
+        if len(items) > _MAX_ITEMS:
+            yield [(f"  ... {len(items) - _MAX_ITEMS:,} more; --json has them", "note")]
+
+
+def _stack_lines(stack: Report) -> Iterator[Line]:
+    if stack["language"] == "haskell":
+        yield thread_heading(stack["thread"], {"in_c_function": None})
+        yield from stack_lines(stack, "`ghc stack -n 0` shows all")
+    else:
+        searched = ", found by searching the stack" if stack["found_by"] == "search" else ""
+        yield [("C", "heading"), (searched, "note")]
+        yield from stack_lines(stack, "`bt` in a debugger shows all")
+    if omitted := stack.get("callbacks_omitted_after"):
+        yield [(f"... {omitted:,} more callbacks not shown", "note")]

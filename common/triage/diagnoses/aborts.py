@@ -1,0 +1,122 @@
+"""The runtime's own aborts, which it calls internal errors, though the program is usually at fault."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ...closure_types import FUNCTIONS, UNEVALUATED, ClosureType
+from ...show import Limits, show
+from ..c_stack import stack_words
+from ..messages import barf_message
+from ..objects import allocated_under, closure_or_none, describe, kind_of
+from ..verdict import Verdict
+
+if TYPE_CHECKING:
+    from ...closure_decode import Closure
+    from ...program import Program
+    from ..messages import Barf
+    from ..scene import Scene
+
+_SAVED_REGISTERS = 6
+_APPLICABLE = FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BCO, ClosureType.CONTINUATION}
+_COERCE = "Look for the unsafeCoerce, Dynamic cast or stable pointer that gave the value its type."
+_MEANINGS = {
+    "out of bounds array|overlapping source": "-fcheck-prim-bounds caught a wrong index or range.",
+    "incorrectly aligned": "A check of -falignment-sanitisation failed.",
+    "absent arg": "GHC dropped a value that it took to be unused: a compiler bug, or unsafeCoerce's work.",
+    "CAF .* GC'd": "A top-level value was collected while code unknown to the runtime still needed it.",
+    "invalid adjustor|exec_to_writable": "freeHaskellFunPtr got a FunPtr that is freed, or no wrapper's.",
+    "ASSERTION FAILED": "A check of the debug runtime failed; the source line says which.",
+    "[Ff]ailed to (?:allocate|spawn)|mmap|Unable to commit": "The system refused memory or a thread.",
+}
+
+
+def message_facts(scene: Scene) -> list[str]:
+    if scene.barf is None:
+        return []
+    message = barf_message(scene, scene.barf)
+    return [
+        f'The runtime aborted with "internal error: {message}".'
+        if message
+        else "The runtime aborted with an internal error, whose text is on the program's standard error."
+    ]
+
+
+def _subject(scene: Scene) -> str:
+    """The message's format or, without it, the name of the code that gave up."""
+    barf = scene.barf
+    return barf.format or (barf.caller and scene.function_name(barf.caller)) or "" if barf else ""
+
+
+def applied_non_function(scene: Scene) -> Verdict | None:
+    program, barf = scene.program, scene.barf
+    if not (program and barf and re.fullmatch(r"stg_ap_\w+", _subject(scene))):
+        return None
+    value = _applied_value(scene, program, barf)
+    what = kind_of(program, value) if value else "a value"
+    return Verdict(
+        "applied-non-function",
+        f"{what[0].upper()}{what[1:]} was applied as if it were a function, in {scene.context_of_abort}.",
+        [*message_facts(scene), *(_value_facts(scene, program, value) if value else [])],
+        ["Well-typed code cannot do that; a coercion or a damaged heap is likelier than a bug in GHC."],
+        [_COERCE],
+        signature=[what, *scene.haskell_signature()],
+    )
+
+
+def _applied_value(scene: Scene, program: Program, barf: Barf) -> Closure | None:
+    """It was in R1, which C code preserves: the first function to need that register pushed it, last."""
+    process, size = scene.process, program.runtime.word_size
+    candidates: list[int] = []
+    for caller in reversed([*barf.frames[1:], *filter(None, [barf.caller])]):
+        if caller is not barf.caller or not process.is_x86_64:
+            below = stack_words(process, caller.sp - (_SAVED_REGISTERS + 1) * size)[1]
+            candidates += reversed(below[:_SAVED_REGISTERS])
+    closures = (closure_or_none(program, word) for word in (*candidates, scene.stg_register("R1")))
+    return next((found for found in closures if found and found.type not in _APPLICABLE), None)
+
+
+def _value_facts(scene: Scene, program: Program, value: Closure) -> list[str]:
+    shown = show(program, value.address, Limits(depth=3, elements=5, characters=200, contents=scene.values))
+    centres = allocated_under(program, value)
+    return [
+        f"The value is {describe(program, value)}: {shown}",
+        *([f"Its cost-centre stack is {centres}."] if centres else []),
+    ]
+
+
+def entered_non_value(scene: Scene) -> Verdict | None:
+    program, barf = scene.program, scene.barf
+    entered = re.fullmatch(r"(\w+) object (?:\(%p\) )?entered!", _subject(scene))
+    if not (program and barf and entered):
+        return None
+    value = closure_or_none(program, barf.arguments[0]) if barf.arguments else None
+    return Verdict(
+        "entered-non-value",
+        f"An unlifted object ({entered[1]}) was evaluated as if it were an ordinary value, "
+        f"in {scene.context_of_abort}.",
+        [*message_facts(scene), *(_value_facts(scene, program, value) if value else [])],
+        ["An unlifted value was coerced to a lifted type, or a stale pointer now leads to another object."],
+        [_COERCE, "Run `ghc heap verify`, which looks for stale pointers."],
+        signature=[re.sub("_(?:CLEAN|DIRTY)$", "", entered[1]), *scene.haskell_signature()],
+    )
+
+
+def runtime_abort(scene: Scene) -> Verdict | None:
+    barf = scene.barf
+    if barf is None:
+        return None
+    message = barf_message(scene, barf)
+    meanings = [text for pattern, text in _MEANINGS.items() if re.search(pattern, message or "")]
+    inside = f"in {scene.context_of_abort}"
+    return Verdict(
+        "runtime-abort",
+        f'The runtime aborted {inside}: "{message}"' if message else f"The runtime aborted {inside}.",
+        message_facts(scene),
+        meanings,
+        []
+        if meanings
+        else ["Run `ghc heap verify`. If the program uses nothing unsafe, report this to GHC."],
+        signature=[_subject(scene), *scene.haskell_signature()],
+    )

@@ -1,0 +1,72 @@
+"""A crash in the garbage collector or a heap profiler, which means that the heap was damaged before."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ...errors import InspectError
+from ..damage import Findings, find_damage, findings
+from ..verdict import Verdict
+from .aborts import message_facts
+
+if TYPE_CHECKING:
+    from ..scene import Scene
+
+# Who was walking the heap: by the names of its functions, and by the messages that they hold.
+_WALKERS = (
+    ("The retainer profiler", r"retainerProfile|traverseWorkStack", r"Invalid object (?:\*c|found|in isRet)"),
+    ("The heap profiler", r"heapCensus\w*|LdvCensus\w+", r"heapCensus, |Invalid object in process"),
+    ("The debug runtime's heap check", r"check(?:Sanity|Closure\w*|Heap\w*)", r"checkClosure"),
+    (
+        "The garbage collector",
+        r"GarbageCollect|gcWorkerThread|evacuate\w*|scavenge_\w+|nonmoving(?:Mark|Sweep|ConcurrentMark)\w*",
+        r"evacuate|scavenge\w*: |eval_thunk_selector|update_fwd|thread_sta|mark_closure|Strange closure",
+    ),
+)
+_DAMAGE_MESSAGES = (
+    "strange",
+    "weird",
+    "nvalid object",
+    "unknown object",
+    "evacuate",
+    "WEAK",
+    "check",
+    "ASSERT",
+)
+_MAX_VERIFIED_BYTES = 1 << 30
+_SHOWN_PROBLEMS = 3
+_STEPS = (
+    "Rebuild with -fcheck-prim-bounds; review unsafe writes, unsafeCoerce and pointers that C code keeps.",
+    "Link with -debug and run with +RTS -DS -A64k, which checks the heap often and stops nearer the cause.",
+)
+
+
+def heap_corruption(scene: Scene) -> Verdict | None:
+    walker = next((who for who, names, _ in _WALKERS if scene.frame_in(names)), None) or next(
+        (who for who, _, messages in _WALKERS if scene.frame_using(messages)), None
+    )
+    barf = scene.barf
+    gave_up = barf and (barf.format is None or any(part in barf.format for part in _DAMAGE_MESSAGES))
+    if walker is None or not (gave_up or scene.access) or scene.program is None:
+        return None
+    found = Findings("", [], [], [])
+    with suppress(InspectError):
+        damage = find_damage(scene, scene.program)
+        found = findings(scene, scene.program, damage) if damage else found
+    inferences = list(found.inferences)
+    if not found.words:
+        inferences.append(
+            "The collector seldom fails unless the heap is damaged, but no damaged object was found."
+        )
+    if scene.threads or scene.bystanders:
+        inferences.append("The damage was done earlier: the Haskell frames show only when it was noticed.")
+    failing = barf.caller if barf else scene.culprit
+    return Verdict(
+        "heap-corruption" if found.words else "collector-fault",
+        f"{walker} crashed on a damaged heap: {found.words}." if found.words else f"{walker} crashed.",
+        [*message_facts(scene), *found.facts],
+        inferences,
+        _STEPS,
+        signature=found.signature or [scene.c_signature(failing)],
+    )

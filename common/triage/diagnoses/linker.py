@@ -1,0 +1,80 @@
+"""A crash while the runtime's linker starts an object that it has loaded."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from ...runtime.linker import LinkedObject
+from ..messages import libc_message
+from ..pointers import trouble
+from ..verdict import Verdict
+
+if TYPE_CHECKING:
+    from ...program import Program
+    from ..scene import Scene
+
+_REACH = 1 << 31  # of a 32-bit relative address
+_RUNNING_INITIALIZERS = r"runInit(?:Fini)?|ocRunInit\w*|runPendingInitializers|ocTryLoad"
+
+
+def initializer(scene: Scene) -> Verdict | None:
+    program = scene.program
+    images = [scene.process.images.at(frame.instruction) for frame in scene.c_frames[:64]]
+    linked = [
+        (frame, image) for frame, image in zip(scene.c_frames, images) if isinstance(image, LinkedObject)
+    ]
+    if program is None or not (linked or scene.frame_in("runInitFini|ocRunInit\\w*")):
+        return None
+    # An object is "ready" once its initializers have run. Before 9.4 it was "resolved" by then.
+    started = ("ready",) if program.runtime.layout.has("OBJECT_READY") else ("resolved",)
+    unstarted = [
+        image
+        for image in program.runtime.images.all
+        if isinstance(image, LinkedObject) and image.status not in started
+    ]
+    if not scene.frame_in(_RUNNING_INITIALIZERS) and linked[-1][1] not in unstarted:
+        return None
+    # An initializer that ends in a tail call has left no frame, but the linker takes the newest object first.
+    frame, image = (
+        linked[-1]
+        if linked
+        else (None, next((i for i in reversed(unstarted) if i.status == "resolved"), None))
+    )
+    name = os.path.basename(image.path) if image else "an object"
+    found = trouble(scene, scene.access) if scene.access else None
+    message = libc_message(scene)
+    what = (
+        found.words if found else f'aborted with "{message}"' if message else f"ended in {scene.fault.signal}"
+    )
+    function = f" {scene.c_title(frame)}" if frame else ""
+    callee = f", in {scene.c_title(scene.culprit)}" if scene.culprit and scene.culprit is not frame else ""
+    facts, inferences, steps = _placement(program, image) if image else ([], [], [])
+    return Verdict(
+        "linker-initializer",
+        f"The initializer{function} of {name}, which the runtime's linker loaded, {what}{callee}.",
+        facts,
+        [*(found.inferences if found else []), *inferences],
+        [
+            *steps,
+            "`ghc mappings` lists the loaded objects. Loading a shared library instead avoids this linker.",
+        ],
+        signature=[name, scene.c_signature(scene.culprit), found.kind if found else scene.fault.signal],
+    )
+
+
+def _placement(program: Program, image: LinkedObject) -> tuple[list[str], list[str], list[str]]:
+    runtime, name = program.runtime.image, os.path.basename(image.path)
+    distance = max(image.end - runtime.start, runtime.end - image.start)
+    where = f"{name} is at {image.start:#x} and the runtime at {runtime.start:#x}"
+    if distance < _REACH:
+        return (
+            [f"{where}: {distance / 1e6:,.0f} MB apart, within the 2 GB that 32-bit relocations reach."],
+            [],
+            [],
+        )
+    return (
+        [f"{where}: {distance / 1e9:,.1f} GB apart, beyond the 2 GB that 32-bit relocations reach."],
+        ["At that distance, a 32-bit relocation from the object to the runtime overflows."],
+        ["Compile the object with -fPIC -fexternal-dynamic-refs, and run with +RTS -xp."],
+    )
