@@ -20,10 +20,8 @@ def main() -> None:
         check_output([REPO / "install.sh"], env=env)
         for tool in map(debugger, ("gdb", "lldb")):
             bare, loaded = (measure(Process(argv, env), runs=20).cpu for argv in (tool.argv, tool.argv[:2]))
-            ratio = loaded / bare
-            print(
-                f"{tool.kind:<5} {bare * 1000:5.0f} ms {loaded * 1000:5.0f} ms {ratio:6.2f}  {verdict(ratio, 1.3)}"
-            )
+            times = f"{bare * 1000:5.0f} ms {loaded * 1000:5.0f} ms"
+            print(f"{tool.kind:<5} {times} {loaded / bare:6.2f}  {verdict(loaded / bare, 1.3)}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.commands.table import BY_NAME
-from ghc_common.commands.text import plural, printable
+from ghc_common.commands.text import printable
 from ghc_common.errors import InspectError
 
 from .batch.job import Jobs, choose_tools
@@ -124,49 +124,40 @@ class _Recorder:
             os.makedirs(options.keep_core, exist_ok=True)
 
     def crash(self, pid: int, thread: int, number: int) -> None:
-        from .watch.snapshot import is_haskell
-
-        cause = f"died of {signal.Signals(number).name}"
-        if is_haskell(pid):
-            self._record(pid, thread, cause)
-        else:
-            self.outcomes.append(Outcome(_describe(pid), None, f"{cause}; found no GHC runtime in it"))
+        self._record(pid, thread, f"died of {signal.Signals(number).name}")
 
     def hang(self) -> None:
         from .watch.proc import traced_here
         from .watch.snapshot import is_haskell
 
         parents = {pid: int(status["PPid"]) for pid, status in traced_here().items()}
-        haskell = set(filter(is_haskell, parents))
+        suspects = set(filter(is_haskell, parents)) or set(parents)
         # cabal and stack are Haskell programs too, but are only waiting for the one below them.
         waiting = set()
-        for pid in haskell:
+        for pid in suspects:
             while (pid := parents.get(pid, 0)) and pid not in waiting:
                 waiting.add(pid)
-        for pid in sorted(haskell - waiting):
+        for pid in sorted(suspects - waiting):
             self._record(pid, None, "was still running")
-        if not haskell:
-            leaves = sorted(parents.keys() - parents.values())[:_MAX_REPORTS]
-            error = "was still running; found no GHC runtime in it"
-            self.outcomes += [Outcome(_describe(pid), None, error) for pid in leaves]
 
     def _record(self, pid: int, thread: int | None, cause: str) -> None:
-        source = _describe(pid)
-        self._reports += 1
-        if self._reports > _MAX_REPORTS:
-            outcome = Outcome(source, None, f"only the first {plural(_MAX_REPORTS, 'failure')} are examined")
-        else:
-            try:
-                outcome = self._triage(pid, thread, source)
-            except Exception as error:  # The command must go on, whatever becomes of its report.
-                outcome = Outcome(source, None, dispatch.explain(error))
-        self.outcomes.append(
-            outcome if outcome.report else outcome._replace(error=f"{cause}; {outcome.error}")
-        )
+        source = f"{_name(pid)} (process {pid})"
+        try:
+            outcome = self._triage(pid, thread, source)
+        except Exception as error:  # The command must go on, whatever becomes of its report.
+            outcome = Outcome(source, None, dispatch.explain(error))
+        if outcome.report is None:
+            outcome = outcome._replace(error=f"{cause}; {outcome.error}")
+        self.outcomes.append(outcome)
 
     def _triage(self, pid: int, thread: int | None, source: str) -> Outcome:
-        from .watch.snapshot import write_core
+        from .watch.snapshot import is_haskell, write_core
 
+        if not is_haskell(pid):
+            raise InspectError("found no GHC runtime in it")
+        self._reports += 1
+        if self._reports > _MAX_REPORTS:
+            raise InspectError(f"only the first {_MAX_REPORTS} failures are examined")
         with tempfile.TemporaryDirectory(prefix="ghc-inspect-") as scratch, Jobs() as jobs:
             exe, name = os.readlink(f"/proc/{pid}/exe"), _name(pid)
             kept = re.sub(r"[^\w.+-]", "_", f"core.{name}.{pid}")
@@ -185,7 +176,3 @@ def _name(pid: int) -> str:
         return os.path.basename(os.readlink(f"/proc/{pid}/exe")).removesuffix(" (deleted)")
     except OSError:
         return "a program"
-
-
-def _describe(pid: int) -> str:
-    return f"{_name(pid)} (process {pid})"

@@ -18,7 +18,7 @@ def create_private(path: str) -> IO[bytes]:
 
 
 def write_sparse(file: IO[bytes], size: int, read: Callable[[int, int], bytes]) -> None:
-    """Append `size` bytes from `read(offset, count)`. Zeros, and what it leaves out, become holes."""
+    """Append `size` bytes from `read(offset, count)`. Zeros become holes."""
     start = file.tell()
     for offset in range(0, size, _STEP):
         block = read(offset, min(_STEP, size - offset))

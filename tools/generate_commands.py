@@ -22,14 +22,15 @@ _INTRODUCTION = """\
 <!-- Generated from the command table by `python -m tools.generate_commands`. -->
 # Commands
 
-In gdb and lldb, type `ghc COMMAND`; `ghc-stack` is short for `ghc stack`. In a shell, type `ghc-inspect COMMAND`
-and say what to inspect:"""
+In gdb and lldb, type `ghc COMMAND`; `ghc-stack` is short for `ghc stack`. In a shell, type
+`ghc-inspect COMMAND` and say what to inspect:"""
 
 _CONVENTIONS = """\
-`--pid` stops the process while the answer is worked out, and then lets it carry on, also after an error or Ctrl-C.
+`--pid` stops the process while the answer is worked out, and then lets it carry on, also after an error or
+Ctrl-C. With `--core`, only `triage` starts a debugger unless you name one.
 
-Every command takes `--help`, and `--json`, which prints one object with `"schema": 1`. In the shell, the exit status
-is 0 for an answer, 1 if the answer is a finding, such as damage to the heap, and 2 if there is no answer."""
+Every command takes `--help`, and `--json`, which prints one object with `"schema": 1`. In the shell, the exit
+status is 0 for an answer, 1 if that is a finding, such as damage to the heap, and 2 if there is no answer."""
 
 
 def _escaped(text: str) -> str:

@@ -6,6 +6,7 @@ import gc
 import io
 import json
 import os
+import shlex
 from argparse import Namespace
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
@@ -82,7 +83,7 @@ def _opened(request: dict[str, Any]) -> Iterator[Program]:
             raise KeyboardInterrupt
 
     opener = _in_gdb if request["kind"] == "gdb" else _in_lldb
-    with opener(exe, core, request.get("pid"), request.get("sysroot")) as make_program:
+    with opener(exe or "", core, request.get("pid"), request.get("sysroot")) as make_program:
         try:
             program = make_program()
         except InspectError as error:
@@ -110,28 +111,22 @@ def _plain(path: str, folder: str) -> str:
 
 
 @contextmanager
-def _in_gdb(exe: str | None, core: str | None, pid: int | None, sysroot: str | None) -> Iterator[Any]:
+def _in_gdb(exe: str, core: str | None, pid: int | None, sysroot: str | None) -> Iterator[Any]:
     import gdb
 
+    from ghc_gdb.cores import load_core
     from ghc_gdb.session import SESSION
 
-    def quoted(path: str) -> str:
-        if "\n" in path:
-            raise _UnsuitableError("it cannot open a file with a line break in its name")
-        return '"{}"'.format(path.replace("\\", "\\\\").replace('"', '\\"'))
-
     commands = ["set confirm off", "handle SIGINT pass", f"set sysroot {os.path.abspath(sysroot or '/')}"]
-    commands += [f"file {quoted(exe)}"] if exe else []
-    if core:
-        # `core-file` takes the rest of the line as it is before gdb 16, and a quoted word from then on.
-        plain_name = int(gdb.VERSION.rpartition(" ")[2].partition(".")[0]) < 16
-        word = quoted(core)
-        commands.append(f"core-file {core if plain_name else word}")
+    if not core:
+        commands += [*([f"file {shlex.quote(exe)}"] if exe else []), f"attach {pid}"]
     try:
         try:
-            for command in commands if core else [*commands, f"attach {pid}"]:
+            for command in commands:
                 gdb.execute(command, to_string=True)
-        except gdb.error as error:
+            if core:
+                load_core(core, exe)
+        except (gdb.error, InspectError) as error:
             raise _UnsuitableError(error) from None
         yield lambda: SESSION.program
     finally:
@@ -140,9 +135,10 @@ def _in_gdb(exe: str | None, core: str | None, pid: int | None, sysroot: str | N
 
 
 @contextmanager
-def _in_lldb(exe: str | None, core: str | None, pid: int | None, sysroot: str | None) -> Iterator[Any]:
+def _in_lldb(exe: str, core: str | None, pid: int | None, sysroot: str | None) -> Iterator[Any]:
     import lldb
 
+    from ghc_lldb.cores import load_core
     from ghc_lldb.session import program_of
 
     debugger, error = lldb.debugger, lldb.SBError()
@@ -150,13 +146,17 @@ def _in_lldb(exe: str | None, core: str | None, pid: int | None, sysroot: str | 
     if sysroot:
         debugger.SetCurrentPlatform("remote-linux" if core else "host")
         debugger.GetSelectedPlatform().SetSDKRoot(os.path.abspath(sysroot))
-    target = debugger.CreateTarget(exe or "", None, None, False, error)
-    process = lldb.SBProcess()
-    if error.Success():
-        process = target.LoadCore(core, error) if core else target.Attach(lldb.SBAttachInfo(pid), error)
+    if core:
+        try:
+            load_core(debugger, core, exe)
+        except InspectError as failure:
+            raise _UnsuitableError(failure) from None
+        process = debugger.GetSelectedTarget().GetProcess()
+    else:
+        process = debugger.CreateTarget(exe, None, None, False, error).Attach(lldb.SBAttachInfo(pid), error)
     try:
-        if error.Fail() or not process:
-            raise _UnsuitableError(error.GetCString() or "it could not open the target")
+        if error.Fail():
+            raise _UnsuitableError(error.GetCString())
         yield lambda: program_of(process, process.GetSelectedThread())
     finally:
         if not core and process:

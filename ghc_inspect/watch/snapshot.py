@@ -11,6 +11,7 @@ import os
 import re
 import struct
 import time
+from functools import partial
 from typing import NamedTuple
 
 from ghc_common.errors import InspectError
@@ -70,7 +71,7 @@ def is_haskell(pid: int) -> bool:
         except (InspectError, OSError):
             continue
     try:
-        identify(Images(images))
+        identify(Images(images), [])
     except InspectError:
         return False
     return True
@@ -121,14 +122,19 @@ def write_core(path: str, pid: int, faulting: int | None) -> None:
     with create_private(path) as core, open(f"/proc/{next(iter(threads))}/mem", "rb", buffering=0) as memory:
         core.write(b"".join([*parts, notes]).ljust(first, b"\0"))
         for region in regions:
+            write_sparse(core, region.saved, partial(_read_memory, memory.fileno(), region.start))
 
-            def read(at: int, size: int, start: int = region.start) -> bytes:
-                try:
-                    return os.pread(memory.fileno(), size, start + at)
-                except (OSError, OverflowError):
-                    return b""
 
-            write_sparse(core, region.saved, read)
+def _read_memory(descriptor: int, start: int, offset: int, size: int) -> bytes:
+    """Unreadable pages read as zeros. glibc puts guard pages inside the mapping of a thread's stack."""
+    data = b""
+    while len(data) < size:
+        try:
+            part = os.pread(descriptor, size - len(data), start + offset + len(data))
+        except (OSError, OverflowError):
+            part = b""
+        data += part or bytes(mmap.PAGESIZE)
+    return data
 
 
 def _read_head(pid: int) -> bytes:

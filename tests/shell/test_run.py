@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from tests.support import CLI, GHC_VERSIONS, Core, cli, environment, make_core, run_json, validate
+from tests.support import CLI, GHC_VERSIONS, Core, cli, environment, gdb_script, make_core, run_json, validate
 
 from .watched import is_gone, program, status, wait_until
 
@@ -118,6 +118,28 @@ def test_a_kept_core_is_private_and_opens_everywhere(tmp_path, core_interface):
     )
     assert [frame["name"] for frame in ours["frames"]] == [frame["name"] for frame in kernels["frames"]]
     assert ours["complete"]
+
+
+def test_a_kept_core_holds_the_c_stacks_of_all_threads(tmp_path):
+    watch(tmp_path, *shell("PROGRAM thread"), options=["--keep-core", tmp_path, "--debugger", "none"])
+    script = """
+for thread in gdb.selected_inferior().threads():
+    thread.switch()
+    if int(gdb.parse_and_eval("$rax")):  # Else it is new: clone() has returned 0, and nothing is pushed yet.
+        print(sum(bytes(gdb.selected_inferior().read_memory(int(gdb.parse_and_eval("$sp")), 512))))
+"""
+    totals = gdb_script(Core(next(tmp_path.glob("core*")), program()), script, load=False).splitlines()
+    assert len(totals) > 2
+    assert all(map(int, totals))
+
+
+def test_a_timeout_passes_over_a_haskell_program_that_waits_for_another(tmp_path):
+    for seconds in (1, 10, 100):
+        result, document = watch(tmp_path, program(), "spawn", options=["--timeout", seconds])
+        if "tick" in result.output:
+            break
+    [group] = document["groups"]
+    assert group["sources"] == [f"prog (process {result.output.split()[0]})"]
 
 
 def test_a_timeout_explains_the_hang_and_ends_everything(tmp_path):

@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import shlex
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -45,11 +46,13 @@ class Core:
 def make_core(exe, args=(), *, env=None, hang=False, stop_at=None, gcore=False):
     """A cached core of the program as `Live` describes it, run in its own empty folder with `env` alone.
 
-    The kernel writes it for a crash, if it is set to leave cores in the working folder; otherwise gdb does.
+    The kernel writes it (for a hang, on SIGABRT) if it is set to leave cores in the working folder. Otherwise
+    gdb does, which loses the C stacks of threads that a recent glibc made.
     """
     live = Live(Path(exe), tuple(map(str, args)), dict(env or {}), hang, stop_at)
-    by_kernel = not (hang or stop_at or gcore) and kernel_writes_cores()
-    dump = _dump_by_kernel if by_kernel else _dump_hung if hang else _dump_by_gdb
+    by_kernel = not (stop_at or gcore) and kernel_writes_cores()
+    dumps = (_dump_hung, _abort_hung) if hang else (_dump_by_gdb, _dump_by_kernel)
+    dump = dumps[by_kernel]
     key = digest(live, live.exe.stat().st_mtime_ns, by_kernel)
     folder = once(f"cores/{key}", lambda folder: dump(live, folder))
     return Core(folder / "core", live.exe, read_text(folder / "stdout"), read_text(folder / "stderr"), live)
@@ -132,6 +135,17 @@ def _start(live, folder, prepare):
 
 def _dump_by_kernel(live, folder):
     process = _start(live, folder, lambda: resource.setrlimit(resource.RLIMIT_CORE, (-1, -1)))
+    _collect_core(live, folder, process)
+
+
+def _abort_hung(live, folder):
+    with running(live, folder) as process:
+        resource.prlimit(process.pid, resource.RLIMIT_CORE, (-1, -1))
+        process.send_signal(signal.SIGABRT)
+        _collect_core(live, folder, process)
+
+
+def _collect_core(live, folder, process):
     try:
         status = process.wait(TIMEOUT)
     finally:

@@ -6,10 +6,11 @@ import Control.Exception (evaluate)
 import Control.Monad
 import Data.IORef
 import Data.List (foldl')
-import Foreign
+import Foreign (Ptr, nullPtr, peek)
 import GHC.Conc (labelThread)
 import System.Environment
 import System.IO
+import System.Process (rawSystem)
 
 foreign import ccall safe "descend" descend :: Int -> IO Int
 foreign import ccall unsafe "survive_a_fault" surviveAFault :: IO ()
@@ -38,6 +39,9 @@ main = do
     "abort" -> abort
     "handled" -> surviveAFault >> putStrLn "survived"
     "wait" -> waitForever
+    "spawn" -> do
+      self <- getExecutablePath
+      void (rawSystem "sh" ["-c", "echo $$; exec \"$0\" wait", self])
     "busy" -> do
       total <- newIORef 0
       forM_ [1 .. read (head rest) :: Int] $ \n ->
