@@ -139,7 +139,7 @@ def _in_lldb(exe: str, core: str | None, pid: int | None, sysroot: str | None) -
     import lldb
 
     from ghc_lldb.cores import load_core
-    from ghc_lldb.session import program_of
+    from ghc_lldb.session import program_in
 
     debugger, error = lldb.debugger, lldb.SBError()
     debugger.SetAsync(False)
@@ -157,7 +157,7 @@ def _in_lldb(exe: str, core: str | None, pid: int | None, sysroot: str | None) -
     try:
         if error.Fail():
             raise _UnsuitableError(error.GetCString())
-        yield lambda: program_of(process, process.GetSelectedThread())
+        yield lambda: program_in(process.GetTarget())
     finally:
         if not core and process:
             process.Detach()

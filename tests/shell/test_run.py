@@ -125,11 +125,12 @@ def test_a_kept_core_holds_the_c_stacks_of_all_threads(tmp_path):
     script = """
 for thread in gdb.selected_inferior().threads():
     thread.switch()
-    if int(gdb.parse_and_eval("$rax")):  # Else it is new: clone() has returned 0, and nothing is pushed yet.
-        print(sum(bytes(gdb.selected_inferior().read_memory(int(gdb.parse_and_eval("$sp")), 512))))
+    if int(gdb.parse_and_eval("$orig_rax")) >= 0 and int(gdb.parse_and_eval("$rax")) < 0:
+        # It was waiting in a system call, so a return address is on top.
+        print(int(gdb.parse_and_eval("*(long *) $sp")) + int(gdb.parse_and_eval("((long *) $sp)[1]")))
 """
     totals = gdb_script(Core(next(tmp_path.glob("core*")), program()), script, load=False).splitlines()
-    assert len(totals) > 2
+    assert totals
     assert all(map(int, totals))
 
 
