@@ -4,6 +4,7 @@ module Main (main) where
 import Control.Concurrent
 import Control.Exception
 import Control.Monad
+import Foreign.StablePtr (newStablePtr)
 import GHC.Conc
 import Prices (basket)
 import System.IO.Unsafe (unsafePerformIO)
@@ -19,6 +20,7 @@ main = do
   function <- newEmptyMVar :: IO (MVar (Int -> Int -> Int))
   pair <- newEmptyMVar :: IO (MVar (Int, Int))
   flag <- newTVarIO False
+  mapM_ newStablePtr [1 .. 300 :: Int]
   let shared = stuck empty
   deaf <- forkIO (uninterruptibleMask_ (takeMVar empty))
   threads <-
