@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 from .code_tables import CodeTables
 from .errors import DamageError
+from .info_tables import parse_constructor
 from .neighbours import Neighbours
 from .runtime_symbols import RuntimeSymbols
 from .zencoding import parse_symbol
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
 _MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at an address
 _MAX_CMM_BYTES = 1 << 13
 _STG_SYMBOL = re.compile(r"(?:_*stg_.*|.*_(?:info|entry|ret|slow|fast))(?:\$def)?|StgReturn")
-# Made up by the compiler: `sat_s1x_info`, `r2vq_info`, `lvl3_r9Z_info`, `_blk_c4d_info`.
-_UNIQUE = re.compile(r"(?:^|_)[a-z][0-9A-Za-z]{1,6}$")
+# The compiler ends local names in a unique, as in `go_s1x` or `r2vq`. A user's `go_slow` must stay whole.
+_UNIQUE = re.compile(r"(?:^|_)[acdgirsx](?=[a-z]*[0-9A-Z])[0-9A-Za-z]{1,6}$")
+_MADE_UP = re.compile(r"(?:sat|lvl|ds|wild|eta|ipv|ww)\d*(?:_\w+)?")
+_WORKER = re.compile(r"^(?:\$[wsl])+(?=.)")
 _RETURN_POINTS = (ClosureType.RET_SMALL, ClosureType.RET_BIG)
 
 
@@ -85,17 +88,8 @@ class Names:
             name = self._name_of_owner(table, entry) or name
         if entry:
             if name is None or not name.name:
-                local = (
-                    _UNIQUE.sub("", entry.table_name.removesuffix("_info"))
-                    if table.type not in FRAMES
-                    else ""
-                )
-                name = Name(
-                    entry.label or local or None,
-                    entry.module,
-                    name and name.location,
-                    symbol=entry.table_name,
-                    source="ipe",
+                name = _by_entry(entry, is_frame=table.type in FRAMES)._replace(
+                    location=name and name.location
                 )
             name = name._replace(location=entry.location or name.location, type=entry.type or None)
         name = name or self._by_profiling(table) or self._by_neighbours(code)
@@ -187,13 +181,17 @@ class Names:
 
     def _by_profiling(self, table: InfoTable) -> Name | None:
         try:
-            kind, description = self._tables.profiling_strings(table) or ("", "")
+            _, description = self._tables.profiling_strings(table) or ("", "")
         except DamageError:
             return None
-        match = re.fullmatch(r"<(?:(.+)\.)?([^.]+)>", description)
+        # The other string is no type, but only the constructor of the result's.
+        match = re.fullmatch(r"<(.+)>", description, re.DOTALL)
         if match is None:
             return None
-        return Name(_UNIQUE.sub("", match[2]) or None, match[1], type=kind or None, source="profiling")
+        parts = parse_constructor(
+            match[1] if re.match(r"[^.:]+(?:\.\d[^.:]*)*:\w", match[1]) else f"-:{match[1]}"
+        )
+        return Name(_as_written(parts.name), parts.module, source="profiling") if parts.module else None
 
     def _by_neighbours(self, address: int) -> Name:
         origin = self._neighbours.origin(address)
@@ -206,13 +204,27 @@ class Names:
         return f"{line.file}:{line.line}" if line else None
 
 
+def _as_written(local: str) -> str | None:
+    """A binding's name without what the compiler added to it. None if the compiler made all of it up."""
+    name = _WORKER.sub("", _UNIQUE.sub("", local))
+    return None if not name or _MADE_UP.fullmatch(name) else name
+
+
+def _by_entry(entry: Provenance, *, is_frame: bool) -> Name:
+    """For an entry that lacks a label or a location. A return point's own name is only a number."""
+    name = entry.label or None
+    if name is None and not is_frame:
+        exported = parse_symbol(entry.table_name)
+        local = entry.table_name.removesuffix("_info")
+        name = _WORKER.sub("", exported.name) if exported else _as_written(local) if "_" in local else None
+    return Name(name, entry.module, symbol=entry.table_name, source="ipe")
+
+
 def name_of_symbol(symbol: Symbol) -> Name:
     text = symbol.name.removesuffix("$def")
     if haskell := parse_symbol(text):
         # A worker is the function itself, after the optimiser has unboxed its arguments.
-        return Name(
-            re.sub(r"^(?:\$[ws])+(?=.)", "", haskell.name), haskell.module, symbol=text, source="symbol"
-        )
+        return Name(_WORKER.sub("", haskell.name), haskell.module, symbol=text, source="symbol")
     if _STG_SYMBOL.fullmatch(text):
         source = "runtime" if "stg_" in text or text == "StgReturn" else "symbol"
         return Name(re.sub(r"_(?:info|entry|ret)$", "", text), symbol=text, source=source)

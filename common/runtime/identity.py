@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _ANCHOR = b'("GHC RTS", "YES")'
 _NEAR, _ANYWHERE = 2048, 1 << 28
 _NUMBER = rb"([89]|1[0-2])\.(\d{1,2})\.(\d+)(?:\.\d+)?(?=\0)"
+# A linker may store the version as the tail of the name of one of GHC's own packages.
+_VERSION = rb"(?:\0|ghc(?:i|-boot|-boot-th|-heap)?-)" + _NUMBER
 _WAY = rb"\0rts((?:_(?:v|thr|debug|p|l|dyn))+)(?=\0)"
 _SHARED_RUNTIME = re.compile(r"libHSrts(?:-[\d.]+)?((?:_[a-z]+)*)-ghc(\d+)\.(\d+)\.(\d+)")
 
@@ -45,7 +47,7 @@ def _from_strings(image: Image) -> Identity | None:
     if not strings:
         return None
     noted = {_version(numbers) for numbers in re.findall(b"GHC " + _NUMBER, image.compiler_notes())}
-    together = re.search(_WAY, strings) and (len(noted) == 1 or re.search(b"\0" + _NUMBER, strings))
+    together = re.search(_WAY, strings) and (len(noted) == 1 or re.search(_VERSION, strings))
     if not together:
         strings = image.constants_around(_ANCHOR, _ANYWHERE) or b""
     way = next(iter(_nearest_first(_WAY, strings)), None)
@@ -53,7 +55,7 @@ def _from_strings(image: Image) -> Identity | None:
         return None
     if len(noted) == 1:
         return Identity(image, noted.pop(), _way(way[1].decode()), "the compiler's note, and +RTS --info")
-    versions = [_version(match.groups()) for match in _nearest_first(b"\0" + _NUMBER, strings)]
+    versions = [_version(match.groups()) for match in _nearest_first(_VERSION, strings)]
     # Strings of the program's own may look like versions too.
     versions.sort(key=lambda each: (each not in noted, not together and each not in known_versions()))
     evidence = "the strings of +RTS --info"

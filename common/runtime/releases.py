@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 _OTHER_ABIS = {"aarch64-linux": ("aarch64-linux-musl",)}
 _THREADS_CHECKED = 32
 _STACK_ENDS = {"StgStopFrame": ClosureType.STOP_FRAME, "StgUnderflowFrame": ClosureType.UNDERFLOW_FRAME}
+# From the start of the structure to its end, since a new field moves all that follow. An empty list is a
+# static constructor.
+_CAPABILITY_LISTS = {
+    "Capability.run_queue_hd": (ClosureType.TSO,),
+    "Capability.inbox": (ClosureType.PRIM, ClosureType.WHITEHOLE, ClosureType.IND),
+    "Capability.free_tvar_watch_queues": (ClosureType.MUT_PRIM,),
+    "Capability.free_trec_chunks": (ClosureType.TREC_CHUNK,),
+    "Capability.free_trec_headers": (ClosureType.MUT_PRIM,),
+}
 
 
 class Candidate(NamedTuple):
@@ -68,26 +77,13 @@ def _describes_block(runtime: Runtime, descriptor: int) -> bool:
 
 
 def _capabilities_fit(runtime: Runtime) -> bool:
-    """Fields from the start to the end of the structure, since a new one moves all that follow."""
     for capability in runtime.capabilities:
-        queue, pinned, free_chunks = (
-            runtime.field(capability, f"Capability.{name}")
-            for name in ("run_queue_hd", "pinned_object_block", "free_trec_chunks")
-        )
-        if type_of_closure(runtime, queue) not in (ClosureType.TSO, ClosureType.CONSTR_NOCAF):
-            return False
-        if type_of_closure(runtime, free_chunks) not in (ClosureType.TREC_CHUNK, ClosureType.CONSTR_NOCAF):
-            return False
+        pinned = runtime.field(capability, "Capability.pinned_object_block")
         if pinned and not _describes_block(runtime, pinned):
             return False
-        if runtime.way.threaded:
-            inbox = type_of_closure(runtime, runtime.field(capability, "Capability.inbox"))
-            if inbox not in (
-                ClosureType.PRIM,
-                ClosureType.WHITEHOLE,
-                ClosureType.IND,
-                ClosureType.CONSTR_NOCAF,
-            ):
+        for name in filter(runtime.layout.has, _CAPABILITY_LISTS):
+            head = type_of_closure(runtime, runtime.field(capability, name))
+            if head not in (*_CAPABILITY_LISTS[name], ClosureType.CONSTR_NOCAF):
                 return False
     return True
 

@@ -114,13 +114,11 @@ def _is_first_object(runtime: Runtime, address: int) -> bool:
 
 
 def _is_first_task(runtime: Runtime, address: int) -> bool:
-    """Idle workers have an in-call too."""
+    """A task that is outside Haskell has no in-call, and is known by its neighbour."""
     following = runtime.field(address, "Task.all_next")
-    return (
-        is_task(runtime, address)
-        and not runtime.field(address, "Task.all_prev")
-        and (not following or runtime.field(following, "Task.all_prev") == address)
-    )
+    if runtime.field(address, "Task.all_prev"):
+        return False
+    return runtime.field(following, "Task.all_prev") == address if following else is_task(runtime, address)
 
 
 def _is_pending_sync(runtime: Runtime, address: int) -> bool:

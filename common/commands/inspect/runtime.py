@@ -23,7 +23,7 @@ _GLOBALS = ("stable_ptr_table", "mblock_address_space", "objects")
 
 def run(session: Session, options: Namespace) -> Report:
     program = session.program
-    runtime, caveats = program.runtime, list(program.backend.caveats())
+    runtime, caveats = program.runtime, []
     generations = capabilities = None
     try:
         generations, capabilities = len(runtime.generations), len(runtime.capabilities)
@@ -105,5 +105,3 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     if report["rebuild"]:
         yield [("A rebuild would add", "heading")]
         yield from indented(properties((advice["flag"], advice["adds"]) for advice in report["rebuild"]))
-    for caveat in report["caveats"]:
-        yield [(f"Note: {caveat}.", "note")]

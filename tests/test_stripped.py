@@ -1,0 +1,145 @@
+"""A stripped program against the same program with its symbols, which are the oracle."""
+
+import re
+from bisect import bisect_right
+
+import pytest
+
+from ghc_common.neighbours import Origin
+from ghc_common.runtime.variables import FINDERS
+from ghc_common.zencoding import parse_symbol
+from tests.binaries import crashed, locations, opened, shows_the_crash, stripped
+from tests.support import DEFAULT_GHC, check_output, run_json, session
+from tests.support.provision import conda_environment, write_script
+
+PARALLEL = ("-threaded", "-fkeep-cafs", "-with-rtsopts=-N3 -xn -G3")
+BUILDS = {
+    "9.10.3": (DEFAULT_GHC,),
+    "9.6.6": ("9.6.6",),
+    "9.0.2": ("9.0.2",),
+    "static, three capabilities": (DEFAULT_GHC, "-optl-static", *PARALLEL),
+}
+SLOW_BUILDS = {
+    "8.10.7": ("8.10.7",),
+    "8.10.7 threaded": ("8.10.7", *PARALLEL),
+    "9.0.2 threaded": ("9.0.2", *PARALLEL),
+    "9.6.6 threaded": ("9.6.6", *PARALLEL),
+    "9.6.6 profiled": ("9.6.6", "-prof"),
+    "debug": (DEFAULT_GHC, "-debug", *PARALLEL),
+    "gold": (DEFAULT_GHC, "-optl-fuse-ld=gold"),
+}
+RUNTIME_FRAMES = {
+    "stg_ap_pp",
+    "stg_block_putmvar",
+    "stg_block_readmvar",
+    "stg_block_takemvar",
+    "stg_block_throwto",
+    "stg_enter",
+    "stg_maskAsyncExceptionszh_ret",
+    "stg_maskUninterruptiblezh_ret",
+    "stg_unmaskAsyncExceptionszh_ret",
+}
+
+
+def ghc_8_10():
+    home = conda_environment("ghc-8.10.7", "ghc=8.10.7")
+    wrapper = home.parent / "ghc"
+    if not wrapper.exists():
+        check_output([home / "bin/ghc-pkg", "recache"])
+        write_script(wrapper, f'PATH="{home}/bin:$PATH" exec ghc "$@"')
+    return wrapper
+
+
+@pytest.fixture(
+    scope="module", params=[*BUILDS, *(pytest.param(name, marks=pytest.mark.slow) for name in SLOW_BUILDS)]
+)
+def pair(request, tmp_path_factory):
+    """A core with its program, and with a stripped copy."""
+    ghc, *flags = {**BUILDS, **SLOW_BUILDS}[request.param]
+    core = crashed(ghc_8_10() if ghc == "8.10.7" else ghc, *flags)
+    return core, stripped(core, tmp_path_factory.mktemp("stripped"))
+
+
+def stacks(core, interface="cli"):
+    threads = run_json(interface, core, "threads -n 0")["threads"]
+    return {thread["id"]: thread["stack"] for thread in threads}
+
+
+def symbols(exe):
+    """Name, address and size of each, by nm."""
+    rows = (line.split() for line in check_output(["nm", "-S", "--defined-only", exe]).splitlines())
+    return [(row[-1], int(row[0], 16), int(row[1], 16) if len(row) == 4 else 0) for row in rows]
+
+
+def test_structures_are_those_that_the_symbols_name(pair):
+    full, bare = (opened(core).runtime for core in pair)
+    address = {name: at for name, at, _ in symbols(pair[0].exe)}
+    assert bare.generations[0] == bare.memory.word(address["generations"])
+    assert bare.generations[-1] == bare.memory.word(address["oldest_gen"])
+    assert len(bare.capabilities) == bare.memory.integer(address["n_capabilities"], 4)
+    assert bare.capabilities == full.capabilities
+    assert (bare.version, bare.way, bare.tables_next_to_code) == (full.version, full.way, True)
+    assert bare.found_by["generations"] == bare.found_by["capabilities"] == "structure"
+    for name, find in FINDERS.items():
+        if name == "nonmovingHeap" and not bare.layout.has("NonmovingAllocator.block_size"):
+            continue
+        size = 4 if name == "SPT_size" else bare.word_size
+        found, expected = (
+            bare.memory.integer(at, size) if at else 0 for at in (find(bare), address.get(name))
+        )
+        assert found == expected, name
+
+
+def test_every_thread_has_the_same_frames_and_lines(pair):
+    full, bare = map(stacks, pair)
+    assert full.keys() == bare.keys()
+    named = set()
+    for number, stack in bare.items():
+        assert stack["complete"]
+        assert locations(stack) == locations(full[number])
+        for frame, oracle in zip(stack["frames"], full[number]["frames"], strict=True):
+            assert frame.get("info") == oracle.get("info")
+            if frame["kind"] != "running":
+                assert frame["name"] in (None, oracle["name"])
+            named.add(frame["name"])
+    assert named >= RUNTIME_FRAMES
+
+
+def test_recovered_names_never_reach_past_the_real_symbols(pair):
+    images = opened(pair[1]).runtime.images
+    recovered, real = 0, symbols(pair[0].exe)
+    starts = sorted(address for _, address, _ in real)
+    for name, address, _ in real:
+        if re.match(r"_*stg_|rts_|hs_", name) and (symbol := images.symbol_named(name)):
+            assert symbol.address == address, name
+            assert not symbol.size or address + symbol.size <= starts[bisect_right(starts, address)], name
+            recovered += 1
+    assert recovered > 60
+
+
+def test_library_code_is_put_in_its_own_package_or_none(pair):
+    full, bare = map(opened, pair)
+    placed = 0
+    for name, address, size in symbols(pair[0].exe)[::5]:
+        if not size or not name.endswith("_info") or not parse_symbol(name):
+            continue
+        last = address + size - 1
+        assert bare.names.table_before(address).address == address, name
+        assert bare.names.table_before(last) in (full.names.table_before(last), None), name
+        guess, haskell = bare.names.of_code(last), parse_symbol(name)
+        if guess.package:
+            assert guess.package == Origin(haskell.unit or "main").package, name
+            assert guess.module in (None, haskell.module), name
+        placed += bool(guess.place)
+    assert placed > 50
+
+
+def test_debuggers_show_source_lines_of_a_stripped_program(interface, tmp_path):
+    core = crashed()
+    bare = stripped(core, tmp_path)
+    target = type(core.live)(bare.exe) if "live" in interface else bare
+    with session(interface, target) as debugger:
+        assert shows_the_crash(debugger.json("stack"))
+        runtime = debugger.json("runtime")
+    assert (runtime["version"], runtime["symbols"]) == (DEFAULT_GHC, False)
+    assert "no strip" in [advice["flag"] for advice in runtime["rebuild"]]
