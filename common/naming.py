@@ -45,6 +45,7 @@ class Name(NamedTuple):
     symbol: str | None = None
     source: str | None = None  # "ipe", "symbol", "runtime", "description", "profiling", "neighbours" or "c"
     package: str | None = None  # given only for code that has no name
+    library: str | None = None  # likewise, the shared library that holds it
 
     @property
     def qualified(self) -> str | None:
@@ -53,7 +54,7 @@ class Name(NamedTuple):
     @property
     def place(self) -> str | None:
         """Where code without a name comes from."""
-        return self.module or (f"package {self.package}" if self.package else None)
+        return self.module or (f"package {self.package}" if self.package else self.library)
 
     def title(self, address: int) -> str:
         return self.qualified or (f"{address:#x} in {self.place}" if self.place else f"{address:#x}")
@@ -194,9 +195,11 @@ class Names:
         return Name(_as_written(parts.name), parts.module, source="profiling") if parts.module else None
 
     def _by_neighbours(self, address: int) -> Name:
-        origin = self._neighbours.origin(address)
+        origin, image = self._neighbours.origin(address), self._images.at(address)
+        if origin.unit:
+            return Name(module=origin.module, package=origin.package, source="neighbours")
         return Name(
-            module=origin.module, package=origin.package, source="neighbours" if origin.unit else None
+            library=os.path.basename(image.path) if image and image is not self._images.all[0] else None
         )
 
     def _line(self, address: int) -> str | None:

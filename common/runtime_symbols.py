@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_right
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from .closure_types import ClosureType
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 T = ClosureType
 _REACH = 1 << 20  # the runtime's code is smaller than this, and linked in one piece
 _MAX_PROCEDURE_BYTES = 1 << 14
-_SELECTOR_BYTES = 512
+_SELECTORS = 16
 
 
 class _Run(NamedTuple):
@@ -77,27 +77,34 @@ class RuntimeSymbols:
         self._runtime = runtime
         self._tables = tables
         self._code = code
-        self._sizes: dict[int, int] = {}
 
     @cached_property
-    def _addresses(self) -> dict[str, int]:
+    def _found(self) -> tuple[dict[str, int], dict[int, int]]:
+        """Addresses by name, and the sizes known so far by address."""
         runtime = self._runtime
-        if runtime.has_symbols:
-            return {}
         try:
-            enter = runtime.field(runtime.capabilities[0], "Capability.f.stgGCEnter1")
+            return ({}, {}) if runtime.has_symbols else runtime.image.remembered("symbols", self._find)
         except InspectError:
-            return {}
-        known = {"__stg_gc_enter_1": enter, **runtime.exports}
-        found = {}
-        if segment := runtime.images.segment_at(enter):
-            self._extent = max(segment.start, enter - _REACH), min(segment.end - 1, enter + _REACH)
-            found = {
-                **dict(self._selectors()),
-                **dict(self._apply_frames()),
-                **dict(self._other_frames(known)),
-            }
-        return {**found, **known}
+            return {}, {}
+
+    @cached_property
+    def _extent(self) -> tuple[int, int]:
+        enter = self._enter
+        segment = self._runtime.images.segment_at(enter)
+        return (
+            (max(segment.start, enter - _REACH), min(segment.end - 1, enter + _REACH)) if segment else (0, 0)
+        )
+
+    @cached_property
+    def _enter(self) -> int:
+        return self._runtime.field(self._runtime.capabilities[0], "Capability.f.stgGCEnter1")
+
+    def _find(self) -> tuple[dict[str, int], dict[int, int]]:
+        known = {"__stg_gc_enter_1": self._enter, **self._runtime.exports}
+        selectors = self._selectors()
+        frames = dict(chain(self._apply_frames(), self._other_frames(known)))
+        addresses = {**{symbol.name: symbol.address for symbol in selectors}, **frames, **known}
+        return addresses, {symbol.address: symbol.size for symbol in selectors}
 
     def _other_frames(self, known: dict[str, int]) -> Iterator[tuple[str, int]]:
         for run in _RUNS:
@@ -119,18 +126,20 @@ class RuntimeSymbols:
                     matches.append([*frames, ("stg_ap_v64_info", anchor)])
         yield from _only(matches)
 
-    def _selectors(self) -> Iterator[tuple[str, int]]:
-        """Only the runtime has selector thunks: first the updatable ones, each with its return point."""
+    def _selectors(self) -> list[Symbol]:
+        """Only the runtime has selector thunks: updatable ones, then the rest, each with its return point."""
         tables = list(self._code.between(*self._extent, [T.THUNK_SELECTOR]))
-        runs = [
-            [(table, following) for table, following in zip(tables[start:], [*tables[start + 1 :], None])]
-            for start in range(len(tables))
-            if [table.layout for table in tables[start : start + 32]] == [*range(16), *range(16)]
+        if [table.layout for table in tables] != [*range(_SELECTORS)] * 2:
+            return []
+        ends = [table.address - 2 * self._runtime.word_size for table in tables[1:]] + [tables[-1].address]
+        return [
+            Symbol(
+                f"stg_sel_{table.layout}_{'upd' if index < _SELECTORS else 'noupd'}_info",
+                table.address,
+                end - table.address,
+            )
+            for index, (table, end) in enumerate(zip(tables, ends))
         ]
-        for index, (table, following) in enumerate(runs[0][:32] if runs else ()):
-            if following and following.address - table.address < _SELECTOR_BYTES:
-                self._sizes[table.address] = following.address - 2 * self._runtime.word_size - table.address
-            yield f"stg_sel_{table.layout}_{'upd' if index < 16 else 'noupd'}_info", table.address
 
     def _match(self, anchor: int, before: str, after: str) -> list[tuple[str, int]]:
         found = []
@@ -156,7 +165,7 @@ class RuntimeSymbols:
 
     @cached_property
     def _by_address(self) -> tuple[list[int], list[str]]:
-        names = {address: name for name, address in sorted(self._addresses.items(), reverse=True)}
+        names = {address: name for name, address in sorted(self._found[0].items(), reverse=True)}
         addresses = sorted(filter(self._runtime.image.segment_at, names))
         return addresses, [names[address] for address in addresses]
 
@@ -175,12 +184,13 @@ class RuntimeSymbols:
         return max(0, (table.address - 2 * self._runtime.word_size if table else following[0]) - address)
 
     def _symbol(self, name: str, address: int) -> Symbol:
-        if address not in self._sizes:
-            self._sizes[address] = self._size(name, address)
-        return Symbol(name, address, self._sizes[address])
+        sizes = self._found[1]
+        if address not in sizes:
+            sizes[address] = self._size(name, address)
+        return Symbol(name, address, sizes[address])
 
     def named(self, name: str) -> Symbol | None:
-        address = self._addresses.get(name)
+        address = self._found[0].get(name)
         return self._symbol(name, address) if address else None
 
     def before(self, address: int) -> Symbol | None:

@@ -36,6 +36,7 @@ RELEASES = (
         "pandoc", "9.10.3", "pandoc=3.12.1", (), "", "# Title {0}\n\nSome *text* and [a link](x{0}).\n\n"
     ),
 )
+WITH_SYMBOLS = Release("pandoc-crossref", "9.8.4", "pandoc-crossref=0.3.22", ("html",), "", "")
 
 
 def executable(release):

@@ -50,7 +50,8 @@ def test_stripped_library_in_a_python_host():
     stack = run_json("cli", core, "stack")
     assert stack["complete"]
     assert stack["frames"][0]["kind"] == "running"
-    assert "Prices" in [frame["module"] for frame in stack["frames"]]
+    assert stack["frames"][1]["description"].endswith(f" in {library('9.0.2').name}")
+    assert "Library" in [frame["module"] for frame in stack["frames"]]
 
 
 @pytest.mark.slow

@@ -39,7 +39,7 @@ class Runtime:
         self.word_size = backend.machine.word_size
         self.memory = Memory(backend)
         self.images = Images(list(backend.images()))
-        self.image, self.version, self.way, evidence = identify(self.images, backend.caveats())
+        self.image, self.version, self.way, evidence = identify(self.images, backend)
         self.found_by = {"version and way": evidence}  # what `ghc runtime` reports
         self._variables: dict[str, int | None] = {}
         self._choose_layout()
@@ -125,7 +125,9 @@ class Runtime:
         from .exports import exported_addresses
 
         try:
-            return {} if self.has_symbols else exported_addresses(self)
+            return (
+                {} if self.has_symbols else self.image.remembered("exports", lambda: exported_addresses(self))
+            )
         except InspectError:
             return {}
 

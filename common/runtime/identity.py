@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InspectError
 from ..layouts import Version, Way, known_versions
 
 if TYPE_CHECKING:
+    from ..target.backend import Backend
     from ..target.image import Image, Images
 
 # printRtsInfo in rts/RtsUtils.c prints this, then the version and the way. Most linkers keep the three
@@ -30,16 +32,25 @@ class Identity(NamedTuple):
     evidence: str
 
 
-def identify(images: Images, caveats: list[str]) -> Identity:
+def identify(images: Images, backend: Backend) -> Identity:
     for image in images.all:
         if name := _SHARED_RUNTIME.match(os.path.basename(image.path)):
-            return Identity(image, _version(name.groups()[1:]), _way(name[1]), "the runtime library's name")
+            return _from_library_name(image, name)
     for image in images.all:
-        if identity := _from_strings(image):
+        if identity := image.remembered("identity", partial(_from_strings, image)):
             return identity
+    if images.all and not backend.has_process:
+        # No library is loaded yet, but the executable names the ones that it needs.
+        needed = images.all[0].constants_around(b"libHSrts", 128) or b""
+        if name := _SHARED_RUNTIME.search(needed.decode("latin-1")):
+            return _from_library_name(images.all[0], name)
     program = os.path.basename(images.all[0].path) if images.all else "this process"
-    cause = "; ".join(caveats) or "it is not a Haskell program, or has not loaded its libraries yet"
+    cause = "; ".join(backend.caveats()) or "it is not a Haskell program, or has not loaded its libraries yet"
     raise InspectError(f"found no GHC runtime in {program}: {cause}")
+
+
+def _from_library_name(image: Image, name: re.Match[str]) -> Identity:
+    return Identity(image, _version(name.groups()[1:]), _way(name[1]), "the runtime library's name")
 
 
 def _from_strings(image: Image) -> Identity | None:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from bisect import bisect_right
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from .backend import Bytes
+
+T = TypeVar("T")
 
 
 class Symbol(NamedTuple):
@@ -33,6 +35,16 @@ class Image(ABC):
     @property
     @abstractmethod
     def segments(self) -> list[Segment]: ...
+
+    def remembered(self, name: str, work_out: Callable[[], T]) -> T:
+        """A fact that depends on the loaded file alone. A debugger keeps its images from stop to stop."""
+        if name not in self._facts:
+            self._facts[name] = work_out()
+        return cast("T", self._facts[name])
+
+    @cached_property
+    def _facts(self) -> dict[str, object]:
+        return {}
 
     @property
     def symbol_file(self) -> str:
