@@ -48,18 +48,19 @@ class Runtime:
         first, *others = choices = candidates(self.version, self.machine.abi)
         known = first.version == self.version
         failures = []
-        for candidate in choices if others or not known else ():
+        checkable = self.backend.has_process and (others or not known)
+        for candidate in choices if checkable else ():
             self._adopt(candidate)
             if (failure := failed_check(self)) is None:
                 return
             failures.append(failure)
         # A known release keeps its own layout, and whatever is damaged is reported where it is read.
         self._adopt(first)
-        if not known:
-            cause = f"its {failures[0]} are not laid out as in {format_version(first.version)}"
+        if failures and not known:
+            doubt = "it has not started yet" if failures[0] == "generations" else "they are damaged"
             raise InspectError(
-                f"GHC {format_version(self.version)} is not a release that ghc-inspect knows, and {cause}"
-                f"{', or it has not started yet' if failures[0] == 'generations' else ''}; "
+                f"GHC {format_version(self.version)} is not a release that ghc-inspect knows, and its "
+                f"{failures[0]} are not laid out as in {format_version(first.version)} (or {doubt}); "
                 "upgrade ghc-inspect, or add the release as docs/layouts.md describes"
             )
 
@@ -77,9 +78,10 @@ class Runtime:
         """What every answer should say about a release that has no layout of its own."""
         if self.layout_version == self.version:
             return None
+        checked = "passed the structural checks" if self.backend.has_process else "needs a process to check"
         return (
             f"GHC {format_version(self.version)} is not a release that ghc-inspect knows; it is read as "
-            f"{format_version(self.layout_version)}, whose layout passed the structural checks"
+            f"{format_version(self.layout_version)}, whose layout {checked}"
         )
 
     def field(self, address: int, name: str) -> int:
@@ -152,12 +154,11 @@ class Runtime:
         if named and structures.generations_at(self, self.memory.word(named)):
             self.found_by["generations"] = _BY_SYMBOL
             return named
-        for window in static_data.windows(static_data.zero_filled(self.image)):
-            for slot, first in static_data.StaticData(self.memory, [window]).pointers.items():
-                found = structures.generations_at(self, first)
-                if found and structures.holds(structures.has_thread_lists, self, found[-1]):
-                    self.found_by["generations"] = _BY_STRUCTURE
-                    return slot
+        for slot, first in static_data.every_pointer(self.memory, self.image):
+            found = structures.generations_at(self, first)
+            if found and structures.holds(structures.has_thread_lists, self, found[-1]):
+                self.found_by["generations"] = _BY_STRUCTURE
+                return slot
         if named and not self.memory.word(named):
             raise InspectError(f"{_NOT_INITIALISED}; continue past hs_init and try again")
         if named:

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InspectError
 from ..layouts import Version, Way, known_versions
+from . import RUNTIME_ANCHOR
 
 if TYPE_CHECKING:
     from ..target.backend import Backend
     from ..target.image import Image, Images
 
-# printRtsInfo in rts/RtsUtils.c prints this, then the version and the way. Most linkers keep the three
-# together, but merge each with an earlier copy; lld and mold also order strings by their hashes.
-_ANCHOR = b'("GHC RTS", "YES")'
+# The version and the way are printed after the anchor. Most linkers keep the three strings together, but
+# merge each with an earlier copy; lld and mold also order strings by their hashes.
 _NEAR, _ANYWHERE = 2048, 1 << 28
 _NUMBER = rb"([89]|1[0-2])\.(\d{1,2})\.(\d+)(?:\.\d+)?(?=\0)"
 # A linker may store the version as the tail of the name of one of GHC's own packages.
@@ -54,13 +54,13 @@ def _from_library_name(image: Image, name: re.Match[str]) -> Identity:
 
 
 def _from_strings(image: Image) -> Identity | None:
-    strings = image.constants_around(_ANCHOR, _NEAR)
+    strings = image.constants_around(RUNTIME_ANCHOR, _NEAR)
     if not strings:
         return None
     noted = {_version(numbers) for numbers in re.findall(b"GHC " + _NUMBER, image.compiler_notes())}
     together = re.search(_WAY, strings) and (len(noted) == 1 or re.search(_VERSION, strings))
     if not together:
-        strings = image.constants_around(_ANCHOR, _ANYWHERE) or b""
+        strings = image.constants_around(RUNTIME_ANCHOR, _ANYWHERE) or b""
     way = next(iter(_nearest_first(_WAY, strings)), None)
     if way is None:
         return None
@@ -74,7 +74,7 @@ def _from_strings(image: Image) -> Identity | None:
 
 
 def _nearest_first(pattern: bytes, strings: bytes) -> list[re.Match[bytes]]:
-    anchor = strings.rfind(_ANCHOR)
+    anchor = strings.rfind(RUNTIME_ANCHOR)
     return sorted(re.finditer(pattern, strings), key=lambda match: abs(match.start() - anchor))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from ..target.scan import SMALLEST_ADDRESS
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from ..target.memory import Memory
 
 _WINDOW = 1 << 16
+_MAX_POINTERS = 1 << 19
 _PAGE = 4096
 # The runtime's zero-initialised globals take some tens of kilobytes, and the linker keeps them together.
 _REACH = 1 << 18
@@ -35,6 +37,12 @@ def windows(ranges: list[range]) -> Iterator[range]:
     for extent in ranges:
         for start in reversed(range(extent.start, extent.stop, _WINDOW)):
             yield range(start, min(start + _WINDOW, extent.stop))
+
+
+def every_pointer(memory: Memory, image: Image) -> Iterator[tuple[int, int]]:
+    """The address and value of each zero-initialised word that now looks like a pointer, up to a limit."""
+    each = (StaticData(memory, [window]).pointers.items() for window in windows(zero_filled(image)))
+    return islice(chain.from_iterable(each), _MAX_POINTERS)
 
 
 def around(ranges: list[range], address: int) -> list[range]:
