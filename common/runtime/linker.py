@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _MAX_OBJECTS = 100_000
 _MAX_ENTRIES = 10_000_000  # sections or symbols of one object
 _PERMISSIONS = {"code_or_rodata": "rx", "rwdata": "rw"}
+_NOT_LOADED = ("other", "debug")
 _NAMED_TYPES = ("STT_NOTYPE", "STT_OBJECT", "STT_FUNC")
 
 
@@ -57,12 +58,18 @@ class LinkedObject(Image):
     def _sections(self) -> Iterator[Section]:
         field, kinds = self._runtime.field, _names_by_value(self._runtime, "SECTIONKIND_")
         for number, entry in enumerate(self._entries("sections", "Section")):
-            if (start := field(entry, "Section.start")) and (size := field(entry, "Section.size")):
-                yield Section(number, start, start + size, kinds.get(field(entry, "Section.kind"), "other"))
+            start, size = field(entry, "Section.start"), field(entry, "Section.size")
+            kind = kinds.get(field(entry, "Section.kind"), "other")
+            if start and size and kind not in _NOT_LOADED:
+                yield Section(number, start, start + size, kind)
 
     @cached_property
     def segments(self) -> list[Segment]:
         return sorted(Segment(s.start, s.end, _PERMISSIONS.get(s.kind, "r")) for s in self.sections)
+
+    def distance_to(self, other: Image) -> int:
+        """The furthest that a reference between the two may have to reach."""
+        return max(self.end - other.start, other.end - self.start)
 
     @cached_property
     def _exported(self) -> dict[str, Symbol]:

@@ -33,7 +33,7 @@ class CFrame(NamedTuple):
     searched: bool = False
     name: str | None = None  # the debugger's, which knows inlined functions and demangles
     location: str | None = None
-    imported: str | None = None  # the name by which it was called in a shared library
+    imported: str | None = None  # the name that it was called by, such as strlen for __strlen_avx2
 
     @property
     def instruction(self) -> int:
@@ -42,7 +42,7 @@ class CFrame(NamedTuple):
 
     def function(self, process: Process) -> str:
         """Its name, the same with and without a debugger; empty if it has none."""
-        return process.symbol_name(self.instruction) or self.imported or ""
+        return self.imported or process.symbol_name(self.instruction) or ""
 
     def title(self, process: Process) -> str:
         if not process.is_code(self.instruction):
@@ -116,7 +116,7 @@ def _named_run(process: Process, frames: list[CFrame], haskell_caller: CFrame | 
     for index, caller in enumerate([*frames[1:], haskell_caller][: min(len(frames), _MAX_UNWOUND_FRAMES)]):
         frame = frames[index]
         crosses = caller and process.images.at(frame.pc) is not process.images.at(caller.pc)
-        if caller and crosses and not process.symbol_name(frame.instruction):
+        if caller and crosses and (process.in_system_library(frame.pc) or not frame.function(process)):
             frames[index] = frame._replace(imported=process.imported_name(caller.pc))
     return CRun(frames, haskell_caller)
 

@@ -41,7 +41,8 @@ def find_barf(scene: Scene) -> Barf | None:
     depth = frames.index(barf) + 1
     caller = frames[depth] if depth < len(frames) else scene.runs[0].haskell_caller
     site = range(caller.pc - _CALL_SITE_BYTES, caller.pc) if caller else range(0)
-    strings = list(scene.process.strings_used_in(site, first_argument=True))
+    # Cmm code may load the format into another register first, but has no other string nearby.
+    strings = list(scene.process.strings_used_in(site, first_argument=depth < len(frames)))
     return Barf(frames[:depth], caller, strings[-1] if strings else None, _arguments(scene, barf, caller))
 
 

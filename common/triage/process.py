@@ -31,7 +31,7 @@ _ADDRESS_LOAD = re.compile(
     rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)|[\xb8-\xbf](....))", re.DOTALL
 )
 _FIRST_ARGUMENT_LOAD = re.compile(
-    rb"(?=\x48\x8d(?:\x3d|\x05(?=....\x48\x89\xc7))(....)|\xbf(....))", re.DOTALL
+    rb"(?=\x48\x8d(?:\x3d|\x05(?=.{4,16}\x48\x89\xc7))(....)|\xbf(....))", re.DOTALL
 )
 _TEXT = re.compile(rb"[\t\n -~]*")
 _COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|isra|part|constprop|lto_priv|llvm|\d+))+$")

@@ -199,15 +199,17 @@ class Scene:
 
     @cached_property
     def _own_names(self) -> list[Name]:
-        return [name for name in self.haskell_names(next(iter(self.threads), None)) if name.name]
+        names = self.haskell_names(next(iter(self.threads), None))
+        return [name for name in names if name.source != "runtime"]
 
     @cached_property
     def site(self) -> str:
-        """The Haskell code that led to the fault, with the nearest of the user's if that is a library's."""
-        names = [name for name in self._own_names if name.module]
-        if not names:
-            return "unnamed Haskell code"
-        titles = [_title(name) for name in (names[0], next(filter(_is_users, names), names[0]))]
+        """The Haskell code that led to the fault, and the nearest of the user's if that is not."""
+        names = self._own_names
+        named = [name for name in names if name.name and name.module]
+        outer = next(filter(_is_users, names), None) or next(iter(named), None)
+        inner = names[0] if names and names[0] in named else None
+        titles = [_title(inner) if inner else "unnamed Haskell code", *([_title(outer)] if outer else [])]
         return " under ".join(dict.fromkeys(titles))
 
     def haskell_signature(self, thread: Thread | None = None) -> list[str]:

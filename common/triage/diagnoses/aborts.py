@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from ...closure_types import FUNCTIONS, UNEVALUATED, ClosureType
 from ...show import Limits, show
-from ..c_stack import stack_words
 from ..messages import barf_message
 from ..objects import allocated_under, closure_or_none, describe, kind_of
 from ..verdict import Verdict
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
     from ..messages import Barf
     from ..scene import Scene
 
-_SAVED_REGISTERS = 6
+_SAVED_WORDS = 12  # at the top of a C frame
 _APPLICABLE = FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BCO, ClosureType.CONTINUATION}
 _COERCE = "Look for the unsafeCoerce, Dynamic cast or stable pointer that gave the value its type."
 _MEANINGS = {
@@ -66,15 +65,22 @@ def applied_non_function(scene: Scene) -> Verdict | None:
 
 
 def _applied_value(scene: Scene, program: Program, barf: Barf) -> Closure | None:
-    """It was in R1, which C code preserves: the first function to need that register pushed it, last."""
-    process, size = scene.process, program.runtime.word_size
-    candidates: list[int] = []
-    for caller in reversed([*barf.frames[1:], *filter(None, [barf.caller])]):
-        if caller is not barf.caller or not process.is_x86_64:
-            below = stack_words(process, caller.sp - (_SAVED_REGISTERS + 1) * size)[1]
-            candidates += reversed(below[:_SAVED_REGISTERS])
-    closures = (closure_or_none(program, word) for word in (*candidates, scene.stg_register("R1")))
-    return next((found for found in closures if found and found.type not in _APPLICABLE), None)
+    """It was in R1, which C code preserves: the outermost function to need that register has saved it."""
+    size = program.runtime.word_size
+    chunk = range(*program.walker.bounds(scene.threads[0].stack_object)) if scene.threads else range(0)
+    for frame, caller in reversed(list(zip(barf.frames, barf.frames[1:]))):
+        start = max(frame.sp, caller.sp - _SAVED_WORDS * size)
+        words = program.memory.words(start, (caller.sp - start) // size)
+        found = {index: closure_or_none(program, word) for index, word in enumerate(words)}
+        values = {index: value for index, value in found.items() if value and value.type not in _APPLICABLE}
+        # GCC pushes x86-64's R1 straight after Sp. Other registers may hold closures too.
+        after_sp = [
+            value for index, value in values.items() if words[index + 1 :][:1] and words[index + 1] in chunk
+        ]
+        if values:
+            likely = after_sp if after_sp and scene.process.is_x86_64 else list(values.values())
+            return likely[0] if len(likely) == 1 else None
+    return closure_or_none(program, scene.stg_register("R1"))
 
 
 def _value_facts(scene: Scene, program: Program, value: Closure) -> list[str]:

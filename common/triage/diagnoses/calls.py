@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..places import stable_pointer_at
+from ..places import NULL_REACH, stable_pointer_at
 from ..pointers import data_as_pointer, truncation
 from ..verdict import Verdict
 
@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..scene import Scene
 
 _ADJUSTOR_PAGE_MAGIC = 0xDDEEFFAABBCC0011  # rts/adjustor/AdjustorPool.c
+_POOLED_SINCE = (9, 4, 0)
 _PAGE = 4096
 _FREE_LATER = "Call freeHaskellFunPtr only once C can no longer call it."
 
@@ -49,11 +50,14 @@ def freed_function_pointer(scene: Scene) -> Verdict | None:
             return None
         fact = 'The fault is in the part of libffi that serves `foreign import "wrapper"`.'
         inference = "freeHaskellFunPtr releases the data that it reads."
+    elif _is_unmapped_stub(scene):
+        fact = f"The call went to {scene.pc:#x}, the start of a page that is not mapped."
+        inference = "This runtime gives each wrapper a page of its own, which freeHaskellFunPtr unmaps."
     else:
         return None
     return Verdict(
         "freed-funptr",
-        f"A FunPtr was called after it had been freed, by {_caller(scene)}.",
+        f"A FunPtr was probably called after it had been freed, by {_caller(scene)}.",
         [fact],
         [inference],
         [_FREE_LATER],
@@ -81,6 +85,13 @@ def _cleared_context(scene: Scene) -> int | None:
                 ):
                     return context
     return None
+
+
+def _is_unmapped_stub(scene: Scene) -> bool:
+    if scene.program is None or scene.program.runtime.version >= _POOLED_SINCE or scene.in_haskell:
+        return False
+    starts_page = scene.pc >= NULL_REACH and scene.pc % _PAGE == 0
+    return starts_page and scene.has_caller and scene.process.memory.mapping_at(scene.pc) is None
 
 
 def _caller(scene: Scene) -> str:

@@ -65,7 +65,7 @@ def initializer(scene: Scene) -> Verdict | None:
 
 def _placement(program: Program, image: LinkedObject) -> tuple[list[str], list[str], list[str]]:
     runtime, name = program.runtime.image, os.path.basename(image.path)
-    distance = max(image.end - runtime.start, runtime.end - image.start)
+    distance = image.distance_to(runtime)
     where = f"{name} is at {image.start:#x} and the runtime at {runtime.start:#x}"
     if distance < _REACH:
         return (
