@@ -1,0 +1,76 @@
+"""The heap commands, against one major collection of the same heap.
+
+python -m benchmarks.heap [--closures N] [--shapes tree,list] [--interface gdb] [--commands census,verify]
+"""
+
+from __future__ import annotations
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support import build, make_core
+
+from .timing import measure, opening, product, verdict
+
+PROGRAM = Path(__file__).parent / "programs" / "HeapShapes.hs"
+SHAPES = ("tree", "list", "array", "threads", "mix")
+# The goals: time in major collections, and peak private memory in live heaps.
+GOALS = {"census": (20, 2), "retainers": (30, 3), "dominators": (100, 8)}
+ARGUMENTS = {"retainers": " I#", "report": f" -o {os.devnull}"}
+
+
+def peak_private_mb(process):
+    """Sampled, since the kernel's own high-water mark counts the pages of the mapped core too."""
+    child = subprocess.Popen(list(map(str, process.argv)), env=process.env, stdout=subprocess.DEVNULL)
+    peak = 0
+    while child.poll() is None:
+        with suppress(OSError):
+            found = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = max(peak, int(found[1]) if found else 0)
+        time.sleep(0.002)
+    return peak * 1024 / 1e6
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--closures", type=int, default=5_000_000)
+    parser.add_argument("--shapes", default=",".join(SHAPES))
+    parser.add_argument("--commands", default=",".join(GOALS))
+    parser.add_argument("--interface", default="cli", choices=("cli", "gdb", "lldb"))
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--keep", action="store_true", help="leave the cores in the cache")
+    options = parser.parse_args()
+    exe = build(PROGRAM, flags=["-O", "-with-rtsopts=-T"])
+    for shape in options.shapes.split(","):
+        core = make_core(exe, [shape, options.closures])
+        nanoseconds, live_bytes = map(int, core.stdout.split())
+        collection, live_mb = nanoseconds / 1e9, live_bytes / 1e6
+        print(f"{shape}: {live_mb:.0f} MB live, one major collection takes {1000 * collection:.0f} ms")
+        debugger_cpu = opening(options.interface, core)
+        for name in options.commands.split(","):
+            process = product(options.interface, core, f"heap {name}{ARGUMENTS.get(name, '')}")
+            cpu, memory = measure(process, options.runs).cpu - debugger_cpu, peak_private_mb(process)
+            ratios = cpu / collection, memory / live_mb
+            goals = [
+                f"(goal {goal}: {verdict(*both)})"
+                for both in zip(ratios, GOALS.get(name, ()))
+                for goal in both[1:]
+            ]
+            time_goal, memory_goal = goals or ("", "")
+            print(
+                f"  {name:<13} {cpu:6.2f} s = {ratios[0]:5.1f} collections {time_goal:<19}"
+                f"{memory:6.0f} MB = {ratios[1]:4.1f} x live {memory_goal}",
+                flush=True,
+            )
+        if not options.keep:
+            shutil.rmtree(core.path.parent)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""`ghc heap census`"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...heap.census import census
+from ..text import columns, plural
+from .shared import heading, limits_json, limits_text, named, percent, rest_text, size
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterator
+
+    from ...program import Program
+    from ..session import Session
+    from ..text import Line, Report
+
+
+def run(session: Session, options: Namespace) -> Report:
+    return census_json(session.program, options.by, options.limit)
+
+
+def census_json(program: Program, by: str, limit: int) -> Report:
+    rows = census(program, by)
+    return {
+        "by": by,
+        "total_count": sum(row.objects for row in rows),
+        "total_bytes": sum(row.bytes for row in rows),
+        "row_count": len(rows),
+        "rows": [
+            {"name": row.name, "location": row.location, "count": row.objects, "bytes": row.bytes}
+            for row in rows[: limit or None]
+        ],
+        **limits_json(program),
+    }
+
+
+def text(report: Report, options: Namespace) -> Iterator[Line]:
+    total = report["total_bytes"]
+    yield f"{plural(report['total_count'], 'live object')}, {size(total)}"
+    rows: list[list[Line]] = [
+        [size(row["bytes"]), percent(row["bytes"], total), f"{row['count']:,}", named(row)]
+        for row in report["rows"]
+    ]
+    yield from columns([heading("size", "share", "objects", report["by"]), *rows], right=range(3))
+    yield from rest_text(len(rows), report["row_count"], "row")
+    if report["by"] == "site" and not any(row["location"] for row in report["rows"]):
+        yield [("For locations, build with -finfo-table-map -fdistinct-constructor-tables.", "note")]
+    yield from limits_text(report)

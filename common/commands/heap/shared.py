@@ -1,0 +1,78 @@
+"""What the heap commands' reports have in common."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING
+
+from ...errors import InspectError
+from ...heap.collector import is_compacting
+from ...heap.graph import Graph
+from ..text import plural
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ...program import Program
+    from ..text import Line, Report, Span
+
+_UNITS = ("B", "kB", "MB", "GB", "TB")
+_BINARY_MAGICS = (b"\x7fELF", b"MDMP")
+
+
+def size(count: int) -> str:
+    power = min(max(len(str(abs(count))) - 1, 0) // 3, len(_UNITS) - 1)
+    return f"{count / 1000**power:.{1 if power else 0}f} {_UNITS[power]}"
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else ""
+
+
+def heading(*titles: str) -> list[Line]:
+    return [[(title, "heading")] for title in titles]
+
+
+def named(entry: Report) -> list[Span]:
+    place: list[Span] = ["  ", (entry["location"], "location")] if entry["location"] else []
+    return [(entry["name"], "name"), *place]
+
+
+def limits_json(program: Program) -> Report:
+    """What an answer leaves out."""
+    graph = program.shared(Graph)
+    caveats = list(graph.caveats)
+    if is_compacting(program):
+        caveats.append("the compacting collector is rewriting the heap, so much of it cannot be read")
+    return {"skipped": graph.skipped, "caveats": caveats}
+
+
+def limits_text(report: Report) -> Iterator[Line]:
+    if report["skipped"]:
+        yield [
+            (f"Skipped {plural(report['skipped'], 'damaged pointer')}; `heap verify` says where.", "problem")
+        ]
+
+
+def rest_text(shown: int, total: int, noun: str) -> Iterator[Line]:
+    if total > shown:
+        yield [(f"... and {plural(total - shown, f'more {noun}')}; --limit 0 shows all", "note")]
+
+
+def node_named(program: Program, expression: str) -> int:
+    """The node of the object at an address that the user typed."""
+    address = program.address(expression)
+    closure = program.closures.at(address)
+    node = program.shared(Graph).node_at(closure.address)
+    if not node:
+        raise InspectError(f"nothing live points to {address:#x}: it is garbage, or an unused static closure")
+    return node
+
+
+def write_output(path: str, text: str) -> None:
+    if os.path.isfile(path):
+        with open(path, "rb") as existing:
+            if existing.read(4) in _BINARY_MAGICS:
+                raise InspectError(f"{path} is a program or a core; choose another name after -o")
+    with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.write(text)

@@ -1,0 +1,23 @@
+"""The whole heap as a graph, and the analyses over it. Importing this loads numpy and scipy."""
+
+from __future__ import annotations
+
+import os
+from importlib import import_module
+
+
+def _load_libraries() -> None:
+    """OpenBLAS starts a thread per core as it loads. Those spin, and in gdb they would take its signals."""
+    name = "OPENBLAS_NUM_THREADS"
+    before = os.environ.get(name)
+    os.environ[name] = "1"
+    try:
+        import_module("scipy.sparse.csgraph")
+    finally:
+        if before is None:
+            del os.environ[name]
+        else:
+            os.environ[name] = before
+
+
+_load_libraries()

@@ -1,0 +1,90 @@
+"""Live objects, counted in groups."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..cost_centres import cost_centres
+from ..errors import DamageError, InspectError
+from .arrays import distinct, slices, totals
+from .graph import Graph
+from .labels import Label, Labels
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..program import Program
+
+_SHOWN_CENTRES = 3
+
+
+class Row(NamedTuple):
+    name: str
+    location: str | None
+    objects: int
+    bytes: int
+
+
+def census(program: Program, by: str = "constructor") -> list[Row]:
+    """Largest first. `by` is "constructor", "type", "site", "module" or "cost-centre"."""
+    sums: dict[Label, tuple[int, int]] = {}
+    for label, count, size in _by_cost_centre(program) if by == "cost-centre" else _by_kind(program, by):
+        before = sums.get(label, (0, 0))
+        sums[label] = before[0] + count, before[1] + size
+    rows = [Row(label.name, label.location, *both) for label, both in sums.items()]
+    return sorted(rows, key=lambda row: (-row.bytes, row.name, row.location or ""))
+
+
+def kind_totals(program: Program) -> list[tuple[int, int, int]]:
+    """The count and bytes of each kind that has live objects in the heap."""
+    graph = program.shared(Graph)
+    counts = np.zeros(len(graph.kinds), np.int64)
+    for part in slices(graph.heap_end):
+        counts += np.bincount(graph.kind[part][graph.live[part]], minlength=len(counts))
+    live = graph.live[graph.sized_nodes]
+    sizes = counts * graph.kinds.size[: len(counts)]
+    sizes += totals(graph.kind[graph.sized_nodes[live]], graph.tail_bytes[live], len(counts))
+    return [(kind, int(counts[kind]), int(sizes[kind])) for kind in np.flatnonzero(counts).tolist()]
+
+
+def _by_kind(program: Program, by: str) -> Iterator[tuple[Label, int, int]]:
+    kinds, labels = program.shared(Graph).kinds, program.shared(Labels)
+    for kind, count, size in program.shared(kind_totals):
+        if by == "constructor":
+            label = Label(labels.constructor(kind))
+        elif by == "type":
+            label = Label(kinds.table(kind).type.name)
+        elif by == "module":
+            label = Label(labels.of_kind(kind).module or "(no module)")
+        else:
+            label = labels.of_kind(kind)._replace(module=None)
+        yield label, count, size
+
+
+def _by_cost_centre(program: Program) -> Iterator[tuple[Label, int, int]]:
+    if not program.runtime.way.profiled:
+        raise InspectError("only a program built with -prof has cost centres; try --by site")
+    graph = program.shared(Graph)
+    for part in slices(graph.heap_end):
+        nodes = np.flatnonzero(graph.live[part]) + part.start
+        stacks = graph.space.field(graph.positions[nodes], "StgHeader.prof.ccs")
+        known = distinct(stacks)
+        groups = known.searchsorted(stacks)
+        counts, sizes = (totals(groups, weights, len(known)) for weights in (None, graph.sizes_of(nodes)))
+        for stack, count, size in zip(known.tolist(), counts.tolist(), sizes.tolist()):
+            yield _stack_label(program, stack), count, size
+
+
+def _stack_label(program: Program, stack: int) -> Label:
+    try:
+        centres = cost_centres(program, stack)
+    except DamageError:
+        centres = []
+    if not centres:
+        return Label("(no cost centre)")
+    # Every stack ends in MAIN.
+    names = [f"{centre.module}.{centre.label}" for centre in centres[:-1] or centres]
+    more = ["..."] if len(names) > _SHOWN_CENTRES else []
+    return Label(" < ".join(names[:_SHOWN_CENTRES] + more), centres[0].location)

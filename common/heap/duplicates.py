@@ -1,0 +1,156 @@
+"""Byte arrays and Strings that are in the heap more than once."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from hashlib import blake2b
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..closure_types import CONSTRUCTORS, INDIRECTIONS, ClosureType
+from ..errors import DamageError
+from .arrays import largest, lookup, run_starts, runs, totals
+from .graph import Graph
+from .labels import Labels
+from .progress import progress
+
+if TYPE_CHECKING:
+    from ..program import Program
+    from .arrays import Array
+
+_DIGEST_BYTES = 16
+_MAX_INDIRECTIONS = 8
+_LIST_MODULES = ("GHC.Types", "GHC.Internal.Types")
+
+
+class Duplicate(NamedTuple):
+    kind: str  # "bytes" or "string"
+    length: int  # in bytes or characters
+    copies: int
+    wasted: int  # the bytes that sharing one copy would free
+    example: int
+
+
+class _Copies(NamedTuple):
+    kind: str
+    nodes: Array
+    digests: tuple[Array, ...]
+    lengths: Array
+    sizes: Array
+
+
+def duplicates(program: Program, limit: int) -> tuple[int, list[Duplicate]]:
+    """The bytes wasted in all, and the contents that waste the most."""
+    graph, total, found = program.shared(Graph), 0, []
+    for kind, nodes, digests, lengths, sizes in (_byte_arrays(graph), _strings(graph)):
+        if not len(nodes):
+            continue
+        order = np.lexsort((*digests, lengths))
+        firsts = np.flatnonzero(np.any([run_starts(key[order]) for key in (*digests, lengths)], axis=0))
+        wasted = np.add.reduceat(sizes[order], firsts) - np.maximum.reduceat(sizes[order], firsts)
+        copies, examples = np.diff(firsts, append=len(order)), order[firsts]
+        total += int(wasted.sum())
+        shown = np.flatnonzero(wasted)
+        found += [
+            Duplicate(
+                kind,
+                int(lengths[examples[n]]),
+                int(copies[n]),
+                int(wasted[n]),
+                graph.address(nodes[examples[n]]),
+            )
+            for n in shown[largest(wasted[shown], limit)]
+        ]
+    return total, sorted(found, key=lambda each: -each.wasted)[: limit or None]
+
+
+def _byte_arrays(graph: Graph) -> _Copies:
+    space, program = graph.space, graph.program
+    nodes = graph.live_among([ClosureType.ARR_WORDS])
+    nodes = nodes[~np.isin(nodes, list(graph.malformed))]
+    lengths = space.field(graph.positions[nodes], "StgArrBytes.bytes").view(np.int64)
+    _, same, counts = np.unique(lengths, return_inverse=True, return_counts=True)
+    nodes, lengths = nodes[counts[same] > 1], lengths[counts[same] > 1]
+    starts = space.addresses(graph.positions[nodes]).view(np.int64) + program.runtime.layout.offset(
+        "StgArrBytes.payload"
+    )
+    digests, readable = np.zeros((len(nodes), _DIGEST_BYTES // 8), np.uint64), np.zeros(len(nodes), bool)
+    with progress(program, "comparing byte arrays") as advance:
+        for _, run in runs(starts // space.blocks.megablock_size):
+            advance(run.start / len(nodes))
+            offsets = starts[run] - starts[run.start]
+            ends = offsets + lengths[run]
+            with suppress(DamageError):
+                data = memoryview(program.memory.view(int(starts[run.start]), int(ends.max())))
+                spans = zip(offsets.tolist(), ends.tolist())
+                joined = b"".join([blake2b(data[a:b], digest_size=_DIGEST_BYTES).digest() for a, b in spans])
+                digests[run], readable[run] = np.frombuffer(joined, np.uint64).reshape(len(ends), -1), True
+    nodes = nodes[readable]
+    return _Copies("bytes", nodes, tuple(digests[readable].T), lengths[readable], graph.sizes_of(nodes))
+
+
+def _named(graph: Graph, constructor: str) -> Array:
+    """By node: whether it is one of the constructors of lists and characters."""
+    labels, names = graph.program.shared(Labels), {f"{module}.{constructor}" for module in _LIST_MODULES}
+    wanted = graph.kinds.among(CONSTRUCTORS)
+    wanted[wanted] = [labels.constructor(kind) in names for kind in np.flatnonzero(wanted).tolist()]
+    return lookup(wanted, graph.kind)
+
+
+def _evaluated(graph: Graph, edges: Array) -> Array:
+    nodes, indirect = lookup(graph.targets, edges), graph.kinds.among(INDIRECTIONS)
+    for _ in range(_MAX_INDIRECTIONS):
+        through = np.flatnonzero(lookup(indirect, lookup(graph.kind, nodes)))
+        if not len(through):
+            break
+        nodes[through] = graph.targets[graph.starts[nodes[through] + 1] - 1]
+    return nodes
+
+
+def _code_points(graph: Graph, characters: Array) -> Array:
+    offset, static = graph.program.runtime.layout.sizes["StgHeader"], characters >= graph.heap_end
+    points = np.zeros(len(characters), np.uint64)
+    points[~static] = graph.space.gather(graph.positions[characters[~static]], offset)
+    shared = np.zeros(graph.root - graph.heap_end, np.uint64)
+    for index in np.flatnonzero(np.bincount(characters[static] - graph.heap_end)).tolist():
+        with suppress(DamageError):
+            shared[index] = graph.program.memory.word(graph.address(graph.heap_end + index) + offset)
+    points[static] = shared[characters[static] - graph.heap_end]
+    return points
+
+
+def _mixed(values: Array) -> Array:
+    """Multiply and fold, so that every bit of the result depends on every bit given."""
+    for _ in range(2):
+        values = (values ^ values >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    return values
+
+
+def _strings(graph: Graph) -> _Copies:
+    """Each round doubles how much of the rest of its list a cell's digest covers."""
+    cells = np.flatnonzero((_named(graph, ":") & graph.live)[: graph.heap_end])
+    heads = _evaluated(graph, graph.starts[cells + 1] - 2)
+    of_text = lookup(_named(graph, "C#"), heads)
+    cells, heads = cells[of_text], heads[of_text]
+    count = len(cells)
+    ended, unevaluated = count, count + 1
+    number = np.where(_named(graph, "[]"), np.int32(ended), np.int32(unevaluated))
+    number[cells] = np.arange(count, dtype=np.int32)
+    rest = lookup(number, _evaluated(graph, graph.starts[cells + 1] - 1))
+    holders = totals(rest, None, count + 2)[:count]
+    digests, lengths = _mixed(_code_points(graph, heads) + np.uint64(1)), np.ones(count, np.int64)
+    # A tail that several strings share is not one that any of them wastes.
+    sizes, unshared = np.where(holders > 1, 0, graph.sizes_of(cells)), holders <= 1
+    active = np.flatnonzero(rest < count)
+    for _ in range(count.bit_length() + 1):
+        graph.program.backend.poll_interrupt()
+        ahead = rest[active]
+        digests[active] = _mixed(_mixed(digests[active]) + digests[ahead])
+        lengths[active] += lengths[ahead]
+        sizes[active] += sizes[ahead] * unshared[active]
+        unshared[active] &= unshared[ahead]
+        rest[active] = rest[ahead]
+        active = active[rest[active] < count]
+    whole = (holders == 0) & (rest == ended)
+    return _Copies("string", cells[whole], (digests[whole],), lengths[whole], sizes[whole])

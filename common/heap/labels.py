@@ -1,0 +1,153 @@
+"""Words for the heap's objects, and for the pointers between them."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..closure_shapes import Tail
+from ..closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
+from ..errors import DamageError
+from ..frame_names import describe_frame
+from ..naming import name_of_symbol
+from .graph import Graph
+
+if TYPE_CHECKING:
+    from ..frames import Frame
+    from ..program import Program
+    from .arrays import Array
+
+_STATES = ("_CLEAN", "_DIRTY")
+
+
+class Label(NamedTuple):
+    name: str  # "Main.Order", "thunk in Main.total", "ARR_WORDS"
+    location: str | None = None  # where it was allocated
+    module: str | None = None  # the module that allocated it or, failing that, defines it
+
+
+class Labels:
+    """Use `program.shared(Labels)`."""
+
+    def __init__(self, program: Program) -> None:
+        self._program = program
+        self._graph = program.shared(Graph)
+        self._kinds = self._graph.kinds
+        self._labels: dict[int, Label] = {0: Label("no closure")}
+
+    def constructor(self, kind: int) -> str:
+        """The name that `+RTS -hT` gives, without its package: a constructor, else a closure type."""
+        table = self._kinds.table(kind)
+        with suppress(DamageError):
+            if table.type in CONSTRUCTORS:
+                return self._program.tables.constructor(table).qualified
+        return table.type.name
+
+    def of_kind(self, kind: int) -> Label:
+        if kind not in self._labels:
+            self._labels[kind] = self._label(kind)
+        return self._labels[kind]
+
+    def _label(self, kind: int) -> Label:
+        table, name = self._kinds.table(kind), self.constructor(kind)
+        if table.type in FUNCTIONS or table.type in THUNKS:
+            code = self._program.names.of_table(table)
+            what = (
+                "function" if table.type in FUNCTIONS else "thunk" if code.source == "runtime" else "thunk in"
+            )
+            return Label(f"{what} {code.title(table.address)}", code.location, code.module)
+        if table.type not in CONSTRUCTORS:
+            return Label(name.removesuffix(_STATES[0]).removesuffix(_STATES[1]))
+        entry, module = self._program.ipe.lookup(table.address), None
+        with suppress(DamageError):
+            module = self._program.tables.constructor(table).module or None
+        return Label(name, entry.location, entry.module) if entry else Label(name, None, module)
+
+    def of_node(self, node: int) -> Label:
+        graph = self._graph
+        if graph.type(node) == ClosureType.IND_STATIC:
+            return self._caf(graph.address(node))
+        if graph.type(node) == ClosureType.TSO:
+            with suppress(DamageError):
+                return Label(f"thread {self._program.runtime.field(graph.address(node), 'StgTSO.id')}")
+        return self.of_kind(int(graph.kind[node]))
+
+    def _caf(self, address: int) -> Label:
+        program, code = self._program, None
+        with suppress(DamageError):
+            table = program.tables.find(program.runtime.field(address, "StgIndStatic.saved_info"))
+            code = program.names.of_table(table) if table and table.type == ClosureType.THUNK_STATIC else None
+        if not (code and code.name) and (symbol := program.runtime.images.symbol_at(address)):
+            code = name_of_symbol(symbol)
+        if code is None:
+            return Label(f"CAF {address:#x}")
+        return Label(f"CAF {code.title(address)}", code.location, code.module)
+
+    @cached_property
+    def classes(self) -> Array:
+        """By kind: one kind for all the tables of a constructor, or all the states of a mutable object."""
+        first: dict[object, int] = {}
+        with_code = self._kinds.among(FUNCTIONS | THUNKS)
+        keys = (
+            kind if with_code[kind] or not kind else self.constructor(kind).replace(*_STATES)
+            for kind in range(len(self._kinds))
+        )
+        return np.array([first.setdefault(key, kind) for kind, key in enumerate(keys)], np.int32)
+
+    def edge_between(self, holder: int, node: int) -> int:
+        return int(self._graph.starts[holder] + np.argmax(self._graph.successors(holder) == node))
+
+    def field(self, edge: int) -> str:
+        """Which part of its holder an edge is."""
+        graph = self._graph
+        holder = int(graph.holders(np.array([edge]))[0])
+        start, shape = graph.first_own_edge(holder), self._kinds.shapes[graph.kind[holder]]
+        if edge < start:
+            return "as the key of a weak pointer"
+        if shape.tail is Tail.POINTERS:
+            return f"element {edge - start}"
+        with suppress(DamageError):
+            closure = self._program.closures.at(graph.address(holder))
+            fields = [field for field in (*closure.fields(), *closure.items()) if field.is_pointer]
+            if edge - start < self._kinds.count[graph.kind[holder]]:
+                name = closure.shape.slots[edge - start].name
+            else:
+                matches = self._lead_like(edge, [field.value for field in fields])
+                name = fields[matches[-1]].name if matches else ""
+            if name:
+                return f"field {name}"
+            if frame := self.frame(edge):
+                return f"frame {describe_frame(self._program, frame).text}"
+        return "code"
+
+    def _lead_like(self, edge: int, values: list[int]) -> list[int]:
+        """The indices of the values that lead where an edge does."""
+        graph, pointers = self._graph, np.array(values, np.uint64)
+        if graph.targets[edge]:
+            return list(np.flatnonzero(graph.nodes_at(pointers) == graph.targets[edge]).tolist())
+        untagged = pointers & ~np.uint64(graph.space.word - 1)
+        return list(np.flatnonzero(untagged == graph.pointer(edge) & -graph.space.word).tolist())
+
+    def frame(self, edge: int) -> Frame | None:
+        """The innermost frame, in the stack that holds an edge, that leads where the edge does."""
+        graph, program = self._graph, self._program
+        frames: list[Frame] = []
+        values: list[int] = []
+        with suppress(DamageError):
+            stack = program.closures.at(graph.address(int(graph.holders(np.array([edge]))[0])))
+            if stack.shape.tail not in (Tail.STACK, Tail.FRAMES):
+                return None
+            live = graph.live_stacks.get(stack.address)
+            start, end = (
+                (live, program.walker.bounds(stack.address)[1]) if live else program.frames.extent(stack)
+            )
+            for frame in program.frames.between(start, end):
+                held = [field.value for field in program.frames.fields(frame) if field.is_pointer]
+                held += filter(None, [program.tables.srt(frame.table)])
+                frames += [frame] * len(held)
+                values += held
+        matches = self._lead_like(edge, values)
+        return frames[matches[0]] if matches else None

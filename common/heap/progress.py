@@ -1,0 +1,37 @@
+"""A status line for long work."""
+
+from __future__ import annotations
+
+import os
+import time
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterator
+
+    from ..program import Program
+
+_STDERR = 2
+_QUIET_SECONDS = 0.5
+_REFRESH_SECONDS = 0.1
+
+
+@contextmanager
+def progress(program: Program, task: str) -> Iterator[Callable[[float], None]]:
+    """Yields a function to call with the fraction done. It shows that on a terminal, and notices Ctrl-C."""
+    visible = os.isatty(_STDERR) and os.environ.get("TERM") != "dumb"
+    due, shown = time.monotonic() + _QUIET_SECONDS, False
+
+    def advance(fraction: float) -> None:
+        nonlocal due, shown
+        program.backend.poll_interrupt()
+        if visible and time.monotonic() >= due:
+            due, shown = time.monotonic() + _REFRESH_SECONDS, True
+            os.write(_STDERR, f"\r{task}: {fraction:.0%}\x1b[K".encode())
+
+    try:
+        yield advance
+    finally:
+        if shown:
+            os.write(_STDERR, b"\r\x1b[K")

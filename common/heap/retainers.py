@@ -1,0 +1,123 @@
+"""Shortest paths from a root to some objects."""
+
+from __future__ import annotations
+
+from array import array
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..closure_types import INDIRECTIONS
+from .arrays import distinct, lookup
+from .graph import Graph
+from .labels import Labels
+
+if TYPE_CHECKING:
+    from ..program import Program
+    from .arrays import Array
+
+_SAMPLES = 200
+_MAX_REFERRERS = 64
+
+
+class Path(NamedTuple):
+    nodes: Array  # from what a root points at, to the target
+    share: float | None = None  # of the targets, how many have a shortest path like this one
+
+
+def _climb(parents: Array, node: int, marks: Array | None = None) -> Array:
+    """The path down to a node, from below the root or from below the first marked node."""
+    path, above = array("i"), parents.data
+    add = path.append
+    if marks is None:
+        while node >= 0:
+            add(node)
+            node = above[node]
+        path.pop()
+    else:
+        marked = marks.data
+        while not marked[node]:
+            add(node)
+            node = above[node]
+    return np.frombuffer(path, np.int32)[::-1]
+
+
+def paths_to_object(program: Program, node: int, limit: int) -> list[Path]:
+    """The shortest path through each of the nearest referrers."""
+    graph = program.shared(Graph)
+    parents = graph.parents
+    if parents[node] < 0:
+        return []
+    paths = [_climb(parents, node)]
+    others = np.zeros(len(parents), bool)
+    others[graph.holders(np.flatnonzero(graph.targets == node))] = True
+    others[[node, graph.root, parents[node]]] = False
+    order = graph.whole.order
+    steps = 0
+    for referrer in order[lookup(others, order)][: max(limit, _MAX_REFERRERS)].tolist():
+        if len(paths) == limit or steps > len(order):
+            break
+        path = _climb(parents, referrer)
+        steps += len(path)
+        if node not in path:
+            paths.append(np.append(path, node))
+    return [Path(path) for path in paths]
+
+
+def paths_to_kinds(program: Program, wanted: Array, limit: int) -> list[Path]:
+    """The shortest path of all, and a short one for each other way in which many such objects are held.
+
+    The ways are told apart by the CAF and the sorts of object that they pass, in an even sample.
+    """
+    graph = program.shared(Graph)
+    matches = lookup(wanted, graph.kind)
+    if np.any(matches[: graph.heap_end] & graph.live[: graph.heap_end]):
+        matches[graph.heap_end :] = False
+    found = graph.exact.order[lookup(matches, graph.exact.order)]
+    if graph.whole is not graph.exact:
+        matches[found] = False
+        found = np.append(found, graph.whole.order[lookup(matches, graph.whole.order)])
+    if not len(found):
+        return []
+    samples = found[distinct(np.linspace(0, len(found) - 1, _SAMPLES).round().astype(np.int64))].tolist()
+    ways = _Ways(program)
+    groups: dict[int, list[int]] = {}
+    for node in samples:
+        groups.setdefault(ways.of(node), []).append(node)
+    nearest, *rest = groups.values()
+    chosen = [nearest, *sorted(rest, key=len, reverse=True)][: limit or None]
+    return [Path(_climb(graph.parents, group[0]), len(group) / len(samples)) for group in chosen]
+
+
+class _Ways:
+    """Numbers the ways in which objects are held. No node is visited twice, however long the paths."""
+
+    def __init__(self, program: Program) -> None:
+        self._graph = graph = program.shared(Graph)
+        self._classes = np.where(graph.kinds.among(INDIRECTIONS), 0, program.shared(Labels).classes)
+        self._ways: list[tuple[int, ...]] = [(), (0,)]
+        self._numbers: dict[tuple[int, ...], int] = {(0,): 1}
+        self._marks = np.zeros(len(graph.parents), np.int32)
+        self._marks[graph.root] = 1
+
+    def _number(self, way: tuple[int, ...]) -> int:
+        if way not in self._numbers:
+            self._numbers[way] = len(self._ways)
+            self._ways.append(way)
+        return self._numbers[way]
+
+    def of(self, node: int) -> int:
+        graph, marks = self._graph, self._marks
+        path = _climb(graph.parents, node, marks)
+        if len(path):
+            way = self._ways[marks[graph.parents[path[0]]]]
+            statics = np.flatnonzero(path >= graph.heap_end)
+            if len(statics):
+                way, path = (0, -int(path[statics[-1]])), path[statics[-1] :]
+            classes = np.where(path < graph.heap_end, self._classes[graph.kind[path]], 0)
+            new = set(np.flatnonzero(np.bincount(classes)).tolist()) - set(way)
+            firsts = sorted(int(np.argmax(classes == each)) for each in new)
+            for start, end in zip([0, *firsts], [*firsts, len(path)]):
+                marks[path[start:end]] = self._number(way)
+                way += tuple(classes[end : end + 1].tolist())
+        return int(marks[node])

@@ -1,0 +1,287 @@
+"""A sanity check of the live heap that needs no debug runtime."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..closure_types import ARRAYS, CONSTRUCTORS, FUNCTIONS, ClosureType
+from ..errors import DamageError, InspectError
+from .arrays import Column, distinct, lookup, runs, slices
+from .collector import is_collecting, is_compacting, remembered
+from .graph import Graph
+from .labels import Label, Labels
+from .space import Use
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..program import Program
+    from .arrays import Array
+
+T = ClosureType
+KINDS = ("invalid_header", "dangling", "malformed", "wrong_tag", "unrecorded")
+
+_ANY_TAG = (T.PAP, T.BCO, T.WHITEHOLE, T.IND_STATIC, T.COMPACT_NFDATA)
+_SKIPPED_WHEN_CLEAN = (T.MUT_ARR_PTRS_CLEAN, T.SMALL_MUT_ARR_PTRS_CLEAN)
+_C_STACK_WORDS = 64
+_SI_TKILL = -6  # the si_code of abort()
+_CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
+_DANGLING = {
+    Use.NONE: "is not in any block of the heap",
+    Use.FREE: "is in a free block",
+    Use.IDLE: "is in a part of the nursery that the last collection emptied",
+    Use.USED: "is past the last object of its block",
+}
+
+
+class Problem(NamedTuple):
+    kind: str  # one of KINDS
+    holder: int  # the address of the object at fault, or 0 for a root
+    holder_name: str
+    holder_location: str | None
+    field: str
+    pointer: int
+    message: str
+
+
+class Verdict(NamedTuple):
+    objects: int
+    counts: dict[str, int]  # by kind, of those that occur
+    problems: list[Problem]  # the first few of each kind
+    collecting: bool
+    unchecked: list[str]
+
+
+def verify(program: Program, limit: int = 20) -> Verdict:
+    """`limit` bounds the problems described, not those counted; 0 describes all."""
+    return _Check(program, limit).run()
+
+
+class _Check:
+    def __init__(self, program: Program, limit: int) -> None:
+        self._program = program
+        self._graph = program.shared(Graph)
+        self._space = self._graph.space
+        self._labels = program.shared(Labels)
+        self._limit = limit or None
+        self._counts: dict[str, int] = {}
+        self._problems: list[Problem] = []
+
+    def run(self) -> Verdict:
+        graph = self._graph
+        self._exact = graph.exact.parents >= 0
+        self._collecting = is_collecting(graph)
+        unchecked = list(graph.caveats)
+        objects = int(np.count_nonzero(graph.live[: graph.heap_end]))
+        if is_compacting(self._program):
+            return Verdict(
+                objects, {}, [], True, ["the compacting collector is rewriting the heap: nothing was checked"]
+            )
+        stale = self._stale()
+        self._trusted = self._trusted_holders(stale)
+        self._check_pointers(stale)
+        self._check_shapes()
+        self._check_tags(stale)
+        if self._collecting:
+            unchecked.append("a collection is under way, so the mutable lists were not checked")
+        else:
+            try:
+                self._check_generations(stale)
+            except DamageError as error:
+                unchecked.append(f"the mutable lists cannot be read: {error}")
+        return Verdict(objects, self._counts, self._problems[: self._limit], self._collecting, unchecked)
+
+    @cached_property
+    def _blocks(self) -> Array:
+        """By node of the heap."""
+        blocks: Array = self._graph.positions // self._space.block_words
+        return blocks
+
+    def _stale(self) -> Array:
+        """By node: whether it is only what an earlier use of its block left behind."""
+        graph, space = self._graph, self._space
+        stale = np.zeros(len(graph.kind), bool)
+        if not self._collecting:
+            lagging = np.isin(space.head, space.allocating) | space.segments | space.flagged("BF_LARGE")
+            limits = np.where(lagging | space.flagged("BF_COMPACT"), space.end, space.filled)
+            stale[1 : graph.heap_end] = (graph.positions >= lookup(limits, self._blocks))[1:]
+        return stale
+
+    def _trusted_holders(self, stale: Array) -> Array:
+        """A guess from a register may lead to a half-built or long-dead object, but only in places."""
+        graph, space = self._graph, self._space
+        unsure = (
+            np.isin(space.head, space.allocating) | space.flagged("BF_NONMOVING") | space.flagged("BF_SWEPT")
+        )
+        trusted = self._exact.copy()
+        trusted[: graph.heap_end] |= graph.live[: graph.heap_end] & ~lookup(unsure, self._blocks)
+        trusted[graph.root] = True
+        trusted &= ~stale
+        # The runtime's C code passes through states that would be damage if it stopped there.
+        in_hand = self._in_hand
+        trusted[in_hand[self._collecting | graph.kinds.among([T.TSO, T.STACK])[graph.kind[in_hand]]]] = False
+        return trusted
+
+    @cached_property
+    def _in_hand(self) -> Array:
+        """The objects that an interrupted OS thread may be halfway through changing."""
+        program, graph, machine = self._program, self._graph, self._program.runtime.machine
+        fault = program.backend.fault()
+        crashed = (
+            fault
+            and fault.signal in _CRASHES
+            and (fault.code is None or fault.code > 0 or fault.code == _SI_TKILL)
+        )
+        values: list[int] = []
+        for thread in program.backend.os_threads():
+            if not (crashed and fault and thread == fault.thread):
+                with suppress(InspectError):
+                    registers = program.backend.registers(thread)
+                    values += registers.values()
+                    values += program.memory.words(registers.get(machine.c_sp, 0), _C_STACK_WORDS)
+                values += [v for each in graph.running if each.os_thread == thread for _, v in each.guesses]
+        pointers = distinct(np.array([value % (1 << 64) for value in values], np.uint64))
+        nodes = np.append(graph.nodes_around(self._space.positions(pointers)), graph.nodes_at(pointers))
+        return nodes[nodes > 0]
+
+    def _report(self, kind: str, edges: Array, message: Callable[[int], str]) -> None:
+        graph = self._graph
+        edges = edges[self._trusted[graph.holders(edges)] & ~graph.is_reserve(edges)]
+        if len(edges):
+            self._counts[kind] = self._counts.get(kind, 0) + len(edges)
+        for edge, holder in zip(edges[: self._limit].tolist(), graph.holders(edges[: self._limit]).tolist()):
+            if holder == graph.root:
+                root = graph.root_of_edge(edge)
+                number = f" {root.label}" if root.kind == "stable_pointer" else ""
+                address, label, field = 0, Label(root.kind.replace("_", " ") + number), "root"
+            else:
+                address, label, field = (
+                    graph.address(holder),
+                    self._labels.of_node(holder),
+                    self._labels.field(edge),
+                )
+            problem = Problem(
+                kind, address, label.name, label.location, field, graph.pointer(edge), message(edge)
+            )
+            self._problems.append(problem)
+
+    def _check_pointers(self, stale: Array) -> None:
+        graph, space = self._graph, self._space
+        positions = space.positions(graph.broken_addresses)
+        inside = positions < space.words
+        blocks = np.where(inside, positions // space.block_words, 0)
+        allocated = inside & (space.use[blocks] == Use.USED)
+        allocated &= (positions < space.filled[blocks]) | np.isin(blocks, space.allocating) | self._collecting
+        static = np.flatnonzero(~inside & self._trusted[graph.holders(graph.broken_edges)])
+        allocated[static] = [
+            bool(self._program.runtime.images.at(a)) for a in graph.broken_addresses[static].tolist()
+        ]
+        self._report("invalid_header", graph.broken_edges[allocated], self._invalid_header)
+        if not self._collecting:
+            self._report(
+                "invalid_header", graph.forwarded_edges, lambda _: "is reached through a forwarding pointer"
+            )
+        self._report("dangling", graph.broken_edges[~allocated], self._dangling)
+        if np.any(stale & graph.live):
+            self._report("dangling", np.flatnonzero(lookup(stale, graph.targets)), self._dangling)
+
+    def _invalid_header(self, edge: int) -> str:
+        try:
+            header = self._program.memory.word(self._graph.pointer(edge) & -self._space.word)
+        except DamageError:
+            return "cannot be read"
+        return f"has the header {header:#x}, which starts no closure"
+
+    def _dangling(self, edge: int) -> str:
+        space, pointer = self._space, self._graph.pointer(edge)
+        position = space.position(pointer)
+        if position < space.words:
+            return _DANGLING[Use(space.use[position // space.block_words])]
+        return "is null" if pointer < space.word else "is outside the heap and the program"
+
+    def _check_shapes(self) -> None:
+        graph = self._graph
+        nodes = [node for node in sorted(graph.malformed) if self._trusted[node]]
+        if nodes:
+            self._counts["malformed"] = len(nodes)
+        for node in nodes[: self._limit]:
+            label, address = self._labels.of_node(node), graph.address(node)
+            self._problems.append(
+                Problem("malformed", address, *label[:2], "", address, graph.malformed[node])
+            )
+
+    def _allowed_tags(self, kind: int) -> int:
+        """A bit for each tag that a pointer to this kind may have. No tag is always allowed."""
+        table, highest = self._graph.kinds.tables[kind], self._space.word - 1
+        with suppress(DamageError):
+            if table is None or table.type in _ANY_TAG:
+                return 0xFF
+            if table.type in CONSTRUCTORS:
+                # Before 9.0, every constructor of a large family could have the tag 1.
+                return (
+                    1
+                    | 1 << min(table.srt_or_tag + 1, highest)
+                    | (self._program.runtime.version < (9, 0, 0)) << 1
+                )
+            arity = self._program.tables.arity(table) if table.type in FUNCTIONS else 0
+            return 1 | 1 << arity if arity <= highest else 1
+        return 0xFF
+
+    def _check_tags(self, stale: Array) -> None:
+        graph = self._graph
+        allowed = lookup(np.array([*map(self._allowed_tags, range(len(graph.kinds)))], np.uint8), graph.kind)
+        allowed[stale] = 0xFF
+
+        def message(edge: int) -> str:
+            name = self._labels.of_node(int(graph.targets[edge])).name
+            return f"has the tag {graph.tags[edge]}, which does not fit its {name}"
+
+        self._report(
+            "wrong_tag", np.flatnonzero(lookup(allowed, graph.targets) >> graph.tags & 1 == 0), message
+        )
+
+    def _check_generations(self, stale: Array) -> None:
+        graph, space = self._graph, self._space
+        ages = np.full(len(graph.kind), len(space.generations) - 1, np.uint8)
+        ages[1 : graph.heap_end] = lookup(space.generation, self._blocks)[1:]
+        ages[stale] = len(space.generations) - 1
+        found = Column(np.int64)
+        for part in slices(graph.root):
+            starts = graph.starts[part.start : part.stop + 1]
+            held = lookup(ages, graph.targets[starts[0] : starts[-1]])
+            found.extend(np.flatnonzero(held < np.repeat(ages[part], np.diff(starts))) + starts[0])
+        edges = found.take()
+        edges = edges[~np.isin(edges, graph.weak_edges)]
+        holders = graph.holders(edges)
+        listed, excused = np.zeros(len(ages), bool), np.zeros(len(ages), bool)
+        listed[remembered(graph)] = True
+        excused[self._in_hand] = excused[graph.roots_of_kind("caf")] = True
+        edges, holders = edges[~excused[holders]], holders[~excused[holders]]
+
+        def message(reason: str) -> Callable[[int], str]:
+            return lambda edge: f"is in generation {ages[graph.targets[edge]]}, and its older holder {reason}"
+
+        self._report("unrecorded", edges[~listed[holders]], message("is on no mutable list"))
+        edges, holders = edges[listed[holders]], holders[listed[holders]]
+        clean = graph.kinds.among(_SKIPPED_WHEN_CLEAN)[graph.kind[holders]]
+        self._report("unrecorded", edges[clean], message("is marked clean"))
+        carded = graph.kinds.type[graph.kind[holders]] == T.MUT_ARR_PTRS_DIRTY
+        unmarked = self._unmarked_cards(edges[carded], holders[carded])
+        self._report("unrecorded", unmarked, message("has that element's card unmarked"))
+
+    def _unmarked_cards(self, edges: Array, holders: Array) -> Array:
+        """Of a dirty array, a minor collection scans only the stretches whose card is marked."""
+        graph, program = self._graph, self._program
+        bits, unmarked = program.runtime.layout.constants["MUT_ARR_PTRS_CARD_BITS"], Column(np.int64)
+        for holder, run in runs(holders):
+            array = program.closures.expect(graph.address(holder), *ARRAYS)
+            table = program.memory.read(
+                array.tail_address + array.length * self._space.word, -(-array.length >> bits)
+            )
+            cards = np.frombuffer(table, np.uint8)[edges[run] - graph.first_own_edge(holder) >> bits]
+            unmarked.extend(edges[run][cards == 0])
+        return unmarked.take()
