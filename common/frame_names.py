@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from .cafs import cafs_by_black_hole
 from .closure_types import FUNCTIONS, THUNKS, ClosureType
 from .errors import DamageError
 from .naming import Name
@@ -103,9 +104,11 @@ def _update(program: Program, frame: Frame) -> FrameName:
 
 
 def _unmarked_thunk(program: Program, frame: Frame) -> InfoTable | None:
-    """A thunk keeps its own header until its thread next pauses."""
+    """A thunk keeps its own header until its thread next pauses, and a CAF keeps it aside."""
     try:
         updatee = program.closures.at(program.runtime.field(frame.address, "StgUpdateFrame.updatee"))
     except DamageError:
         return None
+    if updatee.type == T.BLACKHOLE:
+        return program.shared(cafs_by_black_hole).get(updatee.address)
     return updatee.table if updatee.type in THUNKS else None

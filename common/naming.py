@@ -12,7 +12,7 @@ from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 from .code_tables import CodeTables
 from .errors import DamageError
 from .info_tables import parse_constructor
-from .neighbours import Neighbours
+from .neighbours import LABEL, RETURN_LABEL, Neighbours, symbol_beside
 from .runtime_symbols import RuntimeSymbols
 from .zencoding import parse_symbol
 
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from .target.image import Symbol
 
 _MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at an address
+_MAX_SLOW_ENTRY_BYTES = 512
+_MAX_CLOSURES_BYTES = 1 << 15
 _MAX_CMM_BYTES = 1 << 13
 _STG_SYMBOL = re.compile(r"(?:_*stg_.*|.*_(?:info|entry|ret|slow|fast))(?:\$def)?|StgReturn")
 # The compiler ends local names in a unique, as in `go_s1x` or `r2vq`. A user's `go_slow` must stay whole.
@@ -79,8 +81,8 @@ class Names:
     def _name_table(self, table: InfoTable) -> Name:
         entry = self._ipe.lookup(table.address)
         if entry and entry.label and entry.location:
-            module = self._module_of_file(entry)
-            return Name(entry.label, module, entry.location, entry.type or None, entry.table_name, "ipe")
+            label, module = _WORKER.sub("", entry.label), self._module_of_file(entry)
+            return Name(label, module, entry.location, entry.type or None, entry.table_name, "ipe")
         code = self._tables.entry_code(table.address)
         name = self._by_symbol(table.address) or self._by_symbol(code)
         if table.type in CONSTRUCTORS:
@@ -114,6 +116,11 @@ class Names:
 
     def _name_of_owner(self, frame: InfoTable, entry: Provenance | None) -> Name | None:
         """Of the function or thunk that a return point is part of, whose code comes first."""
+        code = self._tables.entry_code(frame.address)
+        image, label = self._images.at(code), self._images.symbol_at(code)
+        if image and label and RETURN_LABEL.fullmatch(label.name):
+            procedure = symbol_beside(image, code, -1, RETURN_LABEL)
+            return name_of_symbol(procedure) if procedure and parse_symbol(procedure.name) else None
         owner = next(
             (t for t in self._tables_before(frame.address - 1) if t.type not in _RETURN_POINTS), None
         )
@@ -128,8 +135,11 @@ class Names:
     def of_code(self, pc: int) -> Name:
         """The function that an instruction belongs to, be it Haskell or C."""
         name, is_haskell = self._by_symbol(pc), self.is_haskell_code(pc)
-        if is_haskell and (table := self.table_before(pc)) and self.of_table(table).source != "runtime":
+        table = is_haskell and (self.table_before(pc) or self._entered_slowly(pc))
+        if table and self.of_table(table).source != "runtime":
             name = self.of_table(table)
+        elif name is None and is_haskell and (near := self._by_neighbours(pc)).source:
+            name = near
         elif name is None:
             image = self._images.at(pc)
             place = f"{os.path.basename(image.path)}+{pc - image.start:#x}" if image else None
@@ -142,7 +152,7 @@ class Names:
         if image is None or not self._runtime.is_code(pc) or image.has_c_unwind_data(pc):
             return False
         if symbol := self._images.symbol_at(pc):
-            return _STG_SYMBOL.fullmatch(symbol.name) is not None
+            return bool(_STG_SYMBOL.fullmatch(symbol.name) or LABEL.fullmatch(symbol.name))
         if not self._runtime.tables_next_to_code or next(self._tables_before(pc), None):
             return True
         # A Cmm file may start with procedures that have no table.
@@ -153,9 +163,24 @@ class Names:
 
     def table_before(self, pc: int) -> InfoTable | None:
         """The table of the function, thunk or return point whose code holds an instruction."""
+        if self._entered_slowly(pc):
+            return None
         table = next(self._tables_before(pc), None)
         procedure = table and self._recovered.before(pc)
         return None if table and procedure and procedure.address > table.address else table
+
+    def _entered_slowly(self, pc: int) -> InfoTable | None:
+        """The function whose slow entry holds an instruction. That comes before the function's closures."""
+        symbol = self._images.symbol_at(pc)
+        if symbol and not symbol.name.endswith("_slow"):
+            return None
+        if not any(self._code.between(pc + 1, pc + _MAX_SLOW_ENTRY_BYTES)):
+            return None
+        for function in self._code.between(pc + 1, pc + _MAX_CLOSURES_BYTES, FUNCTIONS):
+            entry = self._tables.slow_entry(function)
+            if entry and pc - _MAX_SLOW_ENTRY_BYTES < entry <= pc and not any(self._code.between(entry, pc)):
+                return function
+        return None
 
     def _tables_before(self, pc: int) -> Iterator[InfoTable]:
         """Backwards, without crossing C code or leaving the symbol, or the gap between symbols, of `pc`."""
@@ -171,6 +196,8 @@ class Names:
 
     def _by_symbol(self, address: int) -> Name | None:
         symbol = self._images.symbol_at(address)
+        if symbol and LABEL.fullmatch(symbol.name):
+            return None
         return name_of_symbol(symbol) if symbol else None
 
     def _by_description(self, table: InfoTable) -> Name | None:
@@ -178,7 +205,9 @@ class Names:
             constructor = self._tables.constructor(table)
         except DamageError:
             return None
-        return Name(constructor.name, constructor.module or None, source="description")
+        return (
+            Name(constructor.name, constructor.module, source="description") if constructor.module else None
+        )
 
     def _by_profiling(self, table: InfoTable) -> Name | None:
         try:
@@ -215,7 +244,7 @@ def _as_written(local: str) -> str | None:
 
 def _by_entry(entry: Provenance, *, is_frame: bool) -> Name:
     """For an entry that lacks a label or a location. A return point's own name is only a number."""
-    name = entry.label or None
+    name = _WORKER.sub("", entry.label) or None
     if name is None and not is_frame:
         exported = parse_symbol(entry.table_name)
         local = entry.table_name.removesuffix("_info")

@@ -14,8 +14,17 @@ if TYPE_CHECKING:
     from .info_tables import InfoTables
     from .ipe import IpeIndex
     from .runtime.discovery import Runtime
+    from .target.image import Image, Symbol
 
 _REACH = 4 << 20
+_MAX_LABELS = 256
+# LLVM leaves symbols for code that has nothing but a unique for a name.
+RETURN_LABEL = re.compile(
+    r"(?:_blk_c\w+|(?:block_)?c(?=[a-z]*[0-9A-Z])[0-9A-Za-z]{2,6}_(?:info|ret))(?:\$def)?"
+)
+LABEL = re.compile(
+    RETURN_LABEL.pattern + r"|[rsu](?=[a-z]*[0-9A-Z])[0-9A-Za-z]{2,6}_(?:info|entry|slow)(?:\$def)?"
+)
 _LIBRARY = re.compile(r"libHS(.+)-ghc\d+\.\d+\.\d+")
 _VERSIONED = re.compile(r"-\d+(?:\.\d+)*(?:-.*)?$")
 
@@ -36,6 +45,16 @@ def _shared(first: Origin, second: Origin) -> Origin:
     return first if first == second else Origin(first.unit)
 
 
+def symbol_beside(image: Image, address: int, step: int, skipping: re.Pattern[str]) -> Symbol | None:
+    """The first symbol before (step -1) or after (step 1) an address whose name does not fit a pattern."""
+    for _ in range(_MAX_LABELS):
+        symbol = image.symbols_around(address)[step > 0]
+        if symbol is None or not skipping.fullmatch(symbol.name):
+            return symbol
+        address = symbol.address - (step < 0)
+    return None
+
+
 class Neighbours:
     """Linkers keep a module's code together, and a package's modules."""
 
@@ -50,7 +69,8 @@ class Neighbours:
         image = self._runtime.images.at(address)
         if image is None:
             return Origin()
-        symbols = [parse_symbol(symbol.name) for symbol in image.symbols_around(address) if symbol]
+        sides = (symbol_beside(image, address, step, LABEL) for step in (-1, 1))
+        symbols = [parse_symbol(symbol.name) for symbol in sides if symbol]
         origins = [Origin(symbol.unit or "main", symbol.module) for symbol in symbols if symbol]
         origin = _shared(*origins) if len(origins) == 2 else Origin()
         if not origin.unit and (library := _LIBRARY.match(os.path.basename(image.path))):

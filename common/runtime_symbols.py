@@ -51,6 +51,11 @@ _RUNS = (
     _Run(T.RET_FUN, before="ret_v: ret_p:P ret_n:N ret_f:N ret_d:N+ ret_l:N+ :PP :PPP :PPPP"),
     _Run(T.RET_FUN, before="ret_v: ret_p:P ret_n:N ret_f:N ret_d:N+ ret_l:N+"),
     _Run(T.RET_FUN, after="block_takemvar:P block_readmvar:P block_putmvar:PP block_throwto:PP"),
+    _Run(T.IND, after="IND_STATIC:IND_STATIC"),
+    _Run(
+        "stg_sel_15_noupd_info",
+        after=": ap_1_upd:THUNK_1_0 ap_2_upd:THUNK_2_0" + "".join(f" ap_{n}_upd:THUNK" for n in range(3, 8)),
+    ),
     _Run(T.STOP_FRAME, after="forceIO:"),
     _Run(T.UNDERFLOW_FRAME, after="restore_cccs:N restore_cccs_eval:N :RET_BCO"),
 )
@@ -100,10 +105,10 @@ class RuntimeSymbols:
         return self._runtime.field(self._runtime.capabilities[0], "Capability.f.stgGCEnter1")
 
     def _find(self) -> tuple[dict[str, int], dict[int, int]]:
-        known = {"__stg_gc_enter_1": self._enter, **self._runtime.exports}
         selectors = self._selectors()
-        frames = dict(chain(self._apply_frames(), self._other_frames(known)))
-        addresses = {**{symbol.name: symbol.address for symbol in selectors}, **frames, **known}
+        known = {symbol.name: symbol.address for symbol in selectors}
+        known |= {"__stg_gc_enter_1": self._enter, **self._runtime.exports}
+        addresses = dict(chain(self._apply_frames(), self._other_frames(known))) | known
         return addresses, {symbol.address: symbol.size for symbol in selectors}
 
     def _other_frames(self, known: dict[str, int]) -> Iterator[tuple[str, int]]:

@@ -9,7 +9,7 @@ from ghc_common.neighbours import Origin
 from ghc_common.runtime.variables import FINDERS
 from ghc_common.zencoding import parse_symbol
 from tests.binaries import crashed, locations, opened, shows_the_crash, stripped
-from tests.support import DEFAULT_GHC, check_output, run_json, session
+from tests.support import DEFAULT_GHC, build, check_output, ipe_flags, make_core, run_json, session
 from tests.support.provision import conda_environment, write_script
 
 PARALLEL = ("-threaded", "-fkeep-cafs", "-with-rtsopts=-N3 -xn -G3")
@@ -121,9 +121,12 @@ def test_library_code_is_put_in_its_own_package_or_none(pair):
     full, bare = map(opened, pair)
     placed = 0
     for name, address, size in symbols(pair[0].exe)[::5]:
-        if not size or not name.endswith("_info") or not parse_symbol(name):
+        if not size or not name.endswith(("_info", "_slow")) or not parse_symbol(name):
             continue
         last = address + size - 1
+        if name.endswith("_slow"):
+            assert bare.names.table_before(last) is None, name  # and not the function before it
+            continue
         assert bare.names.table_before(address).address == address, name
         assert bare.names.table_before(last) in (full.names.table_before(last), None), name
         guess, haskell = bare.names.of_code(last), parse_symbol(name)
@@ -132,6 +135,15 @@ def test_library_code_is_put_in_its_own_package_or_none(pair):
             assert guess.module in (None, haskell.module), name
         placed += bool(guess.place)
     assert placed > 50
+
+
+def test_caf_is_named_without_orig_thunk_frames(tmp_path):
+    source = "import Foreign\nimport System.IO.Unsafe\n{-# NOINLINE table #-}\ntable :: Int\n"
+    source += "table = unsafePerformIO (peek nullPtr) + 1\nmain = print table\n"
+    core = make_core(build(source, "9.6.6", ["-O", *ipe_flags("9.6.6")]))
+    for target in (core, stripped(core, tmp_path)):
+        frames = run_json("cli", target, "stack")["frames"]
+        assert "evaluating CAF Main.table" in [frame["description"] for frame in frames]
 
 
 def test_debuggers_show_source_lines_of_a_stripped_program(interface, tmp_path):

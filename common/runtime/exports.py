@@ -18,6 +18,7 @@ _KNOWN_ENTRY = "__stg_gc_enter_1"  # each capability holds its address
 _NEXT_ENTRY = "stg_gc_unpt_r1"
 _ENTRY_WORDS = (2, 3, 4)  # a name, an address, and attributes that depend on the release
 _MAX_ENTRIES = 8192
+_ALIAS = re.compile(r"__(?!stg_)")  # the C compiler's helpers, which may stand for the runtime's own
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w$.@]*", re.ASCII)
 
 
@@ -33,7 +34,8 @@ def exported_addresses(runtime: Runtime) -> dict[str, int]:
             for words in _ENTRY_WORDS if prefix != name else ():
                 if _name(runtime, entry + words * word) == prefix + _NEXT_ENTRY:
                     found = _entries(runtime, entry, -words * word) | _entries(runtime, entry, words * word)
-                    return {name.removeprefix(prefix): address for name, address in found.items()}
+                    named = {name.removeprefix(prefix): address for name, address in found.items()}
+                    return {name: address for name, address in named.items() if not _ALIAS.match(name)}
     return {}
 
 
