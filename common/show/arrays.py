@@ -27,7 +27,7 @@ def _bounds(function: str, low: int, high: int) -> tuple[Part, ...]:
 
 def _axis(context: Context, low: int, high: int) -> tuple[range, Callable[[int], str]]:
     first, last = map(context.program.closures.value_at, (low, high))
-    if name_under(character, first):
+    if context.limits.contents and name_under(character, first):
         return range(ord(char_value(first)), ord(char_value(last)) + 1), lambda code: char_literal(chr(code))
     return range(integral_value(context, first), integral_value(context, last) + 1), str
 

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from ..closure_types import MUT_VARS, MVARS, ClosureType
+from ..zencoding import parse_symbol
 from .forms import APPLICATION, ATOM, CONS, Child, Form, Mismatch, infix, unpack
-from .registry import name_under, prints
+from .registry import name_under, printer_for, prints
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
@@ -65,4 +67,17 @@ def some_exception(context: Context, closure: Closure) -> Form:
     if closure.table.pointers not in (2, 3) or closure.table.non_pointers:
         raise Mismatch
     name = context.program.tables.constructor(closure.table).name
-    return Form((f"{name} ", Child(closure.pointers[-1], ATOM)), APPLICATION, f"{name} ...")
+    dictionary, *_, exception = closure.pointers
+    constructor = context.program.closures.value_at(exception).constructor
+    # A thunk, or the String of a newtype such as PatternMatchFail, does not say which exception it is.
+    if (constructor is None or printer_for(constructor)) and (kind := _instance_type(context, dictionary)):
+        name += f" @{kind}"
+    return Form((f"{name} ", Child(exception, ATOM)), APPLICATION, f"{name} ...")
+
+
+def _instance_type(context: Context, dictionary: int) -> str | None:
+    program = context.program
+    symbol = program.runtime.images.symbol_at(dictionary & ~program.closures.tag_mask)
+    parsed = symbol and parse_symbol(symbol.name)
+    match = re.fullmatch(r"\$fException([A-Z][\w']*)", parsed.name) if parsed else None
+    return match[1] if match else None

@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from .. import zencoding
-from ..closure_types import ClosureType
+from ..closure_types import CONSTRUCTORS
 from ..errors import DamageError
 from .forms import APPLICATION, ATOM, Child, Form, amount, infix, raw_word
 from .registry import package_of
@@ -36,7 +36,7 @@ def constructor_form(context: Context, closure: Closure, constructor: Constructo
     if name.startswith(":"):
         name = f"({name})"
     if not pointers:
-        return Form(name + raw_words(context, words), APPLICATION if words else ATOM)
+        return Form(name + _raw_words(words), APPLICATION if words else ATOM)
     return Form(_applied(context, name, pointers, words), APPLICATION, f"{name} ...")
 
 
@@ -55,10 +55,10 @@ def _applied(context: Context, name: str, pointers: list[int], words: list[int])
             yield context.ellipsis(amount(len(pointers), "field"))
             return
         yield Child(pointer, ATOM)
-    yield raw_words(context, words)
+    yield _raw_words(words)
 
 
-def raw_words(context: Context, words: list[int]) -> str:
+def _raw_words(words: list[int]) -> str:
     return f" <raw {' '.join(map(raw_word, words))}>" if words else ""
 
 
@@ -68,13 +68,16 @@ def is_nullary(program: Program, closure: Closure) -> bool:
     A nullary constructor has the same layout as one with a single unboxed field. But its one closure is
     static and has no room for the word, so what seems to be the word belongs to whatever comes next.
     """
-    if closure.type != ClosureType.CONSTR_0_1 or not (image := program.runtime.images.at(closure.address)):
+    if closure.type not in CONSTRUCTORS or (closure.table.pointers, closure.table.non_pointers) != (0, 1):
+        return False
+    image = program.runtime.images.at(closure.address)
+    if image is None:
         return False
     verdicts = program.shared(_verdicts)
     if closure.address not in verdicts:
         constructor = program.tables.constructor(closure.table)
         ending = f"{zencoding.encode(constructor.module)}_{zencoding.encode(constructor.name)}_closure"
-        if _starts_an_object(program, closure):
+        if not constructor.module or _starts_an_object(program, closure):  # The runtime's have no fields.
             verdicts[closure.address] = True
         else:
             symbol, following = image.symbols_around(closure.address)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, Union
 
@@ -24,13 +24,13 @@ class _Subtree(NamedTuple):
 
 
 # A node's elements and subtrees, in order.
-_Contents = Sequence[Union[Item, _Subtree]]
+_Contents = Iterable[Union[Item, _Subtree]]
 _Expand = Callable[[Closure, int], _Contents]
 
 
 def _from_list(context: Context, root: Closure, expand: _Expand, size: int | None = None) -> Form:
     contents = expand(root, 0)
-    if not contents:
+    if contents == ():
         return Form("fromList []", APPLICATION)
     items = context.bracketed(_walk(context, contents, expand), size)
     return Form(chain(("fromList ",), items), APPLICATION, "fromList [...]")
@@ -165,7 +165,9 @@ def hash_map(context: Context, root: Closure) -> Form:
         if name in ("BitmapIndexed", "Full", "Collision"):
             pointer, *_ = unpack(node, pointers=1, words=int(name != "Full"))
             array = context.program.closures.expect(pointer, *SMALL_ARRAYS)
-            return [_Subtree(field.value) for field in array.items()]
+            if name == "BitmapIndexed" and array.length != bin(node.words[0]).count("1"):
+                raise Mismatch
+            return (_Subtree(field.value) for field in array.items())
         return _empty(name, "Empty")
 
     return _from_list(context, root, expand)

@@ -17,7 +17,10 @@ APPLICATION = 10
 ATOM = 11
 
 _MIN_STRING_LENGTH = 80
-_COUNTED_PER_SHOWN = 50
+# Structures that do not record their size are counted, within a budget that grows with the output's.
+_CELLS_PER_CHARACTER = 16
+_MAX_COUNTED_CELLS = 128_000
+_CELLS_PER_TREE_ELEMENT = 10
 
 
 class Limits(NamedTuple):
@@ -57,6 +60,7 @@ class Context:
         self.limits = limits
         # Some characters are kept back for closing brackets and sizes.
         self.room = limits.characters - min(limits.characters // 5, 400)
+        self.countable = min(limits.characters * _CELLS_PER_CHARACTER, _MAX_COUNTED_CELLS)
         self.cut = False  # whether a limit has hidden something
         self.shown: dict[int, int] = {}  # closures that are not to be written twice, and where they start
 
@@ -67,11 +71,6 @@ class Context:
     @property
     def string_limit(self) -> int:
         return max(0, min(max(self.limits.elements, _MIN_STRING_LENGTH), self.room))
-
-    @property
-    def count_limit(self) -> int:
-        """How far to walk a structure that does not record its size."""
-        return max(self.string_limit, self.element_limit * _COUNTED_PER_SHOWN)
 
     def signed(self, word: int) -> int:
         bits = 8 * self.memory.word_size
@@ -89,8 +88,9 @@ class Context:
                 yield by
             if index >= self.limits.elements or self.room <= 0:
                 if size is None:
-                    bound = max(self.count_limit, 1000)
+                    bound = self.countable // _CELLS_PER_TREE_ELEMENT
                     more = sum(1 for _ in islice(rest, bound))
+                    self.countable -= more * _CELLS_PER_TREE_ELEMENT
                     size = amount(index + 1 + more, "element", exact=more < bound)
                 yield self.ellipsis(size)
                 return

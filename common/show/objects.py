@@ -54,7 +54,10 @@ def _code(context: Context, closure: Closure) -> Form:
         title = f"{kind} {name.qualified}" if static else f"{kind} in {name.qualified}"
     else:
         title = f"{kind}{f' in {name.module}' if name.module else ''} with code {closure.table.address:#x}"
-    title += (f" at {name.location}" if name.location else "") + (f" :: {name.type}" if name.type else "")
+    if name.location:
+        title += f" at {name.location}"
+    if name.type and name.source != "profiling":  # That records only the outermost type constructor.
+        title += f" :: {name.type}"
     if not fields or closure.type == T.FUN_STATIC:  # A static function's pointers are its SRT.
         return Form(f"<{title}>")
     return _angled(title, "{", _listed(context, fields), "}")
@@ -148,7 +151,7 @@ def _bytes(context: Context, closure: Closure) -> Form:
     elif length % memory.word_size:
         shown, used = data.hex(" "), len(data)
     else:
-        words = memory.words(closure.tail_address, min(length // memory.word_size, context.element_limit))
+        words = memory.as_words(data[: len(data) - len(data) % memory.word_size])
         shown, used = " ".join(map(raw_word, words)), len(words) * memory.word_size
         title += ", as words"
     context.cut |= used < length

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 Printer = Callable[[Context, Closure], Union[Form, Closure]]
 
 # Types move between these from one release of GHC to the next.
-_PARTS_OF_BASE = ("ghc-prim", "ghc-internal", "ghc-bignum", "integer-gmp")
+_PARTS_OF_BASE = ("ghc-prim", "ghc-internal", "ghc-bignum", "integer-gmp", "integer-wired-in")
 _UNIT = re.compile(r"(.*?)(?:-(\d+(?:\.\d+)*)(?:-.*)?)?", re.DOTALL)
 
 _printers: dict[tuple[str, str], dict[str, Printer]] = {}

@@ -8,14 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..blocks import Blocks
 from ..closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
+from .cafs import keeps_its_value
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
     from ..program import Program
-
-# The low bits of a static closure's link say which major collection last reached it (rts/sm/Storage.h).
-_STATIC_BITS = 3
-_ALTERNATING_FLAGS = (1, 2)
 
 
 class Step(NamedTuple):
@@ -35,14 +32,16 @@ def follow(program: Program, pointer: int) -> Route:
     closures = program.closures
     _check_start(program, pointer)
     first = closures.at(pointer)
-    caveats = _caf_caveats(program, first) if first.type == ClosureType.IND_STATIC else []
+    # A mere alias has the same type as an evaluated CAF, but points to another static closure.
+    if first.type == ClosureType.IND_STATIC and not program.runtime.images.at(first["indirectee"]):
+        _check_caf(program, first)
     value, steps = closures.value_at(pointer), []
     while True:
         address, closure = pointer & ~closures.tag_mask, closures.at(pointer)
         if closure.address != address:
             steps.append(Step("forwarded", address, closure.address))
         if closure.address == value.address:
-            return Route(steps, value, caveats + _value_caveats(program, pointer, value))
+            return Route(steps, value, _value_caveats(program, pointer, value))
         pointer = closure["indirectee"]
         steps.append(Step(closure.type.name, closure.address, pointer & ~closures.tag_mask))
 
@@ -60,16 +59,19 @@ def _check_start(program: Program, pointer: int) -> None:
     except DamageError:
         return
     # A field that holds a pointer with tag 1 looks just like a forwarded header.
-    in_heap = not any(map(program.runtime.images.at, (address, target.address)))
-    if not (word & closures.tag_mask == 1 and in_heap and _is_collecting(program)):
+    if not (word & closures.tag_mask == 1 and _is_moving(program, address, target.address)):
         raise InspectError(
             f"{address:#x} is not a closure, but holds a pointer to one; try `ghc closure {word:#x}`"
         )
 
 
-def _is_collecting(program: Program) -> bool:
-    """Whether a generation has set its blocks or its threads aside, as it does while it is collected."""
-    field = program.runtime.field
+def _is_moving(program: Program, source: int, target: int) -> bool:
+    """Whether a collection is under way, with one address in its from-space and the other outside."""
+    field, blocks = program.runtime.field, program.shared(Blocks)
+    old, new = blocks.at(source), blocks.at(target)
+    if not old or not new or "evacuated" in old.flags or not new.flags & {"evacuated", "nonmoving"}:
+        return False
+    # A generation sets its blocks and its threads aside while it is collected.
     with suppress(InspectError):
         for generation in program.runtime.generations:
             threads = field(generation, "generation.old_threads")
@@ -83,23 +85,12 @@ def _is_freed(program: Program, address: int) -> bool:
     return block is not None and block.is_free
 
 
-def _caf_caveats(program: Program, caf: Closure) -> list[str]:
-    """The collector frees the value of a CAF that no code can reach, and leaves the CAF pointing at it."""
-    runtime = program.runtime
-    try:
-        if not runtime.field(runtime.generations[-1], "generation.collections"):
-            return []
-    except InspectError:
-        return []
-    flag, current = caf["static_link"] & _STATIC_BITS, runtime.variable("static_flag")
-    if flag == _STATIC_BITS:  # The runtime was told to keep it.
-        return []
-    missed = flag in _ALTERNATING_FLAGS and current and flag != program.memory.integer(current, 4)
-    if (missed and not _is_collecting(program)) or _is_freed(program, caf["indirectee"]):
+def _check_caf(program: Program, caf: Closure) -> None:
+    if not keeps_its_value(program, caf):
         raise InspectError(
-            f"the CAF at {caf.address:#x} was evaluated, but its value has since been garbage collected"
+            f"the program can no longer reach the CAF at {caf.address:#x}, so its value may have been "
+            f"collected; `ghc closure {caf['indirectee']:#x}` shows whatever is there now"
         )
-    return ["a CAF that the program no longer uses may point at memory that has been reused"]
 
 
 def _value_caveats(program: Program, pointer: int, value: Closure) -> list[str]:

@@ -24,7 +24,7 @@ _ENDS = ("[]", "Empty")
 
 
 class _Spine(NamedTuple):
-    cells: list[Closure]
+    cells: list[int]
     tail: int | None  # what follows them if not the end: a thunk, damage, or a cell that is shown elsewhere
     whole: bool  # false if the walk gave up
 
@@ -34,27 +34,39 @@ class _Spine(NamedTuple):
 
 
 def _spine(context: Context, first: Closure) -> _Spine:
-    """The cells of a list or of a lazy string, each of which has the rest as its last boxed field."""
-    value_at, word, tables = context.program.closures.value_at, context.memory.word, context.program.tables
-    cons = tables.constructor(first.table)
-    link, limit = first.shape.slots[1].offset, context.count_limit
-    cells, positions = [first], {first.address: 0}
-    while len(cells) <= limit:
-        pointer = word(cells[-1].address + link)
-        try:
-            cell = value_at(pointer)
-            constructor = cons if cell.table is first.table else cell.constructor
-        except DamageError:
-            return _Spine(cells, pointer, whole=True)
-        if constructor != cons or cell.table.layout != first.table.layout:
-            ended = constructor and constructor.name in _ENDS and printer_for(constructor)
-            return _Spine(cells, None if ended else pointer, whole=True)
-        if cell.address in positions or cell.address in context.shown:
-            # A cycle that starts further on is shown as a list of its own, so that it can be named.
-            return _Spine(cells[: positions.get(cell.address) or None], pointer, whole=True)
-        positions[cell.address] = len(cells)
-        cells.append(cell)
-    return _Spine(cells, None, whole=False)
+    spine = _follow(context, first, context.string_limit + context.countable)
+    context.countable -= max(0, min(len(spine.cells) - context.string_limit, context.countable))
+    return spine
+
+
+def _follow(context: Context, first: Closure, limit: int) -> _Spine:
+    """The cells of a list or of a lazy string, each of which has the rest as its second boxed field."""
+    closures, word, shown = context.program.closures, context.memory.word, context.shown
+    link, untag, headers = first.shape.slots[1].offset, ~closures.tag_mask, {first.table.address}
+    address = pointer = first.address
+    cells = {address: None}
+    try:
+        for _ in range(limit):
+            pointer = word(address + link)
+            address = pointer & untag
+            if word(address) not in headers:
+                cell = closures.value_at(pointer)
+                constructor = cell.constructor
+                if constructor != first.constructor or cell.table.layout != first.table.layout:
+                    ended = constructor and constructor.name in _ENDS and printer_for(constructor)
+                    return _Spine(list(cells), None if ended else pointer, whole=True)
+                headers.add(cell.table.address)
+                address = cell.address
+            if address in cells:
+                # A cycle that starts further on is shown as a list of its own, so that it can be named.
+                before = list(cells)
+                return _Spine(before[: before.index(address) or None], pointer, whole=True)
+            if address in shown:
+                return _Spine(list(cells), pointer, whole=True)
+            cells[address] = None
+    except DamageError:
+        return _Spine(list(cells), pointer, whole=True)
+    return _Spine(list(cells), None, whole=False)
 
 
 def _string(context: Context, literal: str, size: str, complete: bool, tail: int | None = None) -> Form:
@@ -75,7 +87,7 @@ def list_cell(context: Context, closure: Closure) -> Form:
     spine, word, head = _spine(context, closure), context.memory.word, closure.shape.slots[0].offset
     count, shown = len(spine.cells), spine.cells[: context.string_limit or 1]
     try:
-        text = "".join(char_value(context.program.closures.value_at(word(c.address + head))) for c in shown)
+        text = "".join(char_value(context.program.closures.value_at(word(c + head))) for c in shown)
     except (Mismatch, DamageError):
         pass
     else:
@@ -83,9 +95,9 @@ def list_cell(context: Context, closure: Closure) -> Form:
         return _string(context, string_literal(text), size, spine.whole and len(text) == count, spine.tail)
     size = amount(count, "element", exact=spine.ended)
     if spine.tail is None or count > context.limits.elements:
-        items = ((Child(word(cell.address + head)),) for cell in spine.cells)
+        items = ((Child(word(cell + head)),) for cell in spine.cells)
         return Form(chain("[", context.separated(items, size), "]"), ATOM, "[...]")
-    operands = ((Child(word(cell.address + head), CONS + 1),) for cell in spine.cells)
+    operands = ((Child(word(cell + head), CONS + 1),) for cell in spine.cells)
     parts = chain(context.separated(operands, size, " : "), (" : ", Child(spine.tail, CONS)))
     return Form(parts, CONS, "... : ...")
 
@@ -99,8 +111,12 @@ def _packed(
     context: Context, closure: Closure, slice_of: Callable[[Closure], _Slice], encoding: str = "latin-1"
 ) -> Form:
     """A strict string, or a lazy one, whose chunks hold the fields of a strict one and then the rest."""
-    spine = _spine(context, closure) if closure.table.pointers == 2 else _Spine([closure], None, whole=True)
-    slices = [slice_of(cell) for cell in spine.cells]
+    spine = (
+        _spine(context, closure)
+        if closure.table.pointers == 2
+        else _Spine([closure.address], None, whole=True)
+    )
+    slices = [slice_of(context.program.closures.at(cell)) for cell in spine.cells]
     total, limit = sum(size for _, size in slices), context.string_limit
     data = bytearray()
     for address, size in slices:

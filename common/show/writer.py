@@ -6,7 +6,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..closure_types import CONSTRUCTORS, ClosureType
-from ..errors import DamageError
+from ..errors import DamageError, InspectError
 from .constructors import constructor_form
 from .forms import ATOM, Child, Context, Form, Limits, Mismatch
 from .objects import object_form
@@ -50,7 +50,7 @@ class Writer(Context):
         while self._open:
             try:
                 part = next(self._open[-1].parts, None)
-            except DamageError as error:
+            except InspectError as error:
                 part = f"<{error}>"
             if part is None:
                 self._leave(self._open.pop())
@@ -68,7 +68,7 @@ class Writer(Context):
         try:
             closure = self.program.closures.value_at(child.pointer)
             closure, form = self._form(closure)
-        except DamageError as error:
+        except InspectError as error:
             self._add(f"<{error}>")
             return
         start = len(self._pieces)

@@ -4,8 +4,13 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from ghc_common.commands.dispatch import run_line
+from ghc_common.commands.inspect import COMMANDS
+from ghc_common.commands.session import Session
+from ghc_common.show import Limits, show
 from ghc_inspect import open_core
 from tests.support import build, ipe_flags, make_core
+from tests.support.results import Result
 
 SOURCES = Path(__file__).parents[1] / "programs/values"
 
@@ -22,7 +27,8 @@ class Sample(NamedTuple):
 
 @cache
 def values_core(ghc, *flags):
-    return make_core(build(SOURCES, ghc, [*ipe_flags(ghc), *flags]))
+    # GHC 9.10 corrupts its own stacks with both -prof and -forig-thunk-info.
+    return make_core(build(SOURCES, ghc, flags if "-prof" in flags else [*ipe_flags(ghc), *flags]))
 
 
 def open_program(core):
@@ -40,3 +46,64 @@ def samples_of(core, program):
     # Some releases number stable pointers from 1.
     south = program.closure(pointer(int(rows["nullary"][0]))).constructor.name == "South"
     return {name: Sample(pointer(int(root) - (not south)), *rest) for name, (root, *rest) in rows.items()}
+
+
+class InProcess(Session):
+    """The command without the cost of a process for each question."""
+
+    def __init__(self, program):
+        self._program = program
+        self._output = ""
+
+    @property
+    def program(self):
+        return self._program
+
+    def open_core(self, core, executable=None):
+        raise NotImplementedError
+
+    def write(self, text):
+        self._output += text
+
+    def wants_colour(self):
+        return False
+
+    def run(self, arguments):
+        self._output = ""
+        command = next(command for command in COMMANDS if command.name == "closure")
+        error = run_line(command, arguments, self)
+        return Result(f"closure {arguments}", error is None, self._output, error or "")
+
+    def json(self, arguments):
+        return self.run(f"{arguments} --json").json()
+
+
+class Values(InProcess):
+    def __init__(self, core):
+        super().__init__(open_program(core))
+        self.core = core
+        self.samples = samples_of(core, self.program)
+
+    def pointer(self, name):
+        return self.samples[name].pointer
+
+    def inner(self, name):
+        """The first field of a sample that is only a box."""
+        return self.program.closure(self.pointer(name)).pointers[0]
+
+    def show(self, name, **limits):
+        return show(self.program, self.pointer(name), Limits(**limits))
+
+    def overwrite(self, address, word):
+        """Change a word as the program sees it."""
+        backend, data = self.program.backend, self.program.memory.machine.pack(word)
+        read = backend.read
+
+        def patched(start, size):
+            if not start <= address <= start + size - len(data):
+                return read(start, size)
+            original = bytes(read(start, size))
+            return original[: address - start] + data + original[address - start + len(data) :]
+
+        backend.read = patched
+        self.program.memory._pages.clear()

@@ -74,13 +74,13 @@ def run(session: Session, options: Namespace) -> Report:
 
 
 def _limits(session: Session, options: Namespace) -> Limits:
-    """0 lifts a limit. Whoever asks for more elements or depth is not held to the usual length either."""
+    """0 lifts a limit. The length of the whole grows with the limits on elements and depth."""
     default = Limits()
     depth = session.depth_limit if options.depth is None else options.depth or _MAX_CHARACTERS
     elements = session.element_limit if options.elements is None else options.elements or _MAX_CHARACTERS
     limits = Limits(default.depth if depth is None else depth, elements or default.elements)
-    wants_more = limits.depth > default.depth or limits.elements > default.elements
-    return limits._replace(characters=_MAX_CHARACTERS) if wants_more else limits
+    scale = max(1, limits.depth / default.depth, limits.elements / default.elements)
+    return limits._replace(characters=min(int(scale * default.characters), _MAX_CHARACTERS))
 
 
 def _add_contents(report: Report, program: Program, closure: Closure, limit: int, options: Namespace) -> None:
@@ -88,7 +88,7 @@ def _add_contents(report: Report, program: Program, closure: Closure, limit: int
         return {**field_json(program, field, _FIELD_DEPTH), "address": hex(field.address)}
 
     if options.raw or options.json:
-        report["fields"] = [described(field) for field in closure.fields()]
+        report["fields"] = [described(field) for field in sorted(closure.fields(), key=lambda f: f.address)]
         report["fields"] += [described(field) for field in islice(closure.items(), limit)]
     if closure.shape.tail is not Tail.NONE:
         report.update(length=closure.length, payload=hex(closure.tail_address))
@@ -138,8 +138,6 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         yield from indented(stack_lines(report["stack"]))
     for step in report["followed"]:
         yield [(f"{step['from']} {_STEPS[step['kind']]} {step['to']}.", "note")]
-    for caveat in report["caveats"]:
-        yield [(f"Note: {caveat}.", "note")]
     if report["truncated"] and not options.raw and options.depth is None and options.elements is None:
         yield [("Use -n for more elements and -d for more depth; 0 means no limit.", "note")]
 

@@ -118,6 +118,7 @@ objects = do
     , forced "unboxed-array" (listArray (1, 3) [n ..] :: UArray Int Int)
     , forced "unboxed-vector" (U.drop 1 (U.enumFromN n 3))
     , forced "exception" =<< evaluate . toException =<< evaluate DivideByZero
+    , forced "newtype-exception" (toException (AssertionFailed word))
     , named "thunk" (add3 n 1 n)
     , named "caf" unevaluated
     , named "literal" literal

@@ -14,6 +14,7 @@ agreeing name value = do
   let text = show value
   _ <- evaluate (length text)
   pure (Sample name text value)
+{-# NOINLINE agreeing #-}
 
 named :: String -> a -> IO Sample
 named name value = pure (Sample name "" value)
