@@ -117,7 +117,8 @@ def _in_gdb(exe: str, core: str | None, pid: int | None, sysroot: str | None) ->
     from ghc_gdb.cores import load_core
     from ghc_gdb.session import SESSION
 
-    commands = ["set confirm off", "handle SIGINT pass", f"set sysroot {os.path.abspath(sysroot or '/')}"]
+    commands = ["set confirm off", "set ghc frames off", "handle SIGINT pass"]
+    commands.append(f"set sysroot {os.path.abspath(sysroot or '/')}")
     if not core:
         commands += [*([f"file {shlex.quote(exe)}"] if exe else []), f"attach {pid}"]
     try:

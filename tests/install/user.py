@@ -105,6 +105,12 @@ class User:
         assert_explains_the_example(expected)
         assert expected in self.stack_in("gdb", self.gdb)
         assert expected in self.stack_in("lldb", self.lldb)
+        exe.chmod(0o755)
+        for tool in ("gdb", "none"):
+            done = self.run(command, "run", "--debugger", tool, "sh", "-c", 'ulimit -c 0; "$0"', exe)
+            assert done.returncode == 139
+            assert "could not unwind" not in done.stderr
+            assert "Basket.hs:12" in done.stderr
 
     def _example(self):
         paths = self.folder / "basket", self.folder / "basket.core"

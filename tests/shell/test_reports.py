@@ -29,6 +29,20 @@ def test_the_shell_gives_the_debuggers_own_report(tool):
     )
 
 
+def test_the_debugger_unwinds_the_c_frames():
+    core = make_core(program(), ["c"])
+    runs = {
+        tool: cli("triage", "--core", core.path, "--debugger", tool, "--json").json()["stacks"][0]
+        for tool in ("gdb", "none")
+    }
+    assert (runs["gdb"]["language"], runs["gdb"]["found_by"]) == ("c", "unwinding")
+    assert [frame["description"].split()[0] for frame in runs["gdb"]["frames"][:2]] == [
+        "innermost",
+        "descend",
+    ]
+    assert "innermost" in runs["none"]["frames"][0]["description"]
+
+
 def test_init_files_and_modules_in_the_working_folder_are_ignored(tmp_path):
     (tmp_path / ".gdbinit").write_text("shell touch ran\n")
     (tmp_path / ".lldbinit").write_text("platform shell touch ran\n")
