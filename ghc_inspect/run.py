@@ -127,18 +127,11 @@ class _Recorder:
         self._record(pid, thread, f"died of {signal.Signals(number).name}")
 
     def hang(self) -> None:
-        from .watch.proc import traced_here
-        from .watch.snapshot import is_haskell
-
-        parents = {pid: int(status["PPid"]) for pid, status in traced_here().items()}
-        suspects = set(filter(is_haskell, parents)) or set(parents)
-        # cabal and stack are Haskell programs too, but are only waiting for the one below them.
-        waiting = set()
-        for pid in suspects:
-            while (pid := parents.get(pid, 0)) and pid not in waiting:
-                waiting.add(pid)
-        for pid in sorted(suspects - waiting):
-            self._record(pid, None, "was still running")
+        try:
+            for pid in _hung_processes():
+                self._record(pid, None, "was still running")
+        except Exception as error:  # The status must still say that time ran out.
+            self.outcomes.append(Outcome("the command", None, dispatch.explain(error)))
 
     def _record(self, pid: int, thread: int | None, cause: str) -> None:
         source = f"{_name(pid)} (process {pid})"
@@ -151,7 +144,8 @@ class _Recorder:
         self.outcomes.append(outcome)
 
     def _triage(self, pid: int, thread: int | None, source: str) -> Outcome:
-        from .watch.snapshot import is_haskell, write_core
+        from .watch.recognise import is_haskell
+        from .watch.snapshot import write_core
 
         if not is_haskell(pid):
             raise InspectError("found no GHC runtime in it")
@@ -176,3 +170,17 @@ def _name(pid: int) -> str:
         return os.path.basename(os.readlink(f"/proc/{pid}/exe")).removesuffix(" (deleted)")
     except OSError:
         return "a program"
+
+
+def _hung_processes() -> list[int]:
+    from .watch.proc import traced_here
+    from .watch.recognise import is_haskell
+
+    parents = {pid: int(status["PPid"]) for pid, status in traced_here().items()}
+    suspects = set(filter(is_haskell, parents)) or set(parents)
+    # cabal and stack are Haskell programs too, but are only waiting for the one below them.
+    waiting = set()
+    for pid in suspects:
+        while (pid := parents.get(pid, 0)) and pid not in waiting:
+            waiting.add(pid)
+    return sorted(suspects - waiting)

@@ -55,28 +55,6 @@ def regions_of(pid: int) -> list[Region]:
     return regions
 
 
-def is_haskell(pid: int) -> bool:
-    from ghc_common.runtime.identity import identify
-    from ghc_common.target.elf_image import ElfImage
-    from ghc_common.target.image import Image, Images
-
-    code = {os.fsdecode(region.path) for region in regions_of(pid) if b"x" in region.permissions}
-    images: list[Image] = []
-    for path in (
-        f"/proc/{pid}/exe",
-        *(path for path in code if os.path.basename(path).startswith("libHSrts")),
-    ):
-        try:
-            images.append(ElfImage.mapped_at(path, 0))
-        except (InspectError, OSError):
-            continue
-    try:
-        identify(Images(images), [])
-    except InspectError:
-        return False
-    return True
-
-
 def write_core(path: str, pid: int, faulting: int | None) -> None:
     """`faulting` is a thread that is stopped on its way to a signal. The others stop here, until resumed."""
     threads = _stop_threads(pid, faulting)
