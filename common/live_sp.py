@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import DamageError
+from .target.c_stacks import PLT_STUB_BYTES, plt_slot, stack_words
 
 if TYPE_CHECKING:
-    from array import array
-
     from .info_tables import InfoTables
     from .naming import Names
     from .runtime.discovery import Runtime
 
 _MAX_NATIVE_FRAMES = 256
-_MAX_C_STACK_BYTES = 64 << 20
 _MAX_NESTED_SIGNALS = 8
 _SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved registers may lie
 _CALL_BYTES = 8
@@ -42,9 +39,6 @@ X86_64_CONTEXT = [
     "rsp",
     "rip",
 ]
-
-# A call to a shared library goes to a jump through the global offset table.
-_X86_64_PLT_STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
 _STACK_MOVERS = frozenset(
@@ -142,7 +136,7 @@ class LiveSp:
         word, link = self._machine.word_size, self._machine.link_register
         if link and sp in chunk and self.returns_to_haskell(registers.get(link, 0)):
             return Activation(thread, sp, registers[link], pc, c_sp, {}, "search")
-        start, words = self.c_stack(c_sp)
+        start, words = stack_words(self._memory, c_sp)
         verdicts: dict[int, bool] = {}
         for index, value in enumerate(words):
             if value not in verdicts:
@@ -162,26 +156,16 @@ class LiveSp:
                 continue
             # The first callee to use the register saved it, so that copy is nearest to the return address.
             saved = reversed(words[: index + (_SAVED_REGISTER_WORDS if link else 0)])
-            found_sp = (
-                sp if sp in chunk else next((candidate for candidate in saved if candidate in chunk), None)
-            )
+            # SpLim, which is saved beside it, also lies in the chunk.
+            limit = chunk.start + self._runtime.layout.constants["RESERVED_STACK_WORDS"] * word
+            candidates = [
+                candidate for candidate in (sp, *saved) if candidate in chunk and not candidate % word
+            ]
+            found_sp = min(candidates, key=lambda candidate: candidate == limit, default=None)
             if found_sp is None:
                 return None
             return Activation(thread, found_sp, value, pc, start + (index + 1) * word, {}, "search")
         return None
-
-    def c_stack(self, c_sp: int) -> tuple[int, array[int]]:
-        """The words of a C stack from its pointer on. After an overflow the pointer is below the stack."""
-        above = (m for m in self._memory.mappings if m.end > c_sp and "w" in m.permissions)
-        mapping = next(above, None)
-        start = max(c_sp, mapping.start if mapping else 0)
-        start -= start % self._machine.word_size
-        end = min(mapping.end, start + _MAX_C_STACK_BYTES) if mapping else start + (1 << 16)
-        words = self._memory.as_words(b"")
-        for address, piece in self._memory.pieces(start, end):
-            if address == start + len(words) * self._machine.word_size:
-                words += self._memory.as_words(piece[: len(piece) - len(piece) % self._machine.word_size])
-        return start, words
 
     def _code(self, address: int, size: int) -> bytes:
         try:
@@ -213,8 +197,7 @@ class LiveSp:
         )
         if target is None:
             return None
-        if self._machine.cpu == "x86_64" and (stub := _X86_64_PLT_STUB.match(self._code(target, 16))):
-            slot = target + stub.end() + int.from_bytes(stub[1], "little", signed=True)
+        if slot := plt_slot(self._machine, target, self._code(target, PLT_STUB_BYTES)):
             target = int.from_bytes(self._code(slot, 8), "little")
         symbol = self._runtime.images.symbol_at(target)
         return symbol.name if symbol and symbol.address == target else None

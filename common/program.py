@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from .closure_decode import Closure, Closures
+from .closure_types import ClosureType
 from .errors import DamageError, InspectError, UndecodableError
 from .frames import Frames
 from .info_tables import InfoTables
@@ -117,6 +118,15 @@ class Program:
         if thread.finished:
             return Backtrace(thread, None, Stack(self.walker.chunks))
         activation = self.activation(thread)
-        return Backtrace(
-            thread, activation, self.walker.walk(thread.stack_object, activation and activation.sp)
-        )
+        sp = self._first_frame(activation) if activation else None
+        return Backtrace(thread, activation, self.walker.walk(thread.stack_object, sp))
+
+    def _first_frame(self, activation: Activation) -> int | None:
+        """An `stg_ap_*` frame that was entered directly has no header, so a stale one could pass for it."""
+        sp = activation.sp
+        if sp and activation.c_pc is not None and self.live_sp.callee(activation.pc) == "barf":
+            table = self.names.table_before(activation.pc)
+            applies = table and (self.names.of_table(table).name or "").startswith("stg_ap_")
+            if table and applies and table.type == ClosureType.RET_SMALL:
+                return sp + self.frames.size(sp, table) * self.runtime.word_size
+        return sp

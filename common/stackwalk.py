@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 # Mid-function, the words at Sp may be arguments or a frame under construction.
 _MAX_SKIPPED_WORDS = 512
-# So many frames in a row are no accident: a break after them is damage, not something to skip.
+# A break after so many frames is damage, unless a whole chain starts within a few words of them.
+_STALE_WORDS = 12
 _CONVINCING_FRAMES = 3
 
 
@@ -122,11 +123,17 @@ class StackWalker:
 
     def _live_chunk(self, sp: int, end: int) -> Chunk:
         """The first chain of frames at or after Sp that ends exactly where the chunk does."""
+        broken = None
         for start in range(sp, min(end, sp + _MAX_SKIPPED_WORDS * self._word), self._word):
+            if broken and start > broken.start + _STALE_WORDS * self._word:
+                break
             if self._closures.tables.find(self._memory.word(start)):
                 chunk = self.chunks.read(start, end)
-                if chunk.problem is None or len(chunk.keys) >= _CONVINCING_FRAMES:
+                if chunk.problem is None:
                     return chunk
+                broken = broken or (chunk if len(chunk.keys) >= _CONVINCING_FRAMES else None)
+        if broken:
+            return broken
         if end - sp <= self._runtime.layout.sizes["StgStopFrame"] + self._word:
             return Chunk(sp, end)  # The thread is replacing its stop frame with its result.
         return self.chunks.read(sp, end)

@@ -27,6 +27,7 @@ def check_against_oracle(core):
     stack = report["callers"][0] if report["callers"] else report
     assert report["complete"]
     assert stack["chunks"] > 1
+    assert stack["skipped_words"] < 4
     assert stack["frame_count"] == len(stack["frames"]) > 6000
     assert stack["frames"][-1]["kind"] == "stop"
     ours = [
@@ -93,7 +94,9 @@ def test_the_default_view_fits_a_screen_and_tells_the_story():
     thunk = next(frame for frame in frames if frame["kind"] == "update")
     assert thunk["location"].startswith(f"Main.hs:{line_of('-- the thunk')}:")
     assert thunk["type"] == "Int"
-    assert [frame["repeat"] for frame in frames if "repeat" in frame] == [{"frames": 2, "times": 3000}]
+    assert [frame["repeat"] for frame in frames if "repeat" in frame] == [
+        {"frames": 2, "times": 3000, "same_names": True}
+    ]
     controls = [
         frame["kind"] for frame in frames if frame["kind"] not in ("running", "return", "update", "runtime")
     ]

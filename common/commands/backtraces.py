@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..closure_types import THUNKS, ClosureType
+from ..closure_types import FRAMES, THUNKS, ClosureType
 from ..errors import DamageError
 from ..frame_names import describe_frame
 from ..stack_folding import Run, fold, fold_both_ends
@@ -70,7 +70,9 @@ def frames_json(
             if position == 0 and stack.skipped_words:
                 frames[-1]["uncertain"] = True
         if run.times > 1:
-            frames[-1]["repeat"] = {"frames": run.period, "times": run.times}
+            shown = zip(frames[-run.period :], map(stack.__getitem__, range(run.start + merged, len(stack))))
+            same = not any(_named_by_contents(report, frame) for report, frame in shown)
+            frames[-1]["repeat"] = {"frames": run.period, "times": run.times, "same_names": same}
         if after > run.end:
             frames[-1]["omitted_after"] = after - run.end
     if keys and not runs:
@@ -86,6 +88,11 @@ def frames_json(
         "sp_found_by": activation.found_by if activation and activation.sp else "saved",
         "in_c_function": program.names.of_code(c_pc).title(c_pc) if c_pc is not None else None,
     }
+
+
+def _named_by_contents(report: Report, frame: Frame) -> bool:
+    """Such a frame folds with others of its kind, whose thunks or handlers may be different ones."""
+    return report["kind"] not in ("return", "runtime") and not frame.thunk and bool(report["named_by"])
 
 
 def _runs(keys: array[int], view: StackView, already_shown: int) -> list[Run]:
@@ -119,6 +126,9 @@ def _running_json(program: Program, activation: Activation, view: StackView) -> 
         "pc": hex(activation.pc),
         **name_json(name),
     }
+    # Nothing records a span for the code between return points, which need not be in source order.
+    if table and table.type in FRAMES and table.address != pc and not program.backend.source_line(pc):
+        report["approximate"] = True
     if table and table.address == activation.pc and activation.registers:
         from ..arguments import arguments_at_entry
 
@@ -184,6 +194,8 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
     if frame.get("uncertain"):
         title.append((" (uncertain)", "note"))
     place: list[Span] = [(frame["location"], "location")] if frame["location"] else []
+    if place and frame.get("approximate"):
+        place.insert(0, ("near ", "note"))
     if frame["type"] and frame["kind"] == "update":
         place += ["  " if place else "", (f":: {frame['type']}", "type")]
     yield [f"#{frame['index']}", title, place] if place else [f"#{frame['index']}", title]
@@ -192,8 +204,9 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
     if "problem" in frame:
         yield ["", [(frame["problem"], "problem")]]
     if repeat := frame.get("repeat"):
+        others = "" if repeat.get("same_names", True) else ", perhaps with other thunks or handlers"
         what = "frame above occurs" if repeat["frames"] == 1 else f"{repeat['frames']} frames above occur"
-        yield ["", [(f"... the {what} {repeat['times']:,} times in a row", "note")]]
+        yield ["", [(f"... the {what} {repeat['times']:,} times in a row{others}", "note")]]
     if omitted := frame.get("omitted_after"):
         yield ["", [(f"... {plural(omitted, 'frame')} not shown; {more}", "note")]]
 
