@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 _MAX_C_STACK_BYTES = 1 << 20
 _STEP = 1 << 12
+_MAX_C_FRAMES = 128
 
 
 class ForeignCall(NamedTuple):
     os_thread: int | None
-    function: str | None = None  # the one that Haskell called, if the call instruction names it
+    function: str | None = None  # the one that Haskell called
     innermost: str | None = None  # the one that is executing
-    callback: bool = False  # whether it has called back into Haskell
+    callback: int | None = None  # the thread in which it has called back into Haskell
 
     @property
     def text(self) -> str:
@@ -31,7 +32,9 @@ class ForeignCall(NamedTuple):
             words.append(f"(now in {self.innermost})")
         if self.os_thread is not None:
             words.append(f"on OS thread {self.os_thread}")
-        return "".join(f" {word}" for word in words) + ", which has called back into Haskell" * self.callback
+        if self.callback:
+            words.append(f"that has called back into thread {self.callback}")
+        return "".join(f" {word}" for word in words)
 
 
 def unsafe_call(program: Program, thread: Thread) -> ForeignCall | None:
@@ -42,36 +45,50 @@ def unsafe_call(program: Program, thread: Thread) -> ForeignCall | None:
         pc = _pc(program, owner)
         # With no C stack to go by, only code outside the runtime's own file is surely foreign.
         outside = pc and not program.runtime.image.segment_at(pc) and not program.names.is_haskell_code(pc)
-        return ForeignCall(owner, None, program.names.of_code(pc).name) if pc and outside else None
+        return ForeignCall(owner, None, _innermost(program, pc)) if pc and outside else None
     if activation.c_pc is None:
         return None
     if program.names.of_code(activation.pc - 1).source == "runtime":
         return None  # A primitive operation that is written in C.
-    innermost = program.names.of_code(activation.c_pc).name
-    return ForeignCall(activation.os_thread, program.live_sp.callee(activation.pc), innermost)
+    function = _callee(program, activation.os_thread, activation.pc)
+    return ForeignCall(activation.os_thread, function, _innermost(program, activation.c_pc))
 
 
 def safe_call(program: Program, thread: Thread) -> ForeignCall:
     owner = program.threads.os_thread_of(thread)
-    if thread.address in program.shared(_called_back):
-        return ForeignCall(owner, callback=True)
+    if callback := program.shared(callbacks).get(thread.id):
+        return ForeignCall(owner, callback=callback.id)
     # Only the threaded runtime records the OS thread; the other has just one that runs Haskell.
     unknown = [] if program.runtime.way.threaded else program.backend.os_threads()
     for os_thread in unknown if owner is None else [owner]:
         if call := _call_on(program, os_thread):
             return call
     pc = _pc(program, owner)
-    return ForeignCall(owner, None, program.names.of_code(pc).name if pc else None)
+    return ForeignCall(owner, None, _innermost(program, pc) if pc else None)
 
 
 def _pc(program: Program, os_thread: int | None) -> int | None:
     return None if os_thread is None else program.backend.registers(os_thread).get(program.runtime.machine.pc)
 
 
-def _called_back(program: Program) -> set[int]:
-    threads = program.threads
-    callers = (threads.caller_of(thread) for thread in threads.bound() if not thread.finished)
-    return {caller.address for caller in callers if caller}
+def callbacks(program: Program) -> dict[int, Thread]:
+    """By the id of the thread whose foreign call each runs inside."""
+    unfinished = (thread for thread in program.threads.bound() if not thread.finished)
+    return {caller.id: thread for thread in unfinished if (caller := program.threads.caller_of(thread))}
+
+
+def _innermost(program: Program, pc: int) -> str | None:
+    """A function or, where it has no symbol, its file."""
+    name = program.names.of_code(pc).name
+    return name and name.partition("+0x")[0]
+
+
+def _callee(program: Program, os_thread: int, return_address: int) -> str | None:
+    """A call through a register does not name its function, but a debugger's unwinder may."""
+    if name := program.live_sp.callee(return_address):
+        return name
+    frames = program.backend.native_frames(os_thread, _MAX_C_FRAMES, return_address.__eq__) or []
+    return frames[-2].name if len(frames) > 1 and frames[-1].pc == return_address else None
 
 
 def _call_on(program: Program, os_thread: int) -> ForeignCall | None:
@@ -81,8 +98,8 @@ def _call_on(program: Program, os_thread: int) -> ForeignCall | None:
     link = [registers.get(machine.link_register, 0)] if machine.link_register else []
     for word in chain(link, _stack_words(program, registers[machine.c_sp])):
         if word and program.live_sp.returns_to_haskell(word):
-            innermost = program.names.of_code(registers[machine.pc]).name
-            return ForeignCall(os_thread, program.live_sp.callee(word), innermost)
+            innermost = _innermost(program, registers[machine.pc])
+            return ForeignCall(os_thread, _callee(program, os_thread, word), innermost)
     return None
 
 

@@ -37,7 +37,7 @@ class Wait(NamedTuple):
     kind: str  # one of VARIABLE_WAITS, or "black_hole", "throw_to", "delay", "io", "foreign_call", "unknown"
     description: str  # follows "waits"
     objects: tuple[int, ...] = ()  # the MVar, the TVars or the black hole
-    thread: Thread | None = None  # that evaluates the black hole, or is to receive the exception
+    thread: Thread | None = None  # that evaluates the thunk, is to get the exception, or runs a callback
     thunk: Name | None = None
     descriptor: int | None = None
     call: ForeignCall | None = None
@@ -123,10 +123,11 @@ class Waits:
         if reason == "BlockedOnMsgThrowTo":
             return self._throw_to(thread)
         if thread.in_foreign_call:
-            from .foreign_calls import safe_call
+            from .foreign_calls import callbacks, safe_call
 
             call = safe_call(self._program, thread)
-            return Wait("foreign_call", f"in a safe foreign call{call.text}", call=call)
+            callback = self._program.shared(callbacks).get(thread.id)
+            return Wait("foreign_call", f"in a safe foreign call{call.text}", thread=callback, call=call)
         return Wait("unknown", "for a reason that is not known")
 
     def _mvar(self, thread: Thread) -> Wait:

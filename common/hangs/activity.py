@@ -123,22 +123,22 @@ def idle(program: Program, graph: WaitGraph) -> Verdict:
     # The longest queue behind one thread is the likeliest complaint.
     chain = max((_end_of_chain(graph, thread) for thread in examples), key=len)
     forsaken = [thread for thread in _forsaken(program, graph) if thread.id != program.threads.main_id]
-    calls = [thread for thread in examples if graph.waits[thread.id].call]
+    calls = [thread for thread in examples if (c := graph.waits[thread.id].call) and not c.callback]
     if forsaken:
         focus, detail = forsaken, f", but {_unanswered(program, graph, forsaken[0])}"
     elif len(chain) > 1 and chain[-1].id in graph.waits and not graph.variables(chain[-1].id):
         focus = chain
         detail = (
             f"; {titles(program, chain[:1])} is held up by {titles(program, chain[-1:])}, "
-            f"which waits {graph.waits[chain[-1].id].description}{where(program, chain[-1])}"
+            f"which{where(program, chain[-1])} waits {graph.waits[chain[-1].id].description}"
         )
     else:
         outside = [t for t in examples if graph.waits[t.id].kind in ("io", "delay")]
-        focus = [*calls, *sorted(outside, key=lambda thread: thread.status == "sleeping")][:2]
+        focus = [*calls, *sorted(outside, key=lambda thread: thread.status == "sleeping")][:2] or examples[:1]
         waits = [
             f"{title(program, t)}{where(program, t)} waits {graph.waits[t.id].description}" for t in focus
         ]
-        detail = f": {listing(waits)}" if waits else ""
+        detail = f": {listing(waits)}"
     shown = list({thread.id: thread for thread in (*focus, *examples)}.values())[:MAX_THREADS]
     facts, inferences = _describe(program, graph, shown)
     return Verdict(

@@ -44,7 +44,9 @@ def deadlock(program: Program, graph: WaitGraph) -> Verdict | None:
             )
         else:
             what = f"{titles(program, cycles[0])} wait for each other in a cycle"
-        verdict = _cycle_verdict(program, graph, cycles, "deadlock", f"Deadlock: {what}.")
+        is_sure = evidence == Evidence.RECORDED or first.id in graph.stuck
+        summary = f"{'Deadlock' if is_sure else 'Probable deadlock'}: {what}."
+        verdict = _cycle_verdict(program, graph, cycles, "deadlock", summary)
         if len(cycles[0]) == 1:
             return verdict._replace(
                 next_steps=["An MVar is not re-entrant: pass its contents to the inner code."]
@@ -98,6 +100,8 @@ def _cycle_verdict(
     ]
     if others := [thread for other in cycles[1:] for thread in other]:
         inferences.append(sentence(f"there are more such cycles, of {titles(program, others)}"))
+    if not graph.settled:
+        inferences.append("Not all of the heap was searched, so other threads may refer to these too.")
     inferences += _held_up(program, graph, [*cycle, *others])
     kinds = {graph.waits[thread.id].kind for thread in cycle}
     advice = [text for wait, text in _ADVICE.items() if wait in kinds][-1:]

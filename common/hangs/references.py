@@ -32,6 +32,7 @@ class Roots(NamedTuple):
 
     values: list[int]
     handlers: list[int]  # of its catch frames
+    below: list[int]  # for each handler, where the frames under its own begin in `values`
     statics: set[int]  # the top-level closures that its code mentions
 
 
@@ -58,7 +59,7 @@ class References:
 
     def roots(self, thread: Thread) -> Roots:
         if thread.id not in self._roots:
-            self._roots[thread.id] = roots = Roots([], [], set())
+            self._roots[thread.id] = roots = Roots([], [], [], set())
             try:
                 self._read_stack(thread, roots)
             except DamageError:
@@ -114,6 +115,8 @@ class References:
             if index + size > len(words):
                 raise DamageError(end, f"a frame runs past the end of its stack at {end:#x}")
             for offset in pointers:
+                if is_catch:
+                    roots.below.append(len(roots.values))
                 (roots.handlers if is_catch else roots.values).append(words[index + offset])
             roots.statics.add(srt)
             index += size
@@ -141,15 +144,20 @@ class References:
 
     def spread(self, starts: Iterable[int], seen: set[int], statics: bool = True) -> Iterator[int]:
         """The closures that `starts` lead to and `seen` lacks, nearest first. They are added to `seen`."""
-        queue, edges = deque(starts), self.edges
+        queue = deque(starts)
         while queue:
             address = queue.popleft()
             if address in seen:
                 continue
             seen.add(address)
             yield address
-            if statics or not self._is_static_code(address):
-                queue.extend(edges[address] if address in edges else self._expand(address))
+            if self._budget <= 0 and address not in self.edges:
+                self.complete = False
+            elif statics or not self._is_static_code(address):
+                queue.extend(self.children(address))
+
+    def children(self, address: int) -> list[int]:
+        return self.edges[address] if address in self.edges else self._expand(address)
 
     def _is_static_code(self, address: int) -> bool:
         if not self._program.runtime.images.segment_at(address):
@@ -161,9 +169,6 @@ class References:
         return closure.type in _STATIC_CODE or not (closure.constructor and closure.constructor.module)
 
     def _expand(self, address: int) -> list[int]:
-        if self._budget <= 0:
-            self.complete = False
-            return []
         word, size = self._memory.word, self._word
         try:
             if plan := self._closure_plans.get(word(address)):
@@ -198,9 +203,9 @@ class References:
             return [*closure.pointers, srt]
         if shape.tail is Tail.POINTERS:
             self.complete &= closure.length <= 8 * self._budget
-            return list(self._memory.words(closure.tail_address, min(closure.length, 8 * self._budget)))
+            return list(self._memory.words(closure.tail_address, min(closure.length, max(0, 8 * self._budget))))
         if shape.tail is Tail.FRAMES:
-            roots = Roots([], [], set())
+            roots = Roots([], [], [], set())
             self._read_frames(*program.frames.extent(closure), roots)
             return [*closure.pointers, *roots.values, *roots.handlers, *roots.statics]
         return [*closure.pointers, *(item.value for item in closure.items() if item.is_pointer)]

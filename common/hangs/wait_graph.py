@@ -7,7 +7,7 @@ from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..closure_types import FUNCTIONS, MVARS
+from ..closure_types import CONSTRUCTORS, FUNCTIONS, MVARS, UNEVALUATED, ClosureType
 from ..errors import DamageError
 from ..thread_groups import group_threads
 from ..waits import VARIABLE_WAITS, Wait, Waits
@@ -15,7 +15,7 @@ from .cycles import disjoint_cycles
 from .references import References
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
 
     from ..closure_decode import Closure
     from ..program import Program
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 _MAX_BACKWARD_STEPS = 2_000_000
 _MAX_NEAR_VALUES = 256
+_MAX_NEAR_FIELDS = 16
+_CODE = (FUNCTIONS | UNEVALUATED | {ClosureType.PAP}) - {ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC}
+_VALUES = CONSTRUCTORS | FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BLACKHOLE}
 _TAKING = ("take_mvar", "read_mvar")
 
 
@@ -55,6 +58,7 @@ class WaitGraph:
             for variable in wait.objects if wait.kind in VARIABLE_WAITS else ():
                 self.waiters[variable].append(number)
         self._steps_left = _MAX_BACKWARD_STEPS
+        self._mentions: dict[tuple[int, int], list[int]] = {}
         self._reachers: dict[int, list[int]] = {}
 
     def variables(self, number: int) -> tuple[int, ...]:
@@ -69,10 +73,14 @@ class WaitGraph:
         return holders or (self._near.get(variable, []) if evidence == Evidence.NEAR else [])
 
     def _value(self, pointer: int) -> Closure | None:
-        """Through indirections, and through the box around an MVar or a TVar."""
+        """Through indirections, and through the box around an MVar, a TVar or a thread."""
         try:
             closure = self._program.closures.value_at(pointer)
-            boxed = closure.constructor and closure.constructor.name in ("MVar", "TVar") and closure.pointers
+            boxed = (
+                closure.constructor
+                and closure.constructor.name in ("MVar", "TVar", "ThreadId")
+                and closure.pointers
+            )
             return self._program.closures.value_at(closure.pointers[0]) if boxed else closure
         except DamageError:
             return None
@@ -83,13 +91,36 @@ class WaitGraph:
         holders: dict[int, list[int]] = defaultdict(list)
         restored: dict[int, int | None] = {}
         for thread in self.threads.values() if taken else ():
-            for pointer in self.references.roots(thread).handlers:
+            roots = self.references.roots(thread)
+            for pointer, below in zip(roots.handlers, roots.below):
                 if pointer not in restored:
                     restored[pointer] = self._restored_by(pointer)
-                if (mvar := restored[pointer]) and mvar in taken:
+                # The frame under the handler's puts the contents back when there is no exception.
+                after = (self._mentioned(p, 0) for p in roots.values[below : below + _MAX_NEAR_FIELDS])
+                if (mvar := restored[pointer]) and mvar in taken and [mvar] in after:
                     holders[mvar].append(thread.id)
+        for mvar, numbers in self._releasers().items():
+            holders.setdefault(mvar, numbers)
         # A lock has one holder. Several such handlers are there to signal, as with `finally`.
         return {mvar: numbers for mvar, numbers in holders.items() if len(numbers) == 1}
+
+    def _releasers(self) -> dict[int, list[int]]:
+        """`bracket` takes a lock with exceptions masked, and then runs under a handler that mentions it."""
+        runtime = self._program.runtime
+        locks = {
+            wait.objects[0]
+            for number, wait in self.waits.items()
+            if wait.kind == "take_mvar"
+            and runtime.field(self.threads[number].address, "StgTSO.flags")
+            & runtime.layout.constants["TSO_BLOCKEX"]
+        }
+        releasers: dict[int, list[int]] = defaultdict(list)
+        for number, thread in self.threads.items() if locks else ():
+            handlers = self.references.roots(thread).handlers[:_MAX_NEAR_VALUES]
+            mentioned = {address for handler in handlers for address in self._mentioned(handler)}
+            for lock in locks.intersection(mentioned).difference(self.variables(number)):
+                releasers[lock].append(number)
+        return releasers
 
     def _restored_by(self, handler_pointer: int) -> int | None:
         """The handler of withMVar and its like holds just the bare MVar and the contents to put back."""
@@ -101,28 +132,30 @@ class WaitGraph:
         except DamageError:
             return None
         mvars = [field.address for field in fields if field.type in MVARS]
-        return mvars[0] if len(mvars) == 1 and (len(fields) == 2 or is_handle) else None
+        has_contents = len(fields) == 2 and any(field.type in _VALUES for field in fields)
+        return mvars[0] if len(mvars) == 1 and (has_contents or is_handle) else None
 
     @cached_property
     def _near(self) -> dict[int, list[int]]:
         near: dict[int, list[int]] = defaultdict(list)
-        mentioned: dict[int, set[int]] = {}
         for number, thread in self.threads.items() if self.waiters else ():
             roots = self.references.roots(thread)
-            found: set[int] = set()
-            for pointer in (*roots.values[:_MAX_NEAR_VALUES], *roots.handlers[:_MAX_NEAR_VALUES]):
-                if pointer not in mentioned:
-                    mentioned[pointer] = self.waiters.keys() & self._mentioned(pointer)
-                found |= mentioned[pointer]
+            pointers = (*roots.values[:_MAX_NEAR_VALUES], *roots.handlers[:_MAX_NEAR_VALUES])
+            found = {address for p in pointers for address in self._mentioned(p) if address in self.waiters}
             for variable in found.difference(self.variables(number)):
                 near[variable].append(number)
         return near
 
-    def _mentioned(self, pointer: int) -> Iterator[int]:
-        if value := self._value(pointer):
-            yield value.address
-            fields = value.pointers if value.type in FUNCTIONS else []
-            yield from (inner.address for inner in map(self._value, fields) if inner)
+    def _mentioned(self, pointer: int, depth: int = 2) -> list[int]:
+        """A value or, for code, the values that it was given. Data structures are not entered."""
+        if (pointer, depth) not in self._mentions:
+            value = self._value(pointer)
+            found = [value.address] if value else []
+            if value and depth and value.type in _CODE:
+                fields = self.references.children(value.address)[:_MAX_NEAR_FIELDS]
+                found += [address for field in fields for address in self._mentioned(field, depth - 1)]
+            self._mentions[pointer, depth] = found
+        return self._mentions[pointer, depth]
 
     @cached_property
     def managed(self) -> dict[int, str]:
@@ -135,6 +168,16 @@ class WaitGraph:
                 found.update(dict.fromkeys(self.waiters.get(address, ()), service))
                 if address in by_address:
                     found[by_address[address]] = service
+        # Without a timer manager, `timeout` starts a sleeper that knows its thread, whose handler knows it.
+        sleepers = {t.address: t for t in self.threads.values() if t.why_blocked == "BlockedOnDelay"}
+        for number, thread in self.threads.items() if sleepers and self.waiters else ():
+            for handler in self.references.roots(thread).handlers[:_MAX_NEAR_VALUES]:
+                for address in sleepers.keys() & self._mentioned(handler):
+                    values = self.references.roots(sleepers[address]).values[:_MAX_NEAR_FIELDS]
+                    if address != thread.address and any(
+                        thread.address in self._mentioned(v) for v in values
+                    ):
+                        found[number] = "timer_manager"
         return found
 
     @cached_property

@@ -57,7 +57,7 @@ def who_could_wake(program: Program, graph: WaitGraph, thread: Thread) -> str:
         )
         return sentence(
             f"the MVar that {name} waits for seems to be held by {holder}, "
-            "which has a handler to put it back, as withMVar and modifyMVar do"
+            "which has a handler that would fill it, as withMVar, modifyMVar and bracket do"
         )
     if service := graph.managed.get(thread.id):
         return sentence(
