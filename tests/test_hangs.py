@@ -9,12 +9,15 @@ from ghc_common.hangs.cycles import disjoint_cycles
 from ghc_common.hangs.references import References
 from ghc_common.hangs.wait_graph import WaitGraph
 from ghc_inspect import open_core
-from tests import hang_cases
-from tests.support import DEFAULT_GHC, GHC_VERSIONS
+from tests import crash_cases, hang_cases
+from tests.support import DEFAULT_GHC, GHC_VERSIONS, session
 
 # The kind of verdict with and without -threaded, and the threads that it must put first.
 SCENARIOS = {
     "locks": ("deadlock", "deadlock", ["first", "second", "third"]),
+    "brackets": ("deadlock", "deadlock", ["first", "second"]),
+    "callback": ("deadlock", "deadlock", ["outer", "inner"]),
+    "patient": ("idle", "idle", []),
     "relock": ("deadlock", "deadlock", ["nested"]),
     "transactions": ("deadlock", "deadlock", ["first", "second"]),
     "lazy-lock": ("deadlock", "deadlock", ["first", "second"]),
@@ -39,7 +42,9 @@ def cases():
     for ghc in GHC_VERSIONS:
         for threaded in (True, False):
             for scenario, (kind, other_kind, _) in SCENARIOS.items():
-                quick = ghc == DEFAULT_GHC and (threaded or kind != other_kind or scenario == "server")
+                quick = ghc == DEFAULT_GHC and (
+                    threaded or kind != other_kind or scenario in ("server", "patient")
+                )
                 yield pytest.param(scenario, ghc, threaded, marks=[] if quick else pytest.mark.slow)
 
 
@@ -66,6 +71,14 @@ def test_summary_has_the_lines(scenario, marks):
 @pytest.mark.parametrize("scenario", ["unsafe-call", "safe-call"])
 def test_summary_names_the_c_function(scenario):
     assert "call to park" in explain_hang(opened(hang_cases.core(scenario, threaded=False))).summary
+
+
+def test_triage_explains_a_hang(interface):
+    core = crash_cases.core("mvar_deadlock")
+    with session(interface, core) as opened:
+        verdict, text = opened.json("triage")["verdict"], opened.text("triage")
+    assert verdict["kind"] == "deadlock"
+    assert all(name in text for name in crash_cases.case("mvar_deadlock")["must_name"])
 
 
 def test_who_could_fill_an_mvar_is_an_inference():

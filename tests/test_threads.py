@@ -1,10 +1,15 @@
 """`ghc threads` against what programs say of themselves with `threadStatus`."""
 
+from argparse import Namespace
+
 import pytest
 
+from ghc_common.commands.control import threads as threads_command
+from ghc_common.hangs import explain_hang
 from ghc_common.thread_groups import group_threads
 from ghc_common.thread_records import ID
 from ghc_inspect import open_core
+from ghc_inspect.session import ShellSession
 from tests import hang_cases
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, run_json, session
 
@@ -139,3 +144,26 @@ def test_groups_agree_with_walking_every_stack(scenario):
     for group in groups:
         threads = map(program.threads.of_record, group)
         assert len({(t.status, program.backtrace(t).stack.keys.tobytes()) for t in threads}) == 1
+
+
+@pytest.mark.parametrize("field", ["global_link", "stackobj", "block_info", "trec", "label", "bound"])
+@pytest.mark.parametrize("name", ["taker", "chooser", "sleeper", "follower", "killer", "caller"])
+def test_a_damaged_thread_is_still_listed(name, field):
+    core = hang_cases.core("waits")
+    number = hang_cases.ids(core.stdout)[name]
+    shell = ShellSession(str(core.path), str(core.exe))
+    healthy, backend = open_core(str(core.path), str(core.exe), None), shell.program.backend
+    at = healthy.threads.with_id(number).address + healthy.runtime.layout.offset(f"StgTSO.{field}")
+
+    def read(address, size):
+        data = bytearray(healthy.backend.read(address, size))
+        if address <= at <= address + size - 8:
+            data[at - address : at - address + 8] = (0xBAD0).to_bytes(8, "little")
+        return bytes(data)
+
+    backend.read = read
+    report = threads_command.run(shell, Namespace(json=True, id=None, all=False, blocked=False, frames=5))
+    (entry,) = (thread for thread in report["threads"] if thread["id"] == number)
+    assert bool(report["problems"]) == (field == "global_link")
+    assert entry["stack"]["complete"] == (field != "stackobj")
+    assert explain_hang(shell.program).kind in ("idle", "mutual-wait")

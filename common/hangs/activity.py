@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from ..threads import Thread
     from .wait_graph import WaitGraph
 
-_MAX_SURVEYED = 2000
-
 
 def _census(graph: WaitGraph) -> str:
     counts = Counter(thread.status for thread in graph.threads.values())
@@ -27,10 +25,10 @@ def _census(graph: WaitGraph) -> str:
 def _examples(program: Program, graph: WaitGraph, threads: list[Thread]) -> list[Thread]:
     """One blocked thread for each place, main first, and sleepers last."""
     threads = sorted(threads, key=lambda t: (t.id != program.threads.main_id, t.status == "sleeping"))
-    examples: dict[bytes, Thread] = {}
-    for thread in threads[:_MAX_SURVEYED]:
+    examples: dict[int, Thread] = {}
+    for thread in threads:
         if thread.id in graph.waits and len(examples) < MAX_THREADS:
-            examples.setdefault(program.backtrace(thread).stack.keys.tobytes(), thread)
+            examples.setdefault(graph.group_of[thread.id], thread)
     return list(examples.values())
 
 

@@ -38,20 +38,19 @@ def deadlock(program: Program, graph: WaitGraph) -> Verdict | None:
         first = cycles[0][0]
         if len(cycles[0]) == 1 and graph.waits[first.id].kind == "black_hole":
             return _thunk_loop(program, graph, first)
-        if len(cycles[0]) == 1:
-            what = (
-                f"{title(program, first)} waits{where(program, first)} for an MVar that it has itself taken"
-            )
-        else:
-            what = f"{titles(program, cycles[0])} wait for each other in a cycle"
         is_sure = evidence == Evidence.RECORDED or first.id in graph.stuck
-        summary = f"{'Deadlock' if is_sure else 'Probable deadlock'}: {what}."
-        verdict = _cycle_verdict(program, graph, cycles, "deadlock", summary)
-        if len(cycles[0]) == 1:
-            return verdict._replace(
-                next_steps=["An MVar is not re-entrant: pass its contents to the inner code."]
+        if len(cycles[0]) > 1:
+            summary = (
+                f"{titles(program, cycles[0])} {'are' if is_sure else 'seem to be'} deadlocked: "
+                "they wait for each other in a cycle"
             )
-        return verdict
+            return _cycle_verdict(program, graph, cycles, "deadlock", sentence(summary))
+        summary = (
+            f"{title(program, first)} {'is' if is_sure else 'seems to be'} deadlocked: "
+            f"it waits{where(program, first)} for an MVar that it has itself taken"
+        )
+        verdict = _cycle_verdict(program, graph, cycles, "deadlock", sentence(summary))
+        return verdict._replace(next_steps=["An MVar is not re-entrant: pass its contents inwards."])
     return None
 
 

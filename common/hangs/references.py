@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ..threads import Thread
 
 T = ClosureType
-MAX_CLOSURES = 500_000
 _MAX_STABLE_POINTERS = 1 << 22
 _MAX_LOOSE_WORDS = 512
 _STATIC_CODE = (T.FUN_STATIC, T.THUNK_STATIC, T.IND_STATIC)
@@ -46,7 +45,7 @@ class _Plan(NamedTuple):
 
 
 class References:
-    def __init__(self, program: Program, budget: int = MAX_CLOSURES) -> None:
+    def __init__(self, program: Program, budget: int) -> None:
         self._program = program
         self._memory = program.memory
         self._word = program.runtime.word_size
@@ -203,7 +202,9 @@ class References:
             return [*closure.pointers, srt]
         if shape.tail is Tail.POINTERS:
             self.complete &= closure.length <= 8 * self._budget
-            return list(self._memory.words(closure.tail_address, min(closure.length, max(0, 8 * self._budget))))
+            return list(
+                self._memory.words(closure.tail_address, min(closure.length, max(0, 8 * self._budget)))
+            )
         if shape.tail is Tail.FRAMES:
             roots = Roots([], [], [], set())
             self._read_frames(*program.frames.extent(closure), roots)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..program import Program
     from ..threads import Thread
 
+_BUDGET, _BUDGET_PER_THREAD = 500_000, 8  # closures to read
 _MAX_BACKWARD_STEPS = 2_000_000
 _MAX_NEAR_VALUES = 256
 _MAX_NEAR_FIELDS = 16
@@ -41,7 +42,8 @@ class Evidence(IntEnum):
 class WaitGraph:
     def __init__(self, program: Program) -> None:
         self._program = program
-        self.references = References(program)
+        self.references = References(program, _BUDGET + _BUDGET_PER_THREAD * len(program.threads.records))
+        self.group_of: dict[int, int] = {}  # equal for threads with equal stacks
         self.threads: dict[int, Thread] = {}  # the program's own, unfinished
         self._managers: list[tuple[str, Thread]] = []
         for records in group_threads(program):
@@ -50,6 +52,7 @@ class WaitGraph:
                 self._managers += [(service, member) for member in members]
             elif not members[0].finished:
                 self.threads.update((member.id, member) for member in members)
+                self.group_of.update((member.id, members[0].id) for member in members)
         self.threads = dict(sorted(self.threads.items()))
         waits = program.shared(Waits)
         self.waits: dict[int, Wait] = {t.id: wait for t in self.threads.values() if (wait := waits.of(t))}
@@ -276,9 +279,14 @@ class WaitGraph:
             self._reachers[variable] = [n for n in numbers if variable not in self.variables(n)]
         return self._reachers[variable]
 
+    def _has_successor(self, number: int, evidence: Evidence) -> bool:
+        if evidence == Evidence.RECORDED or not (variables := self.variables(number)):
+            return self._recorded(number) is not None
+        return any(self.users(variable, evidence) for variable in variables)
+
     def cycles(self, evidence: Evidence, among: Iterable[int]) -> list[list[int]]:
         """Cycles of threads that share none, each as short as it can be."""
-        allowed = self.waits.keys() & among
+        allowed = {number for number in among if self._has_successor(number, evidence)}
 
         # Variables are nodes too, under their negated addresses, which keeps the edges few.
         def successors(node: int) -> list[int]:

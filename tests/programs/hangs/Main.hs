@@ -7,7 +7,7 @@ import Control.Concurrent
 import Control.Exception
 import Control.Monad
 import Data.IORef
-import Foreign (newStablePtr, (.|.))
+import Foreign (FunPtr, newStablePtr, (.|.))
 import Foreign.C
 import GHC.Base (IO (..), catch#, unIO)
 import GHC.Conc hiding (threadWaitRead, threadWaitWrite, withMVar)
@@ -21,6 +21,8 @@ import Unsafe.Coerce (unsafeCoerce)
 
 foreign import ccall safe "park" parkSafely :: IO ()
 foreign import ccall unsafe "park" parkUnsafely :: IO ()
+foreign import ccall safe "call_back" callBack :: FunPtr (IO ()) -> IO ()
+foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
 foreign import ccall unsafe "parked" parked :: IO CInt
 foreign import ccall unsafe "announce_soon" announceSoon :: IO ()
 foreign import ccall unsafe "silent_pipe" silentPipe :: IO CInt
@@ -126,6 +128,34 @@ locks = do
   mapM_ takeMVar [a, b, c]
   where
     settleOn lock = isEmptyMVar lock >>= (`unless` (yield >> settleOn lock))
+
+brackets :: IO ()
+brackets = do
+  [a, b] <- replicateM 2 (newMVar ())
+  meet <- barrier 2
+  let holding lock = bracket (takeMVar lock) (putMVar lock) . const
+  _ <- spawn "first" (holding a (meet >> holding b done))
+  _ <- spawn "second" (holding b (meet >> holding a done))
+  ready >> threadDelay 1000000000
+  mapM_ takeMVar [a, b]
+
+-- C calls back into Haskell, which wants the lock that its caller has.
+callback :: IO ()
+callback = do
+  lock <- newMVar ()
+  inner <- wrap (myThreadId >>= register "inner" >> report >> announceSoon >> withMVar lock pure)
+  _ <- myThreadId >>= register "outer"
+  withMVar lock (\_ -> callBack inner)
+
+-- Healthy: the wait has a time limit, and a handler that mentions the MVar without holding it.
+patient :: IO ()
+patient = do
+  reply <- newEmptyMVar
+  pending <- newIORef [reply]
+  let withdraw = modifyIORef pending (filter (/= reply))
+  announceSoon
+  _ <- timeout 1000000000 ((takeMVar reply >>= putStrLn) `onException` withdraw)
+  done
 
 relock :: IO ()
 relock = do
@@ -257,6 +287,9 @@ main = do
   case arguments of
     ["waits"] -> waits
     ["locks"] -> locks
+    ["brackets"] -> brackets
+    ["callback"] -> callback
+    ["patient"] -> patient
     ["relock"] -> relock
     ["transactions"] -> transactions
     ["lazy-lock"] -> lazyLock

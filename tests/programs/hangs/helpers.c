@@ -12,6 +12,8 @@ void park(void) {
     for (;;) pause();
 }
 
+void call_back(void (*action)(void)) { action(); }
+
 /* For programs whose Haskell side can no longer print. The runtime's timer ticks meanwhile. */
 static void *announce(void *unused) {
     for (int naps = 0; naps < 50; naps++) usleep(10000);
