@@ -106,7 +106,8 @@ def hogged(program: Program, graph: WaitGraph) -> Verdict | None:
     if held_up:
         facts.append(sentence(f"{titles(program, held_up)} could run, but cannot be scheduled"))
     if request:
-        kind, summary = "gc-sync", f"{request} cannot start, because {culprit}"
+        why = "cannot start, because" if stalled else "has yet to start, apparently because"
+        kind, summary = "gc-sync", f"{request} {why} {culprit}"
         facts.insert(0, sentence(f"{request} has been requested, and waits for every capability to stop"))
     else:
         kind = "non-allocating-loop" if function is None else "unsafe-call"
