@@ -167,5 +167,6 @@ def test_every_interface_gives_the_same_answer(values, core_interface):
 def test_live_processes_and_the_debuggers_own_limit(interface, setting):
     with session(interface, make_core(build(SOURCES.with_name("moving"), DEFAULT_GHC))) as opened:
         assert opened.json("closure Main.fresh")["value"] == "[9,8,7]"
+        assert opened.json("closure Main.kept")["value"] == "[3,2,1]"
         assert opened.execute(setting).ok
         assert opened.json("closure Main.fresh")["value"] == "[9,8,... <3 elements>]"

@@ -8,14 +8,13 @@ from typing import TYPE_CHECKING
 from ...closure_shapes import Tail
 from ...closure_types import ClosureType
 from ...errors import DamageError, InspectError
-from ...program import Backtrace
 from ...show import Limits
 from ...show.constructors import is_nullary
 from ...show.route import follow
 from ...show.writer import Writer
 from ...stack_chunks import Chunk
 from ...stackwalk import Stack
-from ..backtraces import StackView, field_json, name_json, stack_json, stack_lines
+from ..backtraces import StackView, field_json, frames_json, name_json, stack_json, stack_lines
 from ..text import columns, indented, plural, properties
 
 if TYPE_CHECKING:
@@ -24,6 +23,7 @@ if TYPE_CHECKING:
 
     from ...closure_decode import Closure, Field
     from ...program import Program
+    from ...threads import Thread
     from ..session import Session
     from ..text import Line, Report
 
@@ -94,24 +94,21 @@ def _add_contents(report: Report, program: Program, closure: Closure, limit: int
         report.update(length=closure.length, payload=hex(closure.tail_address))
     if closure.shape.tail is Tail.BYTES:
         report["bytes"] = program.memory.read(closure.tail_address, min(closure.length, limit)).hex()
-    if backtrace := _backtrace(program, closure):
-        view = StackView(options.elements, value_depth=_FIELD_DEPTH if options.raw else None)
-        report["stack"] = stack_json(program, backtrace, view)
-
-
-def _backtrace(program: Program, closure: Closure) -> Backtrace | None:
-    if closure.type == ClosureType.TSO:
-        return program.backtrace(program.threads.at(closure.address))
-    if closure.shape.tail is Tail.STACK:
-        for thread in program.threads.running():  # Its stack's own pointer is stale.
-            if thread.stack_object == closure.address:
-                return program.backtrace(thread)
-        stack = program.walker.walk(closure.address)
+    view = StackView(options.elements, value_depth=_FIELD_DEPTH if options.raw else None)
+    if thread := _thread_of(program, closure):
+        report["stack"] = stack_json(program, program.backtrace(thread), view)
+    elif closure.shape.tail is Tail.STACK:
+        report["stack"] = frames_json(program, program.walker.walk(closure.address), view)
     elif closure.shape.tail is Tail.FRAMES:
-        stack = _captured(program, closure)
-    else:
-        return None
-    return Backtrace(program.threads.current(), None, stack)
+        report["stack"] = frames_json(program, _captured(program, closure), view)
+
+
+def _thread_of(program: Program, closure: Closure) -> Thread | None:
+    """A TSO's thread, or the one that is running on a STACK and has left its saved pointer stale."""
+    if closure.type == ClosureType.TSO:
+        return program.threads.at(closure.address)
+    running = program.threads.running() if closure.type == ClosureType.STACK else []
+    return next((thread for thread in running if thread.stack_object == closure.address), None)
 
 
 def _captured(program: Program, closure: Closure) -> Stack:
