@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tests.support import DEFAULT_GHC, build, ipe_flags
+from tests.support import DEFAULT_GHC, build, check_output, ipe_flags
+from tests.support.provision import once
 
 _MODULES = 50
 _MAIN = """
@@ -49,4 +50,10 @@ def large_program() -> Path:
     sources["Tree.hs"] = "module Tree where\ndata Tree = Node Tree Tree | Leaf\n"
     main = _MAIN.replace("IMPORTS", "\n".join(f"import qualified {name}" for name in names))
     sources["Main.hs"] = main.replace("TABLES", ", ".join(f"{name}.table" for name in names))
-    return build(sources, DEFAULT_GHC, ["-package", "ghc", "-threaded", *ipe_flags(DEFAULT_GHC)])
+    exe = build(sources, DEFAULT_GHC, ["-package", "ghc", "-threaded", *ipe_flags(DEFAULT_GHC)])
+    # The generated modules leave half a million labels on one string, over which lldb takes minutes.
+    strip = ["strip", "--wildcard", "--strip-symbol=i*_str", exe, "-o"]
+    return (
+        once(f"builds/{exe.parent.name}-tidy", lambda folder: check_output([*strip, folder / "prog"]))
+        / "prog"
+    )

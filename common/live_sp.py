@@ -8,6 +8,8 @@ from .errors import DamageError
 from .target.c_stacks import PLT_STUB_BYTES, plt_slot, stack_words
 
 if TYPE_CHECKING:
+    from array import array
+
     from .info_tables import InfoTables
     from .naming import Names
     from .runtime.discovery import Runtime
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 _MAX_NATIVE_FRAMES = 256
 _MAX_NESTED_SIGNALS = 8
 _SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved registers may lie
+_PUSHED_WORDS = 6  # x86-64 has six registers that a callee must preserve
+_MAX_COPIES = 64
 _CALL_BYTES = 8
 
 # A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
@@ -68,6 +72,9 @@ class Activation(NamedTuple):
     registers: dict[str, int]  # those of the Haskell code; empty during a call to C
     found_by: str  # "register", "unwinding" or "search"
     handler_pc: int | None = None  # the instruction of a signal handler that has interrupted all this
+    certain_from: int = (
+        0  # a search may find several candidates for Sp; frames below the highest may be stale
+    )
 
 
 class LiveSp:
@@ -154,18 +161,34 @@ class LiveSp:
                     c_pc = None if found.c_pc is None else pc
                     return found._replace(c_pc=c_pc, handler_pc=pc, found_by="search")
                 continue
-            # The first callee to use the register saved it, so that copy is nearest to the return address.
-            saved = reversed(words[: index + (_SAVED_REGISTER_WORDS if link else 0)])
-            # SpLim, which is saved beside it, also lies in the chunk.
-            limit = chunk.start + self._runtime.layout.constants["RESERVED_STACK_WORDS"] * word
-            candidates = [
-                candidate for candidate in (sp, *saved) if candidate in chunk and not candidate % word
-            ]
-            found_sp = min(candidates, key=lambda candidate: candidate == limit, default=None)
-            if found_sp is None:
+            saved = words[: index + (_SAVED_REGISTER_WORDS if link else 0)]
+            candidates = self._saved_copies(sp, saved, chunk)
+            if not candidates:
                 return None
-            return Activation(thread, found_sp, value, pc, start + (index + 1) * word, {}, "search")
+            after_call = start + (index + 1) * word
+            return Activation(
+                thread, candidates[0], value, pc, after_call, {}, "search", None, max(candidates)
+            )
         return None
+
+    def _saved_copies(self, register: int, frames: array[int], chunk: range) -> list[int]:
+        """What Sp may have been when the C `frames` were entered, likeliest first."""
+        word = self._machine.word_size
+        # SpLim, which is saved beside it, also lies in the chunk.
+        limit = chunk.start + self._runtime.layout.constants["RESERVED_STACK_WORDS"] * word
+        if register in chunk and register != limit:
+            return [register]
+        # The first callee to use the register saved it next to its own return address. Other copies are stale.
+        places = [at for at in reversed(range(len(frames))) if frames[at] in chunk and not frames[at] % word]
+        places = [at for at in places if frames[at] != limit] or places
+        if places and len(frames) - places[0] <= _PUSHED_WORDS:
+            return [frames[places[0]]]
+        pushed = [
+            at
+            for at in places[:_MAX_COPIES]
+            if any(map(self._follows_call, frames[at : at + _PUSHED_WORDS + 1]))
+        ]
+        return [frames[at] for at in pushed or places] or [register] * (register in chunk)
 
     def _code(self, address: int, size: int) -> bytes:
         try:

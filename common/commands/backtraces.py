@@ -63,11 +63,12 @@ def frames_json(
     if merged:
         frames[0].update(address=hex(stack[0].address), **_fields_json(program, stack[0], view))
     keys, shift = stack.keys[merged:], len(frames) - merged
+    certain_from = activation.certain_from if activation and activation.sp else 0
     runs = _runs(keys, view, len(frames))
     for run, after in zip(runs, [*(run.start for run in runs[1:]), len(keys)]):
         for position in range(run.start + merged, run.start + merged + run.period):
             frames.append(_frame_json(program, stack[position], position + shift, view))
-            if position == 0 and stack.skipped_words:
+            if (position == 0 and stack.skipped_words) or stack[position].address < certain_from:
                 frames[-1]["uncertain"] = True
         if run.times > 1:
             shown = zip(frames[-run.period :], map(stack.__getitem__, range(run.start + merged, len(stack))))
