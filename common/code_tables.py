@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 ANY_TYPE = frozenset(ClosureType)
 _NO_TYPE = bytes(0 if number in ANY_TYPE else 255 for number in range(256))
 _BLOCK = 1 << 16
+_MAX_SLOW_ENTRY_BYTES = 512
+_MAX_CLOSURES_BYTES = 1 << 18
 _MAX_ARITY = 1024
 _DESCRIPTION = re.compile(r"[\w+.-]+")
 _SRT_TARGETS = CONSTRUCTORS | {ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC, ClosureType.IND_STATIC}
@@ -65,6 +67,24 @@ class CodeTables:
         self, low: int, high: int, types: Collection[int] = ANY_TYPE, *, backwards: bool = False
     ) -> Iterator[InfoTable]:
         """The tables with info pointers from `low` to `high`, both included."""
+        return filter(self.is_real, self._candidates(low, high, types, backwards=backwards))
+
+    def function_entered_at(self, pc: int, limit: int | None) -> InfoTable | None:
+        """The function whose slow entry holds `pc`. That code comes first, then the function's closures."""
+        if not any(self.between(pc + 1, pc + _MAX_SLOW_ENTRY_BYTES)):
+            return None
+        high = min(pc + _MAX_CLOSURES_BYTES, limit or pc + _MAX_CLOSURES_BYTES)
+        for function in self._candidates(pc + 1, high, FUNCTIONS, backwards=False):
+            entry = self._tables.slow_entry(function)
+            if entry and pc - _MAX_SLOW_ENTRY_BYTES < entry <= pc and not any(self.between(entry, pc)):
+                return function
+            if function.type == ClosureType.FUN_STATIC and self.is_real(function):
+                break  # the end of this top-level binding
+        return None
+
+    def _candidates(
+        self, low: int, high: int, types: Collection[int], *, backwards: bool
+    ) -> Iterator[InfoTable]:
         if not self._runtime.tables_next_to_code:
             return
         wanted = re.compile(b"[" + re.escape(bytes(sorted(types))) + b"]")
@@ -74,8 +94,7 @@ class CodeTables:
             numbers = self._types(block)[first : (high - block) // self._step + 1]
             for match in wanted.finditer(numbers[::-1] if backwards else numbers):
                 index = first + (len(numbers) - match.end() if backwards else match.start())
-                table = self._tables.find(block + index * self._step)
-                if table and self.is_real(table):
+                if table := self._tables.find(block + index * self._step):
                     yield table
 
     def is_real(self, table: InfoTable) -> bool:

@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from .target.image import Symbol
 
 _MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at an address
-_MAX_SLOW_ENTRY_BYTES = 512
-_MAX_CLOSURES_BYTES = 1 << 15
 _MAX_CMM_BYTES = 1 << 13
 _STG_SYMBOL = re.compile(r"(?:_*stg_.*|.*_(?:info|entry|ret|slow|fast))(?:\$def)?|StgReturn")
 # The compiler ends local names in a unique, as in `go_s1x` or `r2vq`. A user's `go_slow` must stay whole.
@@ -71,6 +69,7 @@ class Names:
         self._code = CodeTables(runtime, tables)
         self._neighbours = Neighbours(runtime, tables, self._code, ipe)
         self._recovered = self._images.recovered = RuntimeSymbols(runtime, tables, self._code)
+        self._slow_entries: dict[int, InfoTable | None] = {}
         self._names: dict[int, Name] = {}
 
     def of_table(self, table: InfoTable) -> Name:
@@ -170,17 +169,15 @@ class Names:
         return None if table and procedure and procedure.address > table.address else table
 
     def _entered_slowly(self, pc: int) -> InfoTable | None:
-        """The function whose slow entry holds an instruction. That comes before the function's closures."""
-        symbol = self._images.symbol_at(pc)
-        if symbol and not symbol.name.endswith("_slow"):
+        """The function whose slow entry holds an instruction."""
+        symbol, image = self._images.symbol_at(pc), self._images.at(pc)
+        if image is None or (symbol and not symbol.name.endswith("_slow")):
             return None
-        if not any(self._code.between(pc + 1, pc + _MAX_SLOW_ENTRY_BYTES)):
-            return None
-        for function in self._code.between(pc + 1, pc + _MAX_CLOSURES_BYTES, FUNCTIONS):
-            entry = self._tables.slow_entry(function)
-            if entry and pc - _MAX_SLOW_ENTRY_BYTES < entry <= pc and not any(self._code.between(entry, pc)):
-                return function
-        return None
+        if pc not in self._slow_entries:
+            # Without a symbol of its own, a slow entry belongs to a function that has none either.
+            following = None if symbol else image.symbols_around(pc)[1]
+            self._slow_entries[pc] = self._code.function_entered_at(pc, following and following.address)
+        return self._slow_entries[pc]
 
     def _tables_before(self, pc: int) -> Iterator[InfoTable]:
         """Backwards, without crossing C code or leaving the symbol, or the gap between symbols, of `pc`."""

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.binaries import SOURCES, crashed, opened, shows_the_crash, stripped
+from tests.binaries import SOURCES, crashed, locations, opened, shows_the_crash, stripped
 from tests.support import DEFAULT_GHC, build, check_output, ipe_flags, make_core, run, run_json, session
 from tests.support.provision import ensure_program
 
@@ -43,6 +43,16 @@ def test_stripped_library_in_a_c_host(core_interface):
     assert shows_the_crash(run_json(core_interface, core, "stack"))
     runtime = opened(core).runtime
     assert runtime.images.at(runtime.variable("stable_ptr_table")) is runtime.image
+
+
+def test_provenance_comes_from_the_program_and_from_its_library(tmp_path):
+    source = 'foreign import ccall "total" total :: Int -> IO Int\nmain :: IO ()\nmain = total 3 >>= print\n'
+    flags = [*ipe_flags(), "-dynamic", "-optl-Wl,--no-as-needed", f"-optl{library(DEFAULT_GHC)}"]
+    core = stripped(make_core(build(source, DEFAULT_GHC, flags)), tmp_path)
+    stacks = [thread["stack"] for thread in run_json("cli", core, "threads -n 0")["threads"]]
+    caller, callback = stacks
+    assert any("Main.hs:3:" in location for location in filter(None, locations(caller)))
+    assert shows_the_crash(callback)
 
 
 def test_stripped_library_in_a_python_host():

@@ -1,5 +1,6 @@
 """A stripped program against the same program with its symbols, which are the oracle."""
 
+import random
 import re
 from bisect import bisect_right
 
@@ -135,6 +136,16 @@ def test_library_code_is_put_in_its_own_package_or_none(pair):
             assert guess.module in (None, haskell.module), name
         placed += bool(guess.place)
     assert placed > 50
+
+
+@pytest.mark.parametrize("flags", [(), ("-dynamic",)], ids=["many symbols", "few symbols"])
+def test_symbols_around_an_address_are_those_that_nm_lists(flags):
+    core = crashed(DEFAULT_GHC, *flags)
+    image = opened(core).runtime.images.all[0]
+    starts = sorted({address for _, address, _ in symbols(core.exe) if image.segment_at(address)})
+    for address in random.Random(0).sample(range(starts[0], starts[-1]), 2000) + starts[:-1:7]:
+        index = bisect_right(starts, address)
+        assert [symbol.address for symbol in image.symbols_around(address)] == starts[index - 1 : index + 1]
 
 
 def test_caf_is_named_without_orig_thunk_frames(tmp_path):

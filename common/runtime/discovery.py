@@ -202,7 +202,8 @@ class Runtime:
     def _longest_table(self, slots: list[int]) -> list[int]:
         """Some releases have an array, others a pointer to one. Other globals point to the first alone."""
         tables = (table for slot in slots for table in (slot, self.memory.word(slot)))
-        return max((structures.capabilities_at(self, table) for table in tables), key=len, default=[])
+        found = filter(None, (structures.capabilities_at(self, table) for table in dict.fromkeys(tables)))
+        return max(found, key=len, default=[]) if self.way.threaded else next(found, [])
 
     @cached_property
     def tables_next_to_code(self) -> bool:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _STT_FUNC = 2
 _STT_GNU_IFUNC = 10
 _SHN_ABS = 0xFFF1
+_FEW_SYMBOLS = 2048
 _FEW_MATCHES = 16
 
 
@@ -35,7 +36,9 @@ class ElfSymbols:
             entries = file.contents(table)
             self._table = entries[: len(entries) - len(entries) % self._entry.size]
             self._names = file.contents(file.sections[table.link])
+        self._bucket_count = 256 if len(self._table) > _FEW_SYMBOLS * self._entry.size else 1
         self._buckets: dict[int, list[tuple[int, int]]] = {}
+        self._last_gap = range(0)
         self._last_around: tuple[Symbol | None, Symbol | None] = (None, None)
         self._named: dict[str, Symbol | None] = {}
 
@@ -103,9 +106,10 @@ class ElfSymbols:
     def _bucket_numbers(self) -> bytes:
         """The third byte of each address. Sorting one such bucket at a time is quick, and seldom repeated."""
         word = self._machine.word_size
-        return self._table[
+        numbers = self._table[
             word + (2 if self._machine.byte_order == "little" else word - 3) :: self._entry.size
         ]
+        return numbers if self._bucket_count > 1 else bytes(len(numbers))
 
     def _bucket(self, number: int) -> list[tuple[int, int]]:
         if number not in self._buckets:
@@ -120,8 +124,8 @@ class ElfSymbols:
     def _nearest(self, address: int, step: int) -> Symbol | None:
         """The last symbol at or before an address (step -1), or the first one after it (step 1)."""
         found: list[Symbol] = []
-        for page in range(address >> 16, (address >> 16) + step * 256, step):
-            bucket = self._bucket(page & 255)
+        for page in range(address >> 16, (address >> 16) + step * self._bucket_count, step):
+            bucket = self._bucket(page % self._bucket_count)
             position = bisect_left(bucket, (address + 1, 0)) - (step < 0)
             while 0 <= position < len(bucket) and not (
                 found and (bucket[position][0] - found[0].address) * step > 0
@@ -137,11 +141,9 @@ class ElfSymbols:
         )
 
     def around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
-        if not self._table:
-            return None, None
-        before, after = self._last_around
-        if not (before and after and before.address <= address < after.address):
-            self._last_around = self._nearest(address, -1), self._nearest(address, 1)
+        if address not in self._last_gap:
+            before, after = self._last_around = self._nearest(address, -1), self._nearest(address, 1)
+            self._last_gap = range(before.address if before else 0, after.address if after else 1 << 64)
         return self._last_around
 
 
