@@ -7,6 +7,10 @@ import gdb
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ghc_common.commands.completion import Fallback
+
 
 class _Group(gdb.Command):
     def __init__(self, name: str, summary: str) -> None:
@@ -35,13 +39,18 @@ class _Leaf(gdb.Command):
         if failure := run_line(self._command, argument, SESSION):
             raise gdb.GdbError(failure)
 
-    def complete(self, text: str, word: str | None) -> list[str] | int:
-        from ghc_common.commands.completion import Fallback, complete
+    def _candidates(self, text: str) -> list[str] | Fallback:
+        from ghc_common.commands.completion import complete
 
         from .session import SESSION
 
+        return complete(self._command, text, SESSION)
+
+    def complete(self, text: str, word: str | None) -> list[str] | int:
+        from ghc_common.commands.completion import Fallback
+
         typed = text.rpartition(" ")[2]
-        found = complete(self._command, text, SESSION)
+        found = self._candidates(text)
         if isinstance(found, Fallback):
             return gdb.COMPLETE_FILENAME if found is Fallback.FILES else gdb.COMPLETE_EXPRESSION
         # gdb replaces only `word`, which starts after the last punctuation mark.
@@ -61,6 +70,19 @@ class _Break(_Leaf):
             for point in added:
                 point.delete()
             raise gdb.GdbError(f"{error} No breakpoint was kept.") from None
+
+    def _candidates(self, text: str) -> list[str] | Fallback:
+        from ghc_common.errors import InspectError
+        from ghc_common.native.break_completion import break_locations
+
+        from .session import SESSION
+
+        if " " in text or text.startswith("-"):
+            return super()._candidates(text)
+        try:
+            return break_locations(SESSION.program, text)
+        except InspectError:
+            return []
 
 
 def register_commands() -> None:

@@ -30,6 +30,8 @@ class Site(NamedTuple):
 def break_sites(program: Program, location: str) -> list[Site]:
     if line := _SOURCE_LINE.fullmatch(location):
         tables = _at_line(program, location, int(line[1]))
+    elif location.endswith("_info") and (symbol := program.runtime.images.symbol_named(location)):
+        tables = [program.tables.at(symbol.address)]  # as lldb completes it
     else:
         tables = _named(program, location)
     distinct = {table.address: table for table in (_past_jump(program, table) for table in tables)}

@@ -3,6 +3,8 @@
 import re
 from pathlib import Path
 
+import pytest
+
 from tests.support import build, ipe_flags
 
 FOLDER = Path(__file__).parents[1] / "programs" / "native"
@@ -21,3 +23,23 @@ def line_of(text, file="Main.hs"):
 
 def in_order(text, *parts):
     return re.search(".*".join(map(re.escape, parts)), text, re.DOTALL) is not None
+
+
+def call_order(depth):
+    """What a backtrace at `inspect` names, innermost first, as the program's source has it."""
+    return [
+        *("inspect", "leaf", "Main.bottom", f"Main.hs:{line_of('pointer <- newStablePtr')}"),
+        *["Main.descend", f"Main.hs:{line_of('below <- descend')}"] * depth,
+        *(
+            "start of Haskell thread",
+            "schedule",
+            "each",
+            f"calls.c:{line_of('total += callback', 'calls.c')}",
+        ),
+        *("Main.outer", "start of Haskell thread", "schedule", "hs_main", "main"),
+    ]
+
+
+def tool(name):
+    """A test parameter for a debugger: the host's two run by default, and those named as well."""
+    return pytest.param(name, marks=() if name in ("gdb", "lldb") else pytest.mark.slow)

@@ -1,7 +1,9 @@
+#include <stdlib.h>
+
 #include "Rts.h"
 
 long inspect(StgClosure *c) {
-    return c != NULL;
+    return getenv("CRASH") ? *(volatile long *)0 : c != NULL;
 }
 
 int leaf(HsStablePtr pointer, long a, long b, long c, long d, long e, long f, long g) {
