@@ -43,9 +43,13 @@ def install_hooks() -> None:
                 gdb.execute(script, to_string=True)
 
 
+def _is_silent(point: gdb.Breakpoint) -> bool:
+    return point.is_valid() and (point.silent or (point.commands or "").startswith("silent\n"))
+
+
 def _on_stop(event: gdb.StopEvent) -> None:
     points = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else ()
-    if not points or not all(point.is_valid() and point.silent for point in points):
+    if not points or not all(map(_is_silent, points)):
         show_frame()
 
 

@@ -2,26 +2,21 @@
 
 from __future__ import annotations
 
-import re
-
 import lldb
 
 from ghc_common.native.recognise import holds_runtime
 
 HAS_PROVIDERS = hasattr(lldb.SBTarget, "RegisterScriptedFrameProvider")
 _PROVIDER_MODULE = "ghc_lldb.frame_provider"
-_ADD_HOOK = f"target stop-hook add -P {__name__}.FrameHook"
-_OUR_HOOK = rf"Hook: (\d+)\n(?:(?!Hook: ).*\n)*?.*{__name__}"
+_BACKTRACE = "_regexp-bt"
 _CLOSURE_POINTER = "^(const )?(struct )?StgClosure_? [*](const)?$"
 
 _providers: list[tuple[lldb.SBTarget, int]] = []
 _wanted = True
 
 
-def quietly(debugger: lldb.SBDebugger, line: str) -> str:
-    result = lldb.SBCommandReturnObject()
-    debugger.GetCommandInterpreter().HandleCommand(line, result)
-    return result.GetOutput() or ""
+def quietly(debugger: lldb.SBDebugger, line: str) -> None:
+    debugger.GetCommandInterpreter().HandleCommand(line, lldb.SBCommandReturnObject())
 
 
 def set_frames(target: lldb.SBTarget, wanted: bool) -> None:
@@ -30,56 +25,54 @@ def set_frames(target: lldb.SBTarget, wanted: bool) -> None:
     while _providers and not wanted:
         owner, number = _providers.pop()
         owner.RemoveScriptedFrameProvider(number)
-    if target:
-        _register(target)
+    _consider(target)
 
 
-def _register(target: lldb.SBTarget) -> None:
-    if _wanted and not any(owner == target for owner, _ in _providers):
+def _consider(target: lldb.SBTarget) -> None:
+    if not _wanted or any(owner == target for owner, _ in _providers):
+        return
+    paths = (module.GetFileSpec().fullpath for module in target.module_iter())
+    if any(holds_runtime(path, is_executable=not index) for index, path in enumerate(paths)):
         quietly(target.GetDebugger(), f"command script import {_PROVIDER_MODULE}")
         name = f"{_PROVIDER_MODULE}.HaskellFrameProvider"
-        _providers.append(
-            (target, target.RegisterScriptedFrameProvider(name, lldb.SBStructuredData(), lldb.SBError()))
-        )
+        number = target.RegisterScriptedFrameProvider(name, lldb.SBStructuredData(), lldb.SBError())
+        _providers.append((target, number))
 
 
-def _is_haskell(target: lldb.SBTarget) -> bool:
-    paths = (module.GetFileSpec().fullpath for module in target.module_iter())
-    return any(holds_runtime(path, is_executable=not index) for index, path in enumerate(paths))
+class Backtrace:
+    """`bt`, which first gives a Haskell target its provider.
 
-
-class FrameHook:
-    """A provider belongs to one target, but each new target inherits the stop hooks.
-
-    The hook soon deletes itself, since it would keep the user's own hooks from continuing.
+    lldb does not announce new targets. A stop hook would serve, but prints headings for every program.
     """
 
-    def __init__(self, target: lldb.SBTarget, _arguments: object, _namespace: object) -> None:
+    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
         pass
 
-    def handle_stop(self, context: lldb.SBExecutionContext, _stream: lldb.SBStream) -> None:
-        target = context.GetTarget()
-        debugger = target.GetDebugger()
-        for number in re.findall(_OUR_HOOK, quietly(debugger, "target stop-hook list")):
-            quietly(debugger, f"target stop-hook delete {number}")
-        if not _is_haskell(target):
-            return
-        # Registering makes lldb print the thread again, which at a launch would look like a stop.
-        if context.GetProcess().GetStopID() <= 1 and not context.GetFrame().GetFP():
-            quietly(debugger, _ADD_HOOK)
-        else:
-            _register(target)
+    def __call__(
+        self,
+        debugger: lldb.SBDebugger,
+        line: str,
+        context: lldb.SBExecutionContext,
+        result: lldb.SBCommandReturnObject,
+    ) -> None:
+        _consider(context.GetTarget())
+        debugger.GetCommandInterpreter().HandleCommand(f"{_BACKTRACE} {line}", context, result)
+
+    def get_short_help(self) -> str:
+        return f"Show the current thread's call stack, with its Haskell frames. See `help {_BACKTRACE}`."
 
 
 def watch_for_haskell(debugger: lldb.SBDebugger) -> None:
-    quietly(
-        debugger, f"type summary add -w ghc -F ghc_lldb.summaries.closure_summary -x '{_CLOSURE_POINTER}'"
-    )
+    summary = "ghc_lldb.summaries.closure_summary"
+    quietly(debugger, f"type summary add -w ghc -F {summary} -x '{_CLOSURE_POINTER}'")
     quietly(debugger, "type category enable ghc")
     if not HAS_PROVIDERS:
         return
-    for target in filter(_is_haskell, debugger):
-        _register(target)
-    if not debugger.GetNumTargets():
-        # lldb prints a heading for each thread that a hook runs on.
-        quietly(debugger, f"{_ADD_HOOK} --thread-index 1")
+    for target in debugger:
+        if not target.GetProcess():  # With threads, lldb would print each of them again.
+            _consider(target)
+    meaning = lldb.SBCommandReturnObject()
+    debugger.GetCommandInterpreter().ResolveCommand("bt", meaning)
+    if (meaning.GetOutput() or "").strip() == _BACKTRACE:  # The user's own `bt` stays.
+        quietly(debugger, "command unalias bt")
+        quietly(debugger, f"command script add -c {__name__}.Backtrace bt")

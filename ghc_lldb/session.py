@@ -35,10 +35,6 @@ def _backend_of(target: lldb.SBTarget) -> LldbBackend:
     return _backends[key]
 
 
-def program_of(process: lldb.SBProcess, selected: lldb.SBThread) -> Program:
-    return program_in(process.GetTarget(), selected)
-
-
 def program_in(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> Program:
     from ghc_common.program import Program
 

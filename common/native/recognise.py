@@ -8,8 +8,7 @@ import mmap
 import os
 import struct
 
-# From printRtsInfo in rts/RtsUtils.c.
-RUNTIME_ANCHOR = b'("GHC RTS", "YES")'
+from ..runtime import RUNTIME_ANCHOR
 
 
 def holds_runtime(path: str, *, is_executable: bool) -> bool:

@@ -1,6 +1,5 @@
 """The program that the tests of the debuggers' own commands share."""
 
-import re
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,11 @@ def line_of(text, file="Main.hs"):
 
 
 def in_order(text, *parts):
-    return re.search(".*".join(map(re.escape, parts)), text, re.DOTALL) is not None
+    for part in parts:
+        _, found, text = text.partition(part)
+        if not found:
+            return False
+    return True
 
 
 def call_order(depth):

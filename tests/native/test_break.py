@@ -81,9 +81,8 @@ def test_conditions_on_a_constructor(name):
         ]:
             assert message in gdb.execute(f"print {wrong}").error
         gdb.execute("delete")
-        gdb.text(
-            'break Main.area if $ghc_is($ghc_arg(1), "Square") && $ghc_field($ghc_field($ghc_arg(1), 1), 1) == 7'
-        )
+        side = "$ghc_field($ghc_field($ghc_arg(1), 1), 1)"
+        gdb.text(f'break Main.area if $ghc_is($ghc_arg(1), "Square") && {side} == 7')
         gdb.execute("continue")
         assert top(gdb) == ("Main.area", {"argument 1": "Square 7"})
 

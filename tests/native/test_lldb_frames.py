@@ -9,10 +9,6 @@ from tests.support import Live, debugger, make_core, session
 from .program import call_order, executable, in_order, tool
 
 
-def at_inspect(name, depth=3):
-    return session("lldb", Live(executable(), (str(depth),), stop_at="inspect"), debugger=debugger(name))
-
-
 def lldb_22(*arguments):
     """As a user starts it, with the extension loaded before there is a target."""
     chosen = debugger("lldb-22")
@@ -23,16 +19,14 @@ def lldb_22(*arguments):
 
 
 def test_frames_are_in_call_order_and_stepping_works():
-    with at_inspect("lldb-22") as lldb:
-        text = lldb.execute("bt").text
+    with session("lldb", executable(), debugger=debugger("lldb-22")) as lldb:
+        for command in ("ghc frames on", "breakpoint set -n inspect", "run"):
+            assert lldb.execute(command).ok
+        text = lldb.execute("thread backtrace").text
         assert in_order(text, *call_order(3)), text
         assert text.count("Main.descend") == 3
+        assert lldb.json("stack")["sp_found_by"] == "unwinding"
         assert "below <- descend" in lldb.execute("frame select 4").text
-        with_frames = lldb.json("stack")
-        lldb.execute("ghc frames off")
-        assert "Main.descend" not in lldb.execute("bt").text
-        assert lldb.json("stack") == with_frames
-        lldb.execute("ghc frames on")
         lldb.execute("frame select 0")
         for command in ("finish", "next", "finish", *["stepi"] * 6):
             assert lldb.execute(command).ok
@@ -41,21 +35,23 @@ def test_frames_are_in_call_order_and_stepping_works():
 
 def test_a_core_needs_no_command_first():
     core = make_core(executable(), ["100000"], env={"CRASH": "1"})
-    text = lldb_22(core.exe, "-c", core.path, "-o", "bt", "-o", "target stop-hook list")
-    assert in_order(text, *call_order(2), "No stop hooks")
-    assert "Haskell frames not shown" in text
+    text = lldb_22(core.exe, "-c", core.path, "-o", "bt", "-o", "ghc frames off", "-o", "bt all")
+    shown, _, hidden = text.partition("(lldb) bt all")
+    assert in_order(shown, *call_order(2))
+    assert "Haskell frames not shown" in shown
+    assert "leaf" in hidden
+    assert "Main.descend" not in hidden
 
 
-def test_another_program_keeps_no_hook():
-    commands = ["process launch --stop-at-entry", "target stop-hook list", "target frame-provider list"]
+def test_another_program_is_left_alone():
+    commands = ["process launch --stop-at-entry", "bt 1", "target frame-provider list"]
     text = lldb_22("/bin/true", *(word for command in commands for word in ("-o", command)))
-    assert "No stop hooks" in text
-    assert "ghc" not in text.partition("frame-provider list")[2]
+    assert in_order(text, "frame #0", "no frame providers")
 
 
 @pytest.mark.parametrize("name", [tool("lldb"), tool("lldb-21"), tool("lldb-22")])
 def test_a_closure_pointer_has_a_summary_that_follows_memory(name):
-    with at_inspect(name) as lldb:
+    with session("lldb", Live(executable(), stop_at="inspect"), debugger=debugger(name)) as lldb:
         assert lldb.execute("frame variable c").text.endswith(" Square 7\n")
         assert "Square 7" in lldb.text("closure c")
         field = "(long *)((*(long *)(((long)c & ~7) + 8) & ~7) + 8)"
