@@ -100,6 +100,8 @@ class HaskellFrames:
             identity = self._on_return(pending, entry) if pc in self._returns else _RUNNING
             return self._answer(pending, entry, identity, entry.caller)
         stop = self.current_stop()
+        if kernel_id(gdb.selected_thread()) not in stop.program.backend.os_threads():
+            stop.program = self.fresh_program()
         activation = self.activation(pending, stop.program)
         if activation.os_thread not in stop.segments:
             stop.segments[activation.os_thread] = Segments(

@@ -47,8 +47,9 @@ class GdbSession(DebuggerSession):
         self._backends.clear()
         self._forget_stop()
 
-    def _on_thread(self, event: gdb.NewThreadEvent) -> None:
-        if event.inferior_thread.num == 1:  # Another core may be of the same process.
+    def _on_thread(self, _event: object) -> None:
+        # Another core may be of the same process.
+        if not is_resumed():
             self._forget_files()
 
     def _on_resume(self, _event: object) -> None:

@@ -34,8 +34,9 @@ class HaskellUnwinder:
             gdb.invalidate_cached_frames()
 
     def _os_threads(self) -> list[gdb.InferiorThread]:
-        self._threads = [thread for thread in self._threads if thread.is_valid()]
-        return self._threads
+        # gdb 10 announces a new thread with its inferior in its place.
+        self._threads = [t for t in self._threads if isinstance(t, gdb.InferiorThread) and t.is_valid()]
+        return [*self._threads, *filter(None, [gdb.selected_thread()])]
 
     def current(self) -> HaskellFrames:
         from .haskell_frames import HaskellFrames
