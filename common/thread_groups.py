@@ -6,14 +6,16 @@ import struct
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from .cafs import cafs_by_black_hole
 from .closure_types import FUNCTIONS, THUNKS, ClosureType
 from .errors import DamageError
 from .thread_records import ADDRESS, STACK, WHAT_NEXT, WHY_BLOCKED, WINDOW_BITS, WINDOW_MASK, picker
 
 if TYPE_CHECKING:
-    from collections.abc import Hashable
+    from collections.abc import Hashable, Iterable
 
     from .frames import Frame
+    from .info_tables import InfoTable
     from .program import Program
     from .stackwalk import Stack
     from .thread_records import Record
@@ -28,9 +30,12 @@ _PATTERNS_PER_SIZE = 8
 class _Pattern:
     """Where a stack's frames start. Another stack that has the same words there has the same frames."""
 
-    def __init__(self, fixed: struct.Struct, closures: struct.Struct | None) -> None:
+    def __init__(
+        self, fixed: struct.Struct, closures: struct.Struct | None, thunks: struct.Struct | None
+    ) -> None:
         self.fixed = fixed  # info pointers, and pointers to static closures
         self.closures = closures  # pointers to handlers and the like in the heap
+        self.thunks = thunks  # what update frames without an orig-thunk frame point to
         self.known: set[tuple[int, ...]] = set()
         self.groups: dict[Hashable, list[Record]] = {}
 
@@ -71,6 +76,8 @@ class _Grouping:
                     for pointer in pattern.closures.unpack_from(window, offset) if pattern.closures else ():
                         code = unpack_word(windows[pointer >> WINDOW_BITS], pointer & untagged)
                         key += code if code[0] in code_tables else (self._code(pointer),)  # type: ignore[assignment]
+                    if pattern.thunks:
+                        key += self._cafs(pattern.thunks.unpack_from(window, offset))  # type: ignore[assignment]
                     if record[ADDRESS] not in executing:
                         group = pattern.groups.get(key)
                         if group is None:
@@ -91,12 +98,21 @@ class _Grouping:
             try:
                 closures = [address for frame in frames for address in self._closure_slots(frame)]
                 codes = tuple(self._code(self._runtime.memory.word(address)) for address in closures)
-                key = (record[WHY_BLOCKED], record[WHAT_NEXT], stack.problem, stack.keys.tobytes(), codes)
+                offset = self._runtime.layout.offset("StgUpdateFrame.updatee")
+                thunks = [
+                    f.address + offset for f in frames if f.table.type == T.UPDATE_FRAME and not f.thunk
+                ]
+                names = codes, self._cafs(map(self._runtime.memory.word, thunks)) if thunks else ()
+                key = (record[WHY_BLOCKED], record[WHAT_NEXT], stack.problem, stack.keys.tobytes(), names)
                 if learn and stack.complete and len(stack.objects) == 1 and len(frames) == len(stack):
-                    self._learn(stack, closures)
+                    self._learn(stack, closures, thunks)
             except DamageError:
                 pass
         return self._groups.setdefault(key, [])
+
+    def _cafs(self, black_holes: Iterable[int]) -> tuple[InfoTable | None, ...]:
+        """Of the thunks that a paused thread is evaluating, only CAFs still have names."""
+        return tuple(map(self._program.shared(cafs_by_black_hole).get, black_holes))
 
     def _closure_slots(self, frame: Frame) -> list[int]:
         if frame.table.type not in _NAMED_BY_CLOSURE:
@@ -117,7 +133,7 @@ class _Grouping:
             self._code_tables.add(closure.table.address)
         return closure.table.address
 
-    def _learn(self, stack: Stack, closures: list[int]) -> None:
+    def _learn(self, stack: Stack, closures: list[int], thunks: list[int]) -> None:
         runtime, word = self._runtime, self._runtime.word_size
         start, end = stack[0].address, self._program.walker.bounds(stack.objects[0])[1]
         in_heap = [at for at in closures if not runtime.images.segment_at(runtime.memory.word(at))]
@@ -133,6 +149,7 @@ class _Grouping:
         new = _Pattern(
             picker(runtime, ((at - start, word) for at in sorted(fixed))),
             picker(runtime, ((at - start, word) for at in in_heap)) if in_heap else None,
+            picker(runtime, ((at - start, word) for at in thunks)) if thunks else None,
         )
         patterns = self._patterns.setdefault(end - start, [])
         pattern = next((old for old in patterns if _formats(old) == _formats(new)), new)
@@ -141,5 +158,5 @@ class _Grouping:
             patterns[:] = [new, *patterns[: _PATTERNS_PER_SIZE - 1]]
 
 
-def _formats(pattern: _Pattern) -> tuple[str, str]:
-    return pattern.fixed.format, pattern.closures.format if pattern.closures else ""
+def _formats(pattern: _Pattern) -> list[str]:
+    return [part.format if part else "" for part in (pattern.fixed, pattern.closures, pattern.thunks)]

@@ -11,7 +11,7 @@ from ghc_common.thread_records import ID
 from ghc_inspect import open_core
 from ghc_inspect.session import ShellSession
 from tests import hang_cases
-from tests.support import DEFAULT_GHC, GHC_VERSIONS, run_json, session
+from tests.support import DEFAULT_GHC, GHC_VERSIONS, build, ipe_flags, make_core, run_json, session
 
 # The runtime's reasons that `threadStatus` shows in each way.
 REASONS = {
@@ -167,3 +167,37 @@ def test_a_damaged_thread_is_still_listed(name, field):
     assert bool(report["problems"]) == (field == "global_link")
     assert entry["stack"]["complete"] == (field != "stackobj")
     assert explain_hang(shell.program).kind in ("idle", "mutual-wait")
+
+
+THREE_CAFS = """
+import Control.Concurrent
+import Control.Exception
+import Control.Monad
+import System.IO
+import System.IO.Unsafe
+
+nap :: Int -> Int
+nap n = unsafePerformIO (threadDelay 1000000000 >> pure n)
+{-# NOINLINE nap #-}
+
+alpha, beta, gamma :: Int
+alpha = nap 1
+beta = nap 2
+gamma = nap 3
+{-# NOINLINE alpha #-}
+{-# NOINLINE beta #-}
+{-# NOINLINE gamma #-}
+
+main :: IO ()
+main = do
+  forM_ [alpha, beta, gamma] (forkIO . void . evaluate)
+  replicateM_ 10 yield >> putStrLn "ready" >> hFlush stdout >> threadDelay 1000000000
+"""
+
+
+@pytest.mark.slow
+def test_threads_in_different_cafs_are_not_grouped():
+    core = make_core(build(THREE_CAFS, "9.6.6", ["-O", *ipe_flags("9.6.6")]), hang=True)
+    stacks = [thread["stack"]["frames"] for thread in run_json("cli", core, "threads -n 0")["threads"]]
+    cafs = [frame["name"] for frames in stacks for frame in frames if frame["kind"] == "update"]
+    assert cafs == ["alpha", "beta", "gamma"]
