@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from .errors import DamageError
 from .ipe_nodes import Node, SingleEntry, node_class
-from .target.scan import find_pattern
+from .target.scan import SMALLEST_ADDRESS, find_pattern
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -59,9 +59,11 @@ class IpeIndex:
         runtime = self._runtime
         before = runtime.layout.offset(kind.pattern_field) if kind.pattern_field else 0
         for image in runtime.images.all:
+            # A position-independent file that has not been loaded lies at 0, where pointers look like counts.
+            pattern = kind.pattern if image.start >= SMALLEST_ADDRESS else _with_small_pointers(kind.pattern)
             for start, end, permissions in image.segments:
                 for address in (
-                    find_pattern(runtime.memory, start, end, kind.pattern) if "w" in permissions else ()
+                    find_pattern(runtime.memory, start, end, pattern) if "w" in permissions else ()
                 ):
                     try:
                         node = kind(runtime, address - before)
@@ -129,6 +131,10 @@ class IpeIndex:
                 or _is_file(entry, query)
             ]
         return sorted(found, key=lambda entry: (entry.module, not entry.lines, entry.lines.start, entry.info))
+
+
+def _with_small_pointers(pattern: bytes) -> bytes:
+    return re.sub(rb"\[([^]]*P)]|(P)", rb"[s\1\2]", pattern)
 
 
 def _is_file(entry: Provenance, file: str) -> bool:

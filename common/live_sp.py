@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from .errors import DamageError
@@ -19,6 +20,8 @@ _MAX_NESTED_SIGNALS = 8
 _SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved registers may lie
 _PUSHED_WORDS = 6  # x86-64 has six registers that a callee must preserve
 _MAX_COPIES = 64
+_PROLOGUE_BYTES = 48
+_X86_PUSH_SP = re.compile(rb"(?<!\x41)\x55")  # with that prefix it pushes r13
 _CALL_BYTES = 8
 
 # A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
@@ -115,7 +118,7 @@ class LiveSp:
         return Activation(thread, sp, pc, None, c_sp, registers, "register") if sp in chunk else None
 
     def _was_called(self, registers: dict[str, int]) -> bool:
-        """Whether a pc that is not in code was reached by a call, not by one of Haskell's jumps."""
+        """Whether a pc outside code was reached by a call, not by a jump."""
         try:
             link = self._machine.link_register
             return not link and self._follows_call(self._memory.word(registers[self._machine.c_sp]))
@@ -161,7 +164,7 @@ class LiveSp:
                     c_pc = None if found.c_pc is None else pc
                     return found._replace(c_pc=c_pc, handler_pc=pc, found_by="search")
                 continue
-            saved = words[: index + (_SAVED_REGISTER_WORDS if link else 0)]
+            saved = words[: index + (_SAVED_REGISTER_WORDS if link else 1)]
             candidates = self._saved_copies(sp, saved, chunk)
             if not candidates:
                 return None
@@ -178,17 +181,25 @@ class LiveSp:
         limit = chunk.start + self._runtime.layout.constants["RESERVED_STACK_WORDS"] * word
         if register in chunk and register != limit:
             return [register]
-        # The first callee to use the register saved it next to its own return address. Other copies are stale.
         places = [at for at in reversed(range(len(frames))) if frames[at] in chunk and not frames[at] % word]
         places = [at for at in places if frames[at] != limit] or places
-        if places and len(frames) - places[0] <= _PUSHED_WORDS:
-            return [frames[places[0]]]
-        pushed = [
-            at
-            for at in places[:_MAX_COPIES]
-            if any(map(self._follows_call, frames[at : at + _PUSHED_WORDS + 1]))
-        ]
+        # The first callee to use the register pushed it under its own return address. Other copies are stale.
+        pushed = []
+        for at in places[:_MAX_COPIES]:
+            above = range(at + 1, min(at + 1 + _PUSHED_WORDS, len(frames)))
+            back = next((index for index in above if self._follows_call(frames[index])), None)
+            saves = back is not None and self._may_save_sp(frames[back])
+            if saves and back == len(frames) - 1:
+                return [frames[at]]
+            pushed += [at] if saves else []
         return [frames[at] for at in pushed or places] or [register] * (register in chunk)
+
+    def _may_save_sp(self, return_address: int) -> bool:
+        """False if the function that was called has no `push %rbp` among its first instructions."""
+        target = self._call_target(return_address)
+        if target is None or self._machine.link_register:
+            return True
+        return _X86_PUSH_SP.search(self._code(target, _PROLOGUE_BYTES)) is not None
 
     def _code(self, address: int, size: int) -> bytes:
         try:
@@ -213,14 +224,17 @@ class LiveSp:
             and self._names.is_haskell_code(address)
         )
 
+    def _call_target(self, return_address: int) -> int | None:
+        code = self._code(return_address - _CALL_BYTES, _CALL_BYTES)
+        target = self._machine.call_target(code, return_address)
+        if target is not None and (
+            slot := plt_slot(self._machine, target, self._code(target, PLT_STUB_BYTES))
+        ):
+            return int.from_bytes(self._code(slot, 8), "little")
+        return target
+
     def callee(self, return_address: int) -> str | None:
         """The C function that the instruction before a return address calls, if it names one directly."""
-        target = self._machine.call_target(
-            self._code(return_address - _CALL_BYTES, _CALL_BYTES), return_address
-        )
-        if target is None:
-            return None
-        if slot := plt_slot(self._machine, target, self._code(target, PLT_STUB_BYTES)):
-            target = int.from_bytes(self._code(slot, 8), "little")
-        symbol = self._runtime.images.symbol_at(target)
+        target = self._call_target(return_address)
+        symbol = self._runtime.images.symbol_at(target) if target is not None else None
         return symbol.name if symbol and symbol.address == target else None

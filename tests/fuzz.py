@@ -174,8 +174,6 @@ def run_case(number, subjects, names, folder):
         subjects[key] = Subject(*key, folder)
     subject = subjects[key]
     line = chance.choice(COMMANDS).format(address=hex(chance.choice(subject.addresses)))
-    if not any(line.startswith(name) for name in BY_NAME):
-        return "refused"
     if chance.random() < 0.1:
         core = with_damaged_headers(subject.core, chance, folder)
         try:

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests import crash_cases
 from tests.support import INTERFACES, REPO, build, cli, ipe_flags, make_core, run_json, session
 
 FOLDER = REPO / "tests/programs/stack_oracle"
@@ -157,3 +158,12 @@ def test_bad_arguments_get_one_sentence(arguments, cause):
     assert (result.status, result.output) == (2, "")
     assert cause in result.error
     assert result.error.count("\n") == 1
+
+
+@pytest.mark.parametrize("name", ["coerce_apply", "ffi_unsafe_null"])
+def test_searching_optimised_c_frames_agrees_with_unwinding_them(name):
+    core = crash_cases.core(name)
+    searched, unwound = (run_json(interface, core, "stack") for interface in ("cli", "gdb"))
+    assert (searched["sp_found_by"], unwound["sp_found_by"]) == ("search", "unwinding")
+    assert searched["frames"] == unwound["frames"]
+    assert searched["skipped_words"] == unwound["skipped_words"] == 0
