@@ -47,7 +47,8 @@ def test_stripped_library_in_a_c_host(core_interface):
 
 def test_provenance_comes_from_the_program_and_from_its_library(tmp_path):
     source = 'foreign import ccall "total" total :: Int -> IO Int\nmain :: IO ()\nmain = total 3 >>= print\n'
-    flags = [*ipe_flags(), "-dynamic", "-optl-Wl,--no-as-needed", f"-optl{library(DEFAULT_GHC)}"]
+    shared = library(DEFAULT_GHC)
+    flags = [*ipe_flags(), "-dynamic", f"-optl-Wl,--no-as-needed,{shared},-rpath,{shared.parent}"]
     core = stripped(make_core(build(source, DEFAULT_GHC, flags)), tmp_path)
     stacks = [thread["stack"] for thread in run_json("cli", core, "threads -n 0")["threads"]]
     caller, callback = stacks
