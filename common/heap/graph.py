@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import ClosureType
+from ..closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
 from .arrays import Column, breadth_first, distinct, lookup, ranges, slices
 from .kinds import Kinds
@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from .arrays import Array
 
 _MAX_EDGES = (1 << 31) - 1  # scipy numbers them in 32 bits
+_STATIC_TYPES = CONSTRUCTORS | {
+    ClosureType[name] for name in ("FUN_STATIC", "THUNK_STATIC", "IND_STATIC", "WHITEHOLE", "ARR_WORDS")
+}
 _SCANNING = 0.8  # of the time that building takes
 
 
@@ -121,7 +124,7 @@ class Graph:
                     held = [*memory.words(address + int(kinds.first[kind]) * word, count)] if count else []
                 except DamageError:
                     continue
-                if kind:
+                if kinds.type[kind] in _STATIC_TYPES:
                     held += [int(kinds.srt[kind])] if kinds.srt[kind] else []
                     self._static_nodes[address] = self.heap_end + len(self._static_nodes)
                     found.append(kind)
@@ -330,9 +333,7 @@ class Graph:
         return np.append(0, self.sized_nodes[order]), np.append(0, self.tail_bytes[order])
 
     @cached_property
-    def skipped(self) -> int:
-        """How many pointers and objects in the live heap could not be read."""
-        edges = self.broken_edges[~self.is_reserve(self.broken_edges)]
-        holders = self.holders(edges)
-        broken = np.count_nonzero(self.live[holders] | (holders == self.root))
-        return int(broken + np.count_nonzero(self.live[list(self.malformed)]))
+    def looks_intact(self) -> bool:
+        """Whether everything live could be read. If not, `verify` tells damage from a change half made."""
+        holders = self.holders(self.broken_edges[~self.is_reserve(self.broken_edges)])
+        return not (self.root in holders or self.live[holders].any() or self.live[list(self.malformed)].any())

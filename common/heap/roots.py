@@ -31,7 +31,7 @@ _STATIC_LINK_BITS = 3
 
 
 class RootSet(NamedTuple):
-    kind: str  # "thread", "stable_pointer", "caf", "weak", "finalizer", "message", "code" or "registers"
+    kind: str  # "thread", "stable_pointer", "caf", "weak", "finalizer", "message" or "registers"
     pointers: Array
     labels: Array  # a TSO, a weak pointer, a stable pointer's number or a capability's
     places: Array | None = None  # for "registers": the address on the stack, or 0
@@ -71,9 +71,11 @@ class Roots:
                 add()
             except DamageError as error:
                 self.caveats.append(f"what only the {name} keep alive may be missing: {error}")
-        for thread, _, _, _, srts, guesses in running:
-            self.exact.append(RootSet("code", _words(srts), _words([thread.address] * len(srts))))
+        for thread, _, _, _, guesses in running:
             places, values = (_words([guess[n] % (1 << 64) for guess in guesses]) for n in (0, 1))
+            positions = self._space.positions(values)
+            limits = np.append(self._space.limits, positions.max(initial=0) + 1)
+            values[positions >= limits[positions // self._space.block_words]] = 0
             self.reserve.append(RootSet("registers", values, _words([thread.address] * len(values)), places))
 
     def _heads(self, owners: list[int], field: str) -> list[int]:

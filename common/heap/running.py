@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..closure_types import ClosureType
+from ..closure_types import FRAMES, ClosureType
 from ..errors import DamageError
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ..info_tables import InfoTable
     from ..live_sp import Activation
     from ..program import Program
     from ..threads import Thread
@@ -18,6 +22,10 @@ if TYPE_CHECKING:
 _UNSETTLED_FRAMES = 3
 _WORDS_BELOW_SP = 8  # It also writes a frame before it moves Sp over it.
 _C_STACK_WORDS = 32  # on each side of the Haskell code's C stack pointer: spills, and what a callee saved
+# mov %reg, offset(%rsp)
+_X86_64_SPILL = re.compile(
+    rb"[\x48\x4c]\x89(?:[\x44-\x7c]\x24([\0-\x7f])|[\x84-\xbc]\x24(..)\0\0)", re.DOTALL
+)
 _REGISTERS_IN_MEMORY = [f"Capability.r.rR{number}" for number in range(1, 11)]
 
 
@@ -26,7 +34,6 @@ class Running(NamedTuple):
     os_thread: int | None
     stack: int  # the newest chunk
     settled_sp: int | None  # the frames from here on are exact; None if the saved stack pointer is to be used
-    srts: list[int]  # of the code that is executing
     guesses: list[tuple[int, int]]  # words that may be pointers, each after its address on the stack, or 0
 
 
@@ -43,32 +50,60 @@ def _running(program: Program, thread: Thread) -> Running:
     activation = program.activation(thread)
     stack = program.closures.at(thread.stack_object).address
     if activation is None or activation.sp is None:
-        return Running(thread, None, stack, None, [], [])
+        return Running(thread, None, stack, None, [])
     word, (start, end) = program.runtime.word_size, program.walker.bounds(stack)
     code = program.names.table_before(activation.pc - (activation.c_pc is not None))
-    srts = [program.tables.srt(code)] if code else []
-    guesses = [(0, value) for value in _registers(program, thread, activation)]
+    guesses = [(0, value) for value in _registers(program, thread, activation, code)]
     chunk = program.walker.walk(stack, activation.sp, max_chunks=1)
-    settled = end
-    if len(chunk):
-        settled = activation.sp + chunk.skipped_words * word
-        with suppress(DamageError):
-            for frame in islice(program.frames.between(settled, end), _UNSETTLED_FRAMES):
-                if frame.table.type == ClosureType.UNDERFLOW_FRAME:
-                    break
-                guesses.append((frame.address, program.tables.srt(frame.table)))
-                settled += program.frames.size(frame.address, frame.table) * word
-    low = max(start, activation.sp - (_WORDS_BELOW_SP * word if activation.c_pc is None else 0))
-    guesses += zip(range(low, settled, word), program.memory.words(low, (settled - low) // word))
-    return Running(thread, activation.os_thread, stack, settled, [srt for srt in srts if srt], guesses)
+    settled = raw_end = activation.sp + chunk.skipped_words * word if len(chunk) else end
+    with suppress(DamageError):
+        for frame in islice(program.frames.between(settled, end), _UNSETTLED_FRAMES):
+            if frame.table.type == ClosureType.UNDERFLOW_FRAME:
+                break
+            guesses.append((frame.address, program.tables.srt(frame.table)))
+            guesses += [(f.address, f.value) for f in program.frames.fields(frame) if f.is_pointer]
+            settled += program.frames.size(frame.address, frame.table) * word
+            raw_end = settled if frame.table == code else raw_end
+    low = max(start, activation.sp - _WORDS_BELOW_SP * word)
+    words = list(zip(range(low, raw_end, word), program.memory.words(low, (raw_end - low) // word)))
+    guesses += [each for each in words if each[0] >= activation.sp or activation.c_pc is None]
+    guesses += [(activation.sp, static) for static in _statics_of_code(program, code, words)]
+    return Running(thread, activation.os_thread, stack, settled, guesses)
 
 
-def _registers(program: Program, thread: Thread, activation: Activation) -> list[int]:
+def _statics_of_code(program: Program, code: InfoTable | None, words: list[tuple[int, int]]) -> list[int]:
+    """What keeps the CAFs of the executing code alive.
+
+    Branches share code, so the table before the pc may not be the one that it came through: the last
+    frame that it returned to counts too. A static function has its SRT in its own closure.
+    """
+    frames = (table for _, value in reversed(words) if (table := program.tables.find(value)))
+    last = next((table for table in frames if table.type in FRAMES), None)
+    found = [program.tables.srt(table) for table in (code, last) if table]
+    if code and code.type == ClosureType.FUN_STATIC and code.pointers:
+        image = program.runtime.images.at(code.address)
+        for start, end, permissions in image.segments if image else ():
+            found += program.memory.find_word(code.address, start, end) if "w" in permissions else ()
+    return found
+
+
+def _registers(program: Program, thread: Thread, activation: Activation, code: InfoTable | None) -> list[int]:
     runtime, word = program.runtime, program.runtime.word_size
     values = [*(activation.registers or program.backend.registers(activation.os_thread)).values()]
     if "R2" not in runtime.machine.stg_registers:
         values += [runtime.field(thread.capability, name) for name in _REGISTERS_IN_MEMORY]
-    below = 0 if activation.c_pc is None else _C_STACK_WORDS
     with suppress(DamageError):
-        values += program.memory.words(activation.c_sp - below * word, below + _C_STACK_WORDS)
+        values += [program.memory.word(activation.c_sp + at) for at in _spills(program, activation, code)]
+        if activation.c_pc is not None:
+            values += program.memory.words(activation.c_sp - _C_STACK_WORDS * word, _C_STACK_WORDS)
     return values
+
+
+def _spills(program: Program, activation: Activation, code: InfoTable | None) -> Iterable[int]:
+    """Offsets from the C stack pointer. No spill outlives a return, so most of the area is stale."""
+    word = program.runtime.word_size
+    if code is None or program.runtime.machine.cpu != "x86_64":
+        return range(0, _C_STACK_WORDS * word, word)
+    stores = _X86_64_SPILL.findall(program.memory.read(code.address, activation.pc - code.address))
+    # The code lowers the stack pointer by a word around a call.
+    return {int.from_bytes(short or long, "little") + at for short, long in stores for at in (0, word)}

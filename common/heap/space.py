@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 from enum import IntEnum
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -105,6 +106,12 @@ class Space:
         """By block: whether it belongs to a segment of the nonmoving heap."""
         result: Array = self.flagged("BF_NONMOVING") & ~self.flagged("BF_LARGE") & ~self.flagged("BF_COMPACT")
         return result
+
+    @cached_property
+    def limits(self) -> Array:
+        """By block: the position from which it holds only leftovers, except during a collection."""
+        lagging = np.isin(self.head, self.allocating) | self.segments | self.flagged("BF_COMPACT")
+        return np.where(lagging, self.end, self.filled)
 
     def read(self, address: int, count: int) -> Array:
         """Words, not copied if they are in a core and in this machine's format. Missing ones read as 0."""

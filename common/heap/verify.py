@@ -61,6 +61,14 @@ def verify(program: Program, limit: int = 20) -> Verdict:
     return _Check(program, limit).run()
 
 
+def count_skipped(program: Program) -> int:
+    """How many live pointers lead to nothing that can be read, or to an object that cannot."""
+    if program.shared(Graph).looks_intact:
+        return 0
+    counts = verify(program, 1).counts
+    return sum(counts.get(kind, 0) for kind in ("invalid_header", "dangling", "malformed"))
+
+
 class _Check:
     def __init__(self, program: Program, limit: int) -> None:
         self._program = program
@@ -106,9 +114,7 @@ class _Check:
         graph, space = self._graph, self._space
         stale = np.zeros(len(graph.kind), bool)
         if not self._collecting:
-            lagging = np.isin(space.head, space.allocating) | space.segments | space.flagged("BF_LARGE")
-            limits = np.where(lagging | space.flagged("BF_COMPACT"), space.end, space.filled)
-            stale[1 : graph.heap_end] = (graph.positions >= lookup(limits, self._blocks))[1:]
+            stale[1 : graph.heap_end] = (graph.positions >= lookup(space.limits, self._blocks))[1:]
         return stale
 
     def _trusted_holders(self, stale: Array) -> Array:
@@ -175,7 +181,7 @@ class _Check:
         inside = positions < space.words
         blocks = np.where(inside, positions // space.block_words, 0)
         allocated = inside & (space.use[blocks] == Use.USED)
-        allocated &= (positions < space.filled[blocks]) | np.isin(blocks, space.allocating) | self._collecting
+        allocated &= (positions < space.limits[blocks]) | self._collecting
         static = np.flatnonzero(~inside & self._trusted[graph.holders(graph.broken_edges)])
         allocated[static] = [
             bool(self._program.runtime.images.at(a)) for a in graph.broken_addresses[static].tolist()

@@ -3,7 +3,8 @@
 
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
-const plotOptions = { responsive: true, displaylogo: false };
+// The buttons are listed, since the default set has one that uploads the chart.
+const plotOptions = { responsive: true, displaylogo: false, modeBarButtons: [["toImage"]] };
 
 function size(bytes) {
   const power = Math.min(Math.floor((String(bytes).length - 1) / 3), 4);
@@ -65,7 +66,9 @@ function drawRetained() {
   const { total_bytes, roots } = heap.dominators;
   place({ name: "live heap", retained_bytes: total_bytes, children: roots }, "");
   const style = { type: "treemap", branchvalues: "total", hoverinfo: "text", maxdepth: 8, root: { color: "#eef1f5" } };
-  Plotly.newPlot("retained", [{ ...trace, ...style }], { height: 520, margin: { t: 28, l: 0, r: 0, b: 0 } }, plotOptions);
+  const treemapcolorway = ["#8fbfe0", "#f6c177", "#9bd3ae", "#f0a6a0", "#c3b1e1", "#e3d27f", "#8fd3d6", "#e0b3cf"];
+  const layout = { height: 520, margin: { t: 28, l: 0, r: 0, b: 0 }, treemapcolorway };
+  Plotly.newPlot("retained", [{ ...trace, ...style, textfont: { color: "#1d232b" } }], layout, plotOptions);
 }
 
 function drawCensus() {
@@ -82,7 +85,8 @@ function drawMap() {
   const colours = ["255,255,255", "150,155,165", "230,159,0", "0,114,178", "0,158,115", "213,94,0", "204,121,167", "86,60,160"];
   const sample = step > 1 ? `one megablock in ${step}` : "a megablock";
   byId("map-summary").textContent =
-    `${size(heap.fragmentation.heap_bytes)} in all. Each row is ${sample}; the darker a block, the more of it is live.`;
+    `${size(heap.fragmentation.heap_bytes)} in all. Each row is ${sample}; the darker a block, the more of it is live. ` +
+    "Drag to zoom in, and double-click to zoom out.";
   for (const { use, count: blocks } of heap.fragmentation.blocks) {
     const entry = add(byId("legend"), "span", `${use}: ${size(blocks * heap.fragmentation.block_size)}`);
     entry.style.borderColor = `rgb(${colours[categories.indexOf(use)]})`;
@@ -100,7 +104,7 @@ function drawMap() {
   };
   const layout = {
     height: Math.min(60 + 14 * addresses.length, 640),
-    margin: { t: 10, l: 120, r: 0, b: 40 },
+    margin: { t: 28, l: 120, r: 0, b: 40 },
     xaxis: { title: { text: "block" }, showgrid: false, zeroline: false },
     yaxis: { type: "category", autorange: "reversed", nticks: 16, showgrid: false },
   };

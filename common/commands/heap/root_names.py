@@ -55,7 +55,7 @@ def root_json(program: Program, root: Root, path: Sequence[int]) -> Report:
         f"thread {thread.id}" + (f' "{thread.label}"' if thread.label else "") + f" ({thread.status})"
     )
     if frame:
-        description += f", frame #{frame['index']} {frame['text']}"
+        description += f", frame #{frame['index']} {frame['description']}"
     if root.kind == "registers" and not root.place:
         description += ", in a register"
     return {"kind": "thread", "description": description, "thread": thread_json(thread), "frame": frame}
@@ -70,11 +70,13 @@ def _frame_json(program: Program, thread: Thread, chunk: int, address: int) -> R
         return None
     first, end = [*stack.chunk_starts, len(stack)][chunks.index(chunk) :][:2]
     index = first - 1 + bisect_right([stack[n].address for n in range(first, end)], address)
-    if index < 0:
-        return next(({key: f[key] for key in ("index", "text", "location")} for f in top["frames"]), None)
+    if index < 0 or (backtrace.activation and address == backtrace.activation.sp):
+        return next(
+            ({key: f[key] for key in ("index", "description", "location")} for f in top["frames"]), None
+        )
     meaning = describe_frame(program, stack[index])
     return {
         "index": index + top["frame_count"] - len(stack),
-        "text": meaning.text,
+        "description": meaning.text,
         "location": meaning.name.location,
     }

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from ...errors import InspectError
 from ...heap.collector import is_compacting
 from ...heap.graph import Graph
+from ...heap.verify import count_skipped
 from ..text import plural
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def limits_json(program: Program) -> Report:
     caveats = list(graph.caveats)
     if is_compacting(program):
         caveats.append("the compacting collector is rewriting the heap, so much of it cannot be read")
-    return {"skipped": graph.skipped, "caveats": caveats}
+    return {"skipped": program.shared(count_skipped), "caveats": caveats}
 
 
 def limits_text(report: Report) -> Iterator[Line]:
