@@ -1,0 +1,62 @@
+"""Real Windows programs: one running under wine, and one read as a file."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.support import Core, check_output, session
+
+from .cross import LLVM, multiarch_gdb
+from .foreign import Wine, elm_for_windows, from_wheel
+
+pytestmark = pytest.mark.slow
+NORMAL_DUMP, FULL_DUMP = 0, 2
+
+
+@pytest.fixture(scope="module")
+def elm(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wine")
+    with Wine(folder).running(elm_for_windows(), ["init"], "[Y/n]") as wine:
+        yield wine
+    shutil.rmtree(folder)
+
+
+def check_waiting_for_input(opened):
+    runtime = opened.json("runtime")
+    assert (runtime["version"], runtime["platform"]) == ("9.12.4", "x86_64-windows")
+    threads = opened.json("threads")["threads"]
+    assert "IOManagerThread" in [thread["label"] for thread in threads]
+    assert all(thread["stack"]["complete"] for thread in threads)
+    assert "foreign call" in threads[-1]["status"]
+    # It is in getLine, so a frame holds the standard input's buffer.
+    assert "ReadBuffer" in opened.text(f"stack --full --thread {threads[-1]['id']}")
+
+
+def test_stacks_only_dump_is_called_that(elm):
+    with session("lldb", Core(elm.dump("small.dmp", NORMAL_DUMP), elm_for_windows())) as opened:
+        assert re.search("not the Haskell heap.*procdump -ma", opened.run("threads").error)
+
+
+def test_full_dump(elm):
+    with session("lldb", Core(elm.dump("full.dmp", FULL_DUMP), elm_for_windows())) as opened:
+        check_waiting_for_input(opened)
+
+
+def test_live_through_gdbserver(elm):
+    with elm.gdbserver() as address, session("gdb", elm_for_windows(), debugger=multiarch_gdb()) as opened:
+        assert opened.execute(f"target remote {address}").ok
+        check_waiting_for_input(opened)
+        assert opened.execute("detach").ok
+
+
+@pytest.mark.parametrize("kind", ["gdb", "lldb"])
+def test_symbols_and_static_closures_of_a_dll(kind):
+    library = from_wheel("vehicle-lang==0.28.0", "win_amd64", "--python-version", "3.11")
+    symbols = check_output([LLVM / "llvm-nm", library])
+    with session(kind, library, debugger=multiarch_gdb() if kind == "gdb" else None) as opened:
+        assert opened.json("runtime")["version"] == "9.4.8"
+        table = opened.json("info GHC.Base.map")
+        assert opened.text("closure GHC.Types.True").splitlines()[0] == "True"
+    assert (table["closure_type"], table["arity"], table["name"]) == ("FUN_STATIC", 2, "map")
+    assert int(re.search(r"(\w+) T base_GHCziBase_map_info\n", symbols)[1], 16) == int(table["info"], 16)
