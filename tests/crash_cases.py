@@ -4,9 +4,10 @@ A program with a modes.json fails in one way for each argument; its cases are na
 """
 
 import json
+import shlex
 from pathlib import Path
 
-from tests.support import Live, build, ipe_flags, make_core
+from tests.support import Live, build, compiler, ipe_flags, make_core
 
 FOLDER = Path(__file__).parent / "programs" / "crashes"
 
@@ -21,6 +22,15 @@ def case(name):
     return {**described, "args": [mode], **modes(folder)[mode]} if mode else described
 
 
+def crashing():
+    """The name of every case that ends in a crash."""
+    names = []
+    for path in sorted(FOLDER.iterdir()):
+        several = (path / "modes.json").exists()
+        names += [f"{path.name}/{mode}" for mode in modes(path.name)] if several else [path.name]
+    return [name for name in names if "verdict" in case(name)]
+
+
 def executable(name, ghc="9.10.3", extra=()):
     folder = name.partition("/")[0]
     flags = [*case(folder)["flags"], *extra]
@@ -29,7 +39,8 @@ def executable(name, ghc="9.10.3", extra=()):
     sources = FOLDER / folder
     if (sources / "modes.json").exists():
         sources = sorted(path for path in sources.iterdir() if path.suffix != ".json")
-    return build(sources, ghc, ["-O", "-rtsopts", *provenance, *flags], pre=case(folder).get("pre"))
+    pre = case(folder).get("pre", "").replace("$GHC", shlex.join([str(compiler(ghc)), *provenance]))
+    return build(sources, ghc, ["-O", "-rtsopts", *provenance, *flags], pre=pre or None)
 
 
 def live(name, ghc="9.10.3", extra=()):

@@ -22,8 +22,12 @@ _MAX_UNWOUND_FRAMES = 128
 _MAX_STACK_BYTES = 64 << 20
 _STG_RUN_SLACK = 512  # for the arguments of a call from Haskell, and for the registers that StgRun saves
 _SUBTRACT_FROM_RSP = b"\x48\x81\xec"
-# What a link between two frames adds to its chain's score.
-_CONFIRMED, _UNKNOWN, _CONTRADICTED, _ACROSS_HASKELL = 2, -1, -3, 1000
+# What a link between two frames adds to its chain's score. However long a stale piece of chain is, it must
+# not pay for the contradiction at which it joins the real one; reaching Haskell code's caller pays for one.
+_CONFIRMED, _UNKNOWN, _CONTRADICTED, _ACROSS_HASKELL = 2, -1, -(1 << 30), 3 << 29
+_THREAD_RECORD_WORDS = 8  # the alignment of glibc's record of a thread
+_WRAPPER_BYTES = 128
+_INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
 
 
 class CFrame(NamedTuple):
@@ -45,7 +49,7 @@ class CFrame(NamedTuple):
         return self.imported or process.symbol_name(self.instruction) or ""
 
     def title(self, process: Process) -> str:
-        if not process.is_code(self.instruction):
+        if not process.is_code(self.instruction) and not self.function(process):
             return f"{self.pc:#x}, which is not code"
         name = self.name or self.function(process) or process.code_title(self.instruction)
         # GHC names the C side of a `foreign import "wrapper"` $unit$Module$Module_name, z-encoded.
@@ -68,6 +72,7 @@ class _Link(NamedTuple):
     sp: int
     inner: _Link | None
     is_haskell: bool
+    is_unbounded: bool  # in a function whose extent is unknown, so that no call can be matched to it
 
 
 class _Site(NamedTuple):
@@ -76,6 +81,7 @@ class _Site(NamedTuple):
     function: int | None  # that made the call
     callee: int | None
     is_haskell: bool
+    may_lead_anywhere: bool
 
 
 def stack_words(process: Process, sp: int) -> tuple[int, array[int]]:
@@ -84,10 +90,17 @@ def stack_words(process: Process, sp: int) -> tuple[int, array[int]]:
     mapping = next((m for m in memory.mappings if m.end > sp and "w" in m.permissions), None)
     start = max(sp - sp % memory.word_size, mapping.start if mapping else 0)
     end = min(mapping.end, start + _MAX_STACK_BYTES) if mapping else start + (1 << 20)
+    # Since glibc 2.42 the stacks of neighbouring threads may share one mapping.
+    end = min([end, *(other for other in process.stack_pointers.values() if other > start + _STG_RUN_SLACK)])
     words = memory.as_words(b"")
     for address, piece in memory.pieces(start, end):
         if address == start + len(words) * memory.word_size:
             words += memory.as_words(piece[: len(piece) - len(piece) % memory.word_size])
+    # Above a thread's stack lies its record, which starts by pointing to itself.
+    size, step = memory.word_size, _THREAD_RECORD_WORDS
+    for index in range(-start // size % step, len(words) - 2, step):
+        if words[index] == start + index * size == words[index + 2]:
+            return start, words[:index]
     return start, words
 
 
@@ -164,7 +177,7 @@ class _Search:
 
     def beyond(self, last: CFrame, in_haskell: bool, link: int | None) -> list[tuple[CFrame, bool]]:
         """The frames outside `last`, each with whether it is Haskell code."""
-        first = _Link(0, last.pc, last.sp, None, in_haskell)
+        first = _Link(0, last.pc, last.sp, None, in_haskell, self._function(last.instruction) is None)
         best = None if in_haskell else first  # the best chain that ends in C
         by_function = {} if in_haskell else {self._function(last.instruction): first}
         in_haskell_code = deque([first] if in_haskell else [])
@@ -176,7 +189,7 @@ class _Search:
             if astray and best is first and sp - last.sp <= self._process.machine.word_size:
                 score += _CONFIRMED
             else:
-                score += _UNKNOWN if site.callee is None else _CONTRADICTED
+                score += _UNKNOWN if site.may_lead_anywhere or (best and best.is_unbounded) else _CONTRADICTED
             for function in self._reached_by(site.callee) if site.callee else ():
                 if (called := by_function.get(function)) and called.score + _CONFIRMED > score:
                     inner, score = called, called.score + _CONFIRMED
@@ -186,7 +199,7 @@ class _Search:
                     inner, score = haskell, haskell.score + _ACROSS_HASKELL
             if inner is None:
                 continue
-            found = _Link(score, pc, sp, inner, site.is_haskell)
+            found = _Link(score, pc, sp, inner, site.is_haskell, site.function is None)
             winner = found if score > winner.score else winner
             if site.is_haskell:
                 in_haskell_code.append(found)
@@ -216,7 +229,18 @@ class _Search:
         is_haskell = process.is_haskell_code(return_address - 1)
         if is_haskell and process.program and process.program.tables.find(return_address):
             return None
-        return _Site(self._function(return_address - 1), process.callee(return_address), is_haskell)
+        if (process.file_name(return_address) or "").startswith("ld-"):
+            return None  # The dynamic loader litters every stack as it binds symbols.
+        callee = process.callee(return_address)
+        return _Site(self._function(return_address - 1), callee, is_haskell, self._may_lead_anywhere(callee))
+
+    def _may_lead_anywhere(self, callee: int | None) -> bool:
+        """True of an indirect call, and of a call to a wrapper that ends in an indirect jump."""
+        extent = self._process.function_at(callee) if callee else None
+        if extent is None or not self._process.is_x86_64:
+            return True
+        code = self._process.bytes_at(extent.start, len(extent)) if len(extent) <= _WRAPPER_BYTES else b""
+        return _INDIRECT_JUMP.search(code) is not None
 
     def _function(self, address: int) -> int | None:
         extent = self._process.function_at(address)

@@ -69,10 +69,6 @@ def _unknown(scene: Scene) -> Verdict:
     known = scene.culprit or scene.runs[0].haskell_caller
     access = scene.access
     inferences = data_as_pointer(scene, access.address) if access else []
-    if access and access.verb == "return":
-        inferences.append(
-            "A return address on the C stack was overwritten, as by an overrun of a local array."
-        )
     return Verdict(
         "unknown",
         f"The process stopped with {scene.fault.signal}{f' in {scene.context}' if known else ''}; "

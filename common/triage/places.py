@@ -99,7 +99,7 @@ def _in_image(process: Process, address: int) -> Place | None:
 
 
 def _in_mapping(process: Process, address: int) -> Place:
-    mapping, machine = process.memory.mapping_at(address), process.machine
+    mapping = process.memory.mapping_at(address)
     if mapping is None:
         if process.memory.is_readable(address):
             return Place("mapped", "in mapped memory")
@@ -108,11 +108,14 @@ def _in_mapping(process: Process, address: int) -> Place:
         if process.is_x86_64 and not is_canonical(address):
             return Place("unmapped", "outside the CPU's address space")
         return Place("unmapped", "not mapped")
-    for thread in process.backend.os_threads():
-        # The pointer of a stack that has overflowed is just below it.
-        sp = process.backend.registers(thread).get(machine.c_sp, 0)
-        if "w" in mapping.permissions and mapping.start - NULL_REACH <= sp < mapping.end:
-            return Place("c-stack", f"on the C stack of OS thread {thread}")
+    # A stack that has overflowed has its pointer just below it. Several stacks may share a mapping.
+    stacks = [
+        (abs(address - sp), thread)
+        for thread, sp in process.stack_pointers.items()
+        if "w" in mapping.permissions and mapping.start - NULL_REACH <= sp < mapping.end
+    ]
+    if stacks:
+        return Place("c-stack", f"on the C stack of OS thread {min(stacks)[1]}")
     if mapping.path and not mapping.path.startswith("["):
         offset = address - mapping.start + mapping.offset
         return Place("mapped-file", f"at offset {offset:,} of the mapped file {process.file_name(address)}")

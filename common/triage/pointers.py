@@ -56,6 +56,11 @@ def trouble(scene: Scene, access: Access) -> Trouble:
         "wrote through" if access.verb == "write" else "read through" if access.verb == "read" else "used"
     )
     permissions = process.permissions(access.address)
+    if access.verb == "return":
+        guess = "The return address was overwritten, as by an overrun of a local array."
+        return Trouble("return", f"{verb} {pointer:#x}", [guess, *data_as_pointer(scene, pointer)])
+    if access.verb == "jump" and "r" in permissions:
+        return Trouble("data", f"{verb} {pointer:#x}, which is not executable", [])
     if is_small(scene, access.address):
         what = "a null pointer" if pointer == 0 else f"the pointer {pointer:#x}, which is next to null"
         return Trouble("null", f"{through} {what}", [])

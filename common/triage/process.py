@@ -6,6 +6,7 @@ import os
 import re
 import struct
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import DamageError
@@ -47,6 +48,14 @@ class Process:
         self.images = program.runtime.images if program else Images(backend.images())
         self.is_x86_64 = self.machine.cpu == "x86_64"
         self._functions: dict[int, range | None] = {}
+
+    @cached_property
+    def stack_pointers(self) -> dict[int, int]:
+        """By OS thread."""
+        backend = self.backend
+        return {
+            thread: backend.registers(thread).get(self.machine.c_sp, 0) for thread in backend.os_threads()
+        }
 
     def bytes_at(self, address: int, size: int) -> bytes:
         """Empty if they cannot be read."""

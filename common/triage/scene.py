@@ -11,25 +11,26 @@ from ..closure_types import FRAMES
 from ..errors import InspectError
 from ..frame_names import describe_frame
 from ..live_sp import X86_64_CONTEXT, X86_64_CONTEXT_WORD, X86_64_SIGRETURN
+from ..naming import Name
 from ..target.backend import Fault
 from .access import SI_KERNEL, faulting_access
-from .c_stack import c_runs, stack_words
+from .c_stack import CRun, c_runs, stack_words
 from .messages import Barf, find_barf
 from .places import Place, locate
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..naming import Name
     from ..threads import Thread
     from .access import Access
     from .c_stack import CFrame
     from .process import Process
 
+_BYTECODE = Name(source="bytecode")
 _NAMED_FRAMES = 64
 _SIGNATURE_FRAMES = 3
 _MAX_CALLBACKS = 10_000
-_LIBRARY_MODULE = re.compile(r"(?:GHC|Data|Control|Foreign|System|Unsafe|Text)\.")
+_LIBRARY_MODULE = re.compile(r"(?:GHCi?|Data|Control|Foreign|System|Unsafe|Text)\.")
 # x86's exception numbers, as a signal's saved context has them.
 _TRAPS = {6: ("SIGILL", 2), 13: ("SIGSEGV", SI_KERNEL), 14: ("SIGSEGV", 1)}
 _TRAP_WORD, _ADDRESS_WORD = 20, 22
@@ -77,6 +78,8 @@ class Scene:
         self.fault, self.registers = handled_fault(process, fault) or own
         self.pc = self.registers.get(process.machine.pc, 0)
         self.runs = c_runs(process, fault.thread, self.registers)
+        if self.access and self.access.verb == "return" and self.runs[0].frames:
+            self.runs = [CRun(self.runs[0].frames[:1], None)]  # The link to the callers is what was lost.
         self.c_frames = self.runs[0].frames  # from the fault to the nearest Haskell code
         self.in_haskell = not self.c_frames and self.runs[0].haskell_caller is not None
         self.problems: list[str] = []
@@ -134,6 +137,10 @@ class Scene:
     def culprit(self) -> CFrame | None:
         """The innermost C frame that is not the system's own, or else the system function that was called."""
         frames = [frame for frame in self._distinct_frames if self.process.is_code(frame.instruction)]
+        if self.frame_in("ffi_call") and (glue := self.frame_in_library("libffi")) in frames[1:]:
+            frames = (
+                frames[: frames.index(glue)] if glue else frames
+            )  # The interpreter calls C through libffi.
         own = (frame for frame in frames if not self.process.in_system_library(frame.pc))
         return next(own, frames[-1] if frames else None)
 
@@ -157,7 +164,8 @@ class Scene:
         chain: list[Thread] = []
         try:
             # Only the threaded runtime records OS threads, so the other's word counts for nothing.
-            if self.runs[0].haskell_caller or self.program.runtime.way.threaded:
+            interpreting = self.frame_in("interpretBCO|ffi_call")
+            if self.runs[0].haskell_caller or interpreting or self.program.runtime.way.threaded:
                 thread = threads.on_os_thread(self.fault.thread)
                 while thread and len(chain) < _MAX_CALLBACKS:
                     chain.append(thread)
@@ -194,6 +202,8 @@ class Scene:
                     described = describe_frame(program, stack[index])
                     if described.kind in ("return", "update"):
                         yield described.name
+                    elif described.kind == "bytecode":
+                        yield _BYTECODE
                     if len(seen) == _NAMED_FRAMES:
                         break
 
@@ -209,7 +219,8 @@ class Scene:
         named = [name for name in names if name.name and name.module]
         outer = next(filter(_is_users, names), None) or next(iter(named), None)
         inner = names[0] if names and names[0] in named else None
-        titles = [_title(inner) if inner else "unnamed Haskell code", *([_title(outer)] if outer else [])]
+        unnamed = "interpreted code" if names[:1] == [_BYTECODE] else "unnamed Haskell code"
+        titles = [_title(inner) if inner else unnamed, *([_title(outer)] if outer else [])]
         return " under ".join(dict.fromkeys(titles))
 
     def haskell_signature(self, thread: Thread | None = None) -> list[str]:

@@ -24,7 +24,7 @@ _MAX_RELATED = 5
 _RELATED_FRAMES = 12
 # The runtime's way into Haskell, and a program's way into the runtime, are the same in every report.
 _PLUMBING = re.compile(
-    r"schedule(?:WaitThread)?|rts_(?:inCall|eval\w*)|hs_main|_start|__libc_start\w+|workerStart"
+    r"schedule(?:WaitThread|Worker)?|rts_(?:inCall|eval\w*)|hs_main|_start|__libc_start\w+|workerStart|forkOS_\w+"
 )
 _SEARCHED = (
     "no debugger unwound the C frames, so some may be missing or stale; gdb or lldb would do it exactly"
@@ -90,9 +90,12 @@ class JoinedStacks:
 
     def _without_plumbing(self, frames: list[CFrame], is_outermost: bool) -> list[CFrame]:
         names = [frame.function(self._process) for frame in frames]
-        if is_outermost and not any(name.startswith(("rts_inCall", "rts_evalIO")) for name in names):
-            return []  # Only a C program that calls a foreign export has frames of its own here.
-        return [frame for frame, name in zip(frames, names) if not _PLUMBING.fullmatch(name)]
+        own = [(frame, name) for frame, name in zip(frames, names) if not _PLUMBING.fullmatch(name)]
+        # Only a C program that calls a foreign export has frames of its own outside all Haskell code.
+        is_named = any(name and not self._process.in_system_library(frame.pc) for frame, name in own)
+        if is_outermost and ("hs_main" in names or not is_named):
+            return []
+        return [frame for frame, _ in own]
 
     def _c(self, frames: list[CFrame], allowance: int, role: str) -> list[Report]:
         shown: list[Report] = []

@@ -91,7 +91,11 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
             yield ""
             yield [
                 (
-                    "Calls, innermost first" if role == "crash" else "Threads" if first else "Other threads",
+                    "Calls, innermost first"
+                    if role == "crash"
+                    else "Threads"
+                    if first
+                    else "Related threads",
                     "heading",
                 )
             ]

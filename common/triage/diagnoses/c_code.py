@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
+from ..access import SI_KERNEL
 from ..messages import libc_message
 from ..pointers import trouble
 from ..scene import was_sent
@@ -26,23 +27,32 @@ _COPYING = r"_*(?:mem(?:cpy|move|set|cmp))\w*"
 _SANITIZE = "Run under valgrind, or build the C code with -fsanitize=address, to catch the first bad access."
 
 
-def stack_overflow(scene: Scene) -> Verdict | None:
+def _hit_stack_end(scene: Scene) -> bool:
     process, address = scene.process, scene.fault.address
-    sp = scene.registers.get(process.machine.c_sp, 0)
-    if scene.fault.signal != "SIGSEGV" or address is None or "w" in process.permissions(address):
+    sp = scene.registers.get(process.machine.c_sp)
+    if scene.fault.signal != "SIGSEGV" or address is None or sp is None or address == scene.pc != 0:
+        return False
+    if "w" in process.permissions(address):
+        # Writable memory faults only at a guard page, which glibc 2.42 puts inside a thread's stack.
+        return abs(address - sp) <= _STACK_PROBE_REACH
+    low = next((m.start for m in process.memory.mappings if m.end > sp and "w" in m.permissions), sp)
+    # The kernel gives no address where it has found no room for a signal handler's frame.
+    near = sp - _STACK_PROBE_REACH <= address < max(low, sp) or (scene.fault.code == SI_KERNEL and sp < low)
+    return near and low - sp < _LARGEST_FRAME
+
+
+def stack_overflow(scene: Scene) -> Verdict | None:
+    if not _hit_stack_end(scene):
         return None
-    stack = next((m for m in process.memory.mappings if m.end > sp and "w" in m.permissions), None)
-    low = stack.start if stack else sp
-    if (
-        not (sp - _STACK_PROBE_REACH <= address < low or (address == 0 and sp < low))
-        or low - sp > _LARGEST_FRAME
-    ):
-        return None
+    process = scene.process
+    sp = scene.registers[process.machine.c_sp]
     frames = [frame for run in scene.runs for frame in run.frames]
     if len(frames) < 2 and not scene.runs[0].haskell_caller:
         return None
-    facts = [f"The stack pointer, {sp:#x}, has passed or reached the end of the stack."]
-    facts += [f"The stack holds {(stack.end - stack.start) // 1024:,} KiB."] if stack else []
+    used = (
+        max(frame.sp for frame in [*frames, *filter(None, (run.haskell_caller for run in scene.runs))]) - sp
+    )
+    facts = [f"The stack pointer, {sp:#x}, is at or past the stack's end, with {used // 1024:,} KiB in use."]
     steps = ["If the depth is right, raise `ulimit -s`. +RTS -K limits only Haskell's stacks."]
     if len(scene.threads) > _RECURSION:
         callers = Counter(scene.function_name(run.frames[-1]) for run in scene.runs[1:-1] if run.frames)
@@ -104,6 +114,8 @@ def finalizer(scene: Scene) -> Verdict | None:
     frame = inside[-1] if inside else scene.culprit
     # A finalizer such as `free` may leave no frame of its own.
     title = f"The C finalizer {scene.c_title(frame)}" if frame and frame is not runner else "A C finalizer"
+    if frame and scene.process.in_system_library(frame.pc):
+        title = "A finalizer from the C library, such as free,"
     message = libc_message(scene)
     found = trouble(scene, scene.access) if scene.access else None
     what = (

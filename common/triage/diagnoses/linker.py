@@ -48,8 +48,12 @@ def initializer(scene: Scene) -> Verdict | None:
         found.words if found else f'aborted with "{message}"' if message else f"ended in {scene.fault.signal}"
     )
     function = f" {scene.c_title(frame)}" if frame else ""
-    callee = f", in {scene.c_title(scene.culprit)}" if scene.culprit and scene.culprit is not frame else ""
+    callee = (
+        f", in {scene.c_title(scene.culprit)}" if scene.culprit and frame not in scene.c_frames[:1] else ""
+    )
     facts, inferences, steps = _placement(program, image) if image else ([], [], [])
+    if found is None or found.kind != "truncated":
+        inferences, steps = [], []
     return Verdict(
         "linker-initializer",
         f"The initializer{function} of {name}, which the runtime's linker loaded, {what}{callee}.",
@@ -76,5 +80,5 @@ def _placement(program: Program, image: LinkedObject) -> tuple[list[str], list[s
     return (
         [f"{where}: {distance / 1e9:,.1f} GB apart, beyond the 2 GB that 32-bit relocations reach."],
         ["At that distance, a 32-bit relocation from the object to the runtime overflows."],
-        ["Compile the object with -fPIC -fexternal-dynamic-refs, and run with +RTS -xp."],
+        ["Compile the object with -fPIC -fexternal-dynamic-refs, so that it needs no 32-bit relocation."],
     )

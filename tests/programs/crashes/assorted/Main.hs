@@ -37,6 +37,12 @@ foreign import ccall unsafe "limit_stack" limitStack :: IO ()
 foreign import ccall unsafe "report_bug" reportBug :: CInt -> IO ()
 foreign import ccall unsafe "set_field" setField :: StablePtr a -> Word -> IO ()
 foreign import ccall unsafe "spoil_header" spoilHeader :: StablePtr a -> IO ()
+foreign import ccall unsafe "wipe_header" wipeHeader :: StablePtr a -> IO ()
+foreign import ccall unsafe "stack_address" stackAddress :: IO CUInt
+foreign import ccall safe "huge_frame" hugeFrame :: IO CInt
+foreign import ccall safe "lose_return" loseReturn :: IO ()
+foreign import ccall safe "run_deep_worker" runDeepWorker :: IO ()
+foreign import ccall safe "halt" halt :: IO ()
 foreign import ccall unsafe "&release_session" releaseSession :: FinalizerPtr ()
 foreign import ccall safe "install_handler" installHandler' :: IO ()
 
@@ -55,6 +61,10 @@ writeSensor p = poke p 1 >> putStrLn "written"
 forge :: Int -> Cell
 forge (I# n) = case addrToAny# (int2Addr# n) of (# value #) -> Cell value
 {-# NOINLINE forge #-}
+
+untagged :: a -> Cell
+untagged x = case anyToAddr# x realWorld# of (# _, a #) -> forge (I# (andI# (addr2Int# a) -8#))
+{-# NOINLINE untagged #-}
 
 force :: Cell -> IO ()
 force (Cell value) = print (length (unsafeCoerce value :: [Int]))
@@ -150,6 +160,18 @@ crash mode n = case mode of
     mapM_ (\b -> writeSlot b 0 0) [bytes, next]
   "bad-field" -> openAccount n >>= newStablePtr >>= \p -> setField p 0xdead0000 >> collect
   "strange-type" -> openAccount n >>= newStablePtr >>= \p -> spoilHeader p >> collect
+  "overrun-unasked" -> do
+    [bytes, next] <- mapM newBytes [16, 16]
+    writeSlot bytes 2 1000
+    print (length (show (product [1 .. 30000 + toInteger n])))
+    mapM_ (\b -> writeSlot b 0 0) [bytes, next]
+  "header" -> openAccount n >>= \a -> newStablePtr a >>= wipeHeader >> force (untagged a)
+  "double-free" -> mallocBytes 400 >>= \p -> newForeignPtr finalizerFree p >> free p >> collect
+  "truncated" -> stackAddress >>= \p -> readSensor (nullPtr `plusPtr` fromIntegral p)
+  "huge-frame" -> limitStack >> hugeFrame >>= print
+  "lost-return" -> loseReturn
+  "thread-overflow" -> runDeepWorker
+  "halt" -> halt
   "raise" -> raiseSignal sigSEGV
   "handler" -> installHandler' >> readSensor nullPtr
   _ -> fail "no such mode"

@@ -54,6 +54,18 @@ void run_worker(void) {
     pthread_join(thread, NULL);
 }
 
+static void *deep_worker(void *unused) { return (char *)unused + parse_value(0); }
+void run_deep_worker(void) {
+    pthread_t thread;
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 1 << 18);
+    pthread_create(&thread, &small, deep_worker, NULL);
+    pthread_join(thread, NULL);
+}
+
+void halt(void) { __asm__ volatile("hlt"); }
+
 void *released_page(void) {
     char *pages = mmap(NULL, 1 << 20, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     munmap(pages, 1 << 20);
@@ -81,6 +93,18 @@ void spoil_header(StgStablePtr p) {
     static StgWord zeros[16];
     closure_of(p)->header.info = (StgInfoTable *)&zeros[8];
 }
+
+void wipe_header(StgStablePtr p) { memset(closure_of(p), 'z', sizeof(StgWord)); }
+
+void *stack_address(void) { return __builtin_frame_address(0); }
+
+int huge_frame(void) {
+    volatile char buffer[4 << 20];
+    buffer[0] = 1;
+    return buffer[0];
+}
+
+void lose_return(void) { ((void *volatile *)__builtin_frame_address(0))[1] = (void *)0x4242424242424242; }
 
 static void on_fault(int number) { (void)number; abort(); }
 void install_handler(void) { signal(SIGSEGV, on_fault); }

@@ -1,0 +1,48 @@
+"""The reading of x86-64 memory operands, against the assembler."""
+
+import random
+from types import SimpleNamespace
+
+from ghc_common.target.backend import Fault
+from ghc_common.target.machine import machine_named
+from ghc_common.triage.access import SI_KERNEL, faulting_access
+from tests.support import check_output
+
+REGISTERS = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16))]
+FORMS = {
+    "movq {}, %r9": "read",
+    "movzbl {}, %eax": "read",
+    "movdqu {}, %xmm3": "read",
+    "vmovdqu {}, %ymm1": "read",
+    "movw %si, {}": "write",
+    "movl $7, {}": "write",
+    "movsd %xmm9, {}": "write",
+    "lock xaddq %rcx, {}": "use",
+    "pshufb {}, %xmm0": "use",
+}
+SLOT = 16
+
+
+def test_operands_agree_with_the_assembler(tmp_path):
+    chance = random.Random(1)
+    registers = {name: chance.randrange(1 << 60, 1 << 61) for name in REGISTERS}
+    examples = []
+    for _ in range(600):
+        form, base = chance.choice(list(FORMS)), chance.choice(REGISTERS)
+        offset = chance.choice([0, chance.randrange(-128, 128), chance.randrange(-(1 << 31), 1 << 31)])
+        index, scale = chance.choice([None, *REGISTERS[:4], *REGISTERS[5:]]), chance.choice([1, 2, 4, 8])
+        operand = f"{offset}(%{base},%{index},{scale})" if index else f"{offset}(%{base})"
+        address = (registers[base] + offset + (registers[index] * scale if index else 0)) % (1 << 64)
+        examples.append((form.format(operand), FORMS[form], base, address))
+    (tmp_path / "a.s").write_text("".join(f"{line}\n.balign {SLOT}\n" for line, *_ in examples))
+    check_output(["sh", "-c", "as a.s -o a.o && objcopy -O binary -j .text a.o a.bin"], cwd=tmp_path)
+    code = (tmp_path / "a.bin").read_bytes() + bytes(SLOT)
+    process = SimpleNamespace(
+        machine=machine_named("x86_64"), is_x86_64=True, bytes_at=lambda at, size: code[at - 1 :][:size]
+    )
+    for number, (line, verb, base, address) in enumerate(examples):
+        # Such addresses are not canonical, so the kernel would give none.
+        fault = Fault(1, "SIGSEGV", SI_KERNEL, 0)
+        access = faulting_access(process, fault, {**registers, "rip": 1 + number * SLOT})
+        assert (access.register, access.address) == (base, address), line
+        assert access.verb in (verb, "use") if line.startswith("v") else access.verb == verb, line
