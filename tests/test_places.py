@@ -1,4 +1,4 @@
-"""`where`, `block`, `block-chain`, `ccs`, `mappings`, `symbol` and `address`, against the programs' own word."""
+"""The commands that triage rests on, against what the programs themselves say."""
 
 import re
 from pathlib import Path

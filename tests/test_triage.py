@@ -93,8 +93,11 @@ def test_from_the_shell(name):
     ids=["stripped", "debug", "profiled", "dynamic", "old"],
 )
 def test_other_builds_get_the_same_verdicts(ghc, flags):
-    found = {name: triage(crash_cases.core(name, ghc, flags))[0]["verdict"]["kind"] for name in ASSORTED}
-    assert found == {name: crash_cases.case(name)["verdict"] for name in ASSORTED}
+    verdicts = {name: triage(crash_cases.core(name, ghc, flags))[0]["verdict"] for name in ASSORTED}
+    kinds = {name: verdict["kind"] for name, verdict in verdicts.items()}
+    assert kinds == {name: crash_cases.case(name)["verdict"] for name in ASSORTED}
+    for mode, words in {"apply": "Main.Account", "bad-field": "Main.Account", "overrun": "16-byte"}.items():
+        assert words in verdicts[f"assorted/{mode}"]["summary"]
 
 
 def test_frames_are_joined_through_callbacks():
@@ -151,11 +154,14 @@ def test_strings_are_shown_only_on_request():
 
 
 def test_signatures_differ_between_causes():
-    # `handler` is `null-read` under a signal handler, and the two overruns differ only in who collects.
-    names = [name for name in CASES if name not in ("assorted/handler", "assorted/overrun-unasked")]
+    same = {"handler": "null-read", "overrun-unasked": "overrun", "small-tagged": "small-integer"}
+    for variant, original in same.items():
+        assert (
+            triaged(f"assorted/{variant}")[0]["signature"] == triaged(f"assorted/{original}")[0]["signature"]
+        )
+    names = [name for name in CASES if name.partition("/")[2] not in same]
     signatures = {triaged(name)[0]["signature"]: name for name in names}
     assert sorted(signatures.values()) == sorted(names)
-    assert triaged("assorted/overrun-unasked")[0]["signature"] == triaged("assorted/overrun")[0]["signature"]
 
 
 @pytest.mark.parametrize("mode", ["mutual-recursion", "nested", "bad-field", "unmapped"])

@@ -74,7 +74,11 @@ def trouble(scene: Scene, access: Access) -> Trouble:
         return Trouble("bounds", f"{verb} {access.address:#x}, probably far outside an array", overruns[:1])
     if cut := truncation(scene, pointer):
         return Trouble("truncated", f"{through} {pointer:#x}, which looks like a pointer cut to 32 bits", cut)
-    guesses = [*data_as_pointer(scene, pointer), *_finalized(scene, pointer)]
+    if garbage := data_as_pointer(scene, pointer):
+        return Trouble(
+            "garbage", f"{through} {pointer:#x}, which looks like data and not like a pointer", garbage
+        )
+    guesses = list(_finalized(scene, pointer))
     if not guesses and process.memory.is_readable(access.address - NULL_REACH // 16):
         guesses = [
             "The address is in the page after readable memory, so the code may have run off a buffer's end."

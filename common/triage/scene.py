@@ -78,8 +78,9 @@ class Scene:
         self.fault, self.registers = handled_fault(process, fault) or own
         self.pc = self.registers.get(process.machine.pc, 0)
         self.runs = c_runs(process, fault.thread, self.registers)
-        if self.access and self.access.verb == "return" and self.runs[0].frames:
-            self.runs = [CRun(self.runs[0].frames[:1], None)]  # The link to the callers is what was lost.
+        self._lost_callers = self.access is not None and self.access.verb == "return"
+        if self._lost_callers and self.runs[0].frames:
+            self.runs = [CRun(self.runs[0].frames[:1], None)]
         self.c_frames = self.runs[0].frames  # from the fault to the nearest Haskell code
         self.in_haskell = not self.c_frames and self.runs[0].haskell_caller is not None
         self.problems: list[str] = []
@@ -163,15 +164,18 @@ class Scene:
         threads = self.program.threads
         chain: list[Thread] = []
         try:
-            # Only the threaded runtime records OS threads, so the other's word counts for nothing.
+            # Only the threaded runtime records its OS threads. Otherwise the C stack has to show the link.
             interpreting = self.frame_in("interpretBCO|ffi_call")
-            if self.runs[0].haskell_caller or interpreting or self.program.runtime.way.threaded:
+            cut_off = self._lost_callers and self.fault.thread == min(self.process.stack_pointers)
+            if self.runs[0].haskell_caller or interpreting or cut_off or self.program.runtime.way.threaded:
                 thread = threads.on_os_thread(self.fault.thread)
                 while thread and len(chain) < _MAX_CALLBACKS:
                     chain.append(thread)
                     thread = threads.caller_of(thread)
         except InspectError as error:
             self.problems.append(f"the Haskell thread cannot be read: {error}")
+        if self.runs[0].haskell_caller and not chain and not self.problems:
+            self.problems.append("the Haskell thread cannot be read, so its frames are missing")
         return chain
 
     @cached_property

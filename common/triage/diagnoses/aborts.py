@@ -18,6 +18,11 @@ if TYPE_CHECKING:
     from ..scene import Scene
 
 _SAVED_WORDS = 12  # at the top of a C frame
+# x86-64: a function that starts by saving registers, and then makes room for its locals.
+_PUSH, _PUSH_R1, _SET_FRAME_POINTER = re.compile(rb"[\x53\x55]|\x41[\x54-\x57]"), b"\x53", b"\x48\x89\xe5"
+_PLAIN_PROLOGUE = re.compile(
+    rb"(?:\xf3\x0f\x1e\xfa)?((?:%b|%b)+)\x48[\x81\x83]\xec" % (_PUSH.pattern, _SET_FRAME_POINTER)
+)
 _APPLICABLE = FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BCO, ClosureType.CONTINUATION}
 _COERCE = "Look for the unsafeCoerce, Dynamic cast or stable pointer that gave the value its type."
 _MEANINGS = {
@@ -69,6 +74,14 @@ def _applied_value(scene: Scene, program: Program, barf: Barf) -> Closure | None
     size = program.runtime.word_size
     chunk = range(*program.walker.bounds(scene.threads[0].stack_object)) if scene.threads else range(0)
     for frame, caller in reversed(list(zip(barf.frames, barf.frames[1:]))):
+        function = scene.process.function_at(frame.instruction) if scene.process.is_x86_64 else None
+        if prologue := function and _PLAIN_PROLOGUE.match(scene.process.bytes_at(function.start, 32)):
+            pushes = _PUSH.findall(prologue[1].replace(_SET_FRAME_POINTER, b""))
+            if _PUSH_R1 in pushes:
+                return closure_or_none(
+                    program, program.memory.word(caller.sp - (pushes.index(_PUSH_R1) + 2) * size)
+                )
+            continue
         start = max(frame.sp, caller.sp - _SAVED_WORDS * size)
         words = program.memory.words(start, (caller.sp - start) // size)
         found = {index: closure_or_none(program, word) for index, word in enumerate(words)}

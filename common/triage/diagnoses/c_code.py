@@ -127,7 +127,7 @@ def finalizer(scene: Scene) -> Verdict | None:
         f"{title} {what}.",
         [f'The C library\'s message was "{message}".'] if message else [],
         [
-            "The resource was probably released twice, by hand and by its finalizer, or after its owner.",
+            "Its pointer is probably bad: released already, by hand or with its owner, or never its own.",
             *(found.inferences if found else []),
             *(inferences if scene.threads else []),
         ],

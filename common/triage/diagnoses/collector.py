@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ...blocks import Blocks
 from ...errors import InspectError
 from ..damage import Findings, find_damage, findings
 from ..verdict import Verdict
 from .aborts import message_facts
 
 if TYPE_CHECKING:
+    from ...program import Program
     from ..scene import Scene
 
 # Who was walking the heap: by the names of its functions, and by the messages that they hold.
@@ -24,16 +27,7 @@ _WALKERS = (
         r"evacuate|scavenge\w*: |eval_thunk_selector|update_fwd|thread_sta|mark_closure|Strange closure",
     ),
 )
-_DAMAGE_MESSAGES = (
-    "strange",
-    "weird",
-    "nvalid object",
-    "unknown object",
-    "evacuate",
-    "WEAK",
-    "check",
-    "ASSERT",
-)
+_DAMAGE_MESSAGES = re.compile(r"(?i)strange|weird|invalid|unknown object|evacuate|not WEAK|check|assert")
 _MAX_VERIFIED_BYTES = 1 << 30
 _SHOWN_PROBLEMS = 3
 _STEPS = (
@@ -47,13 +41,13 @@ def heap_corruption(scene: Scene) -> Verdict | None:
         (who for who, _, messages in _WALKERS if scene.frame_using(messages)), None
     )
     barf = scene.barf
-    gave_up = barf and (barf.format is None or any(part in barf.format for part in _DAMAGE_MESSAGES))
+    gave_up = barf and (barf.format is None or _DAMAGE_MESSAGES.search(barf.format))
     if walker is None or not (gave_up or scene.access) or scene.program is None:
         return None
     found = Findings("", [], [], [])
     with suppress(InspectError):
         damage = find_damage(scene, scene.program)
-        found = findings(scene, scene.program, damage) if damage else found
+        found = findings(scene, scene.program, damage) if damage else _verified(scene.program)
     inferences = list(found.inferences)
     if not found.words:
         inferences.append(
@@ -69,4 +63,23 @@ def heap_corruption(scene: Scene) -> Verdict | None:
         inferences,
         _STEPS,
         signature=found.signature or [scene.c_signature(failing)],
+    )
+
+
+def _verified(program: Program) -> Findings:
+    """When the registers give nothing away, check the whole heap."""
+    size = sum(group.end - group.start for group in program.shared(Blocks).megablock_groups)
+    if size > _MAX_VERIFIED_BYTES:
+        return Findings("", [], ["The heap is too large to check unasked; `ghc heap verify` does it."], [])
+    from ...heap.verify import verify
+
+    problems = verify(program, limit=_SHOWN_PROBLEMS).problems
+    if not problems:
+        return Findings("", [], [], [])
+    first = problems[0]
+    return Findings(
+        first.message.rstrip("."),
+        [f"A check of the whole heap found: {problem.message.rstrip('.')}." for problem in problems],
+        [],
+        [first.kind, first.holder_name],
     )

@@ -166,7 +166,7 @@ crash mode n = case mode of
     print (length (show (product [1 .. 30000 + toInteger n])))
     mapM_ (\b -> writeSlot b 0 0) [bytes, next]
   "header" -> openAccount n >>= \a -> newStablePtr a >>= wipeHeader >> force (untagged a)
-  "double-free" -> mallocBytes 400 >>= \p -> newForeignPtr finalizerFree p >> free p >> collect
+  "bad-free" -> callocBytes 400 >>= \p -> newForeignPtr finalizerFree (p `plusPtr` 8) >> collect
   "truncated" -> stackAddress >>= \p -> readSensor (nullPtr `plusPtr` fromIntegral p)
   "huge-frame" -> limitStack >> hugeFrame >>= print
   "lost-return" -> loseReturn
