@@ -42,10 +42,10 @@ class CoreBackend(Backend):
 
     def source_line(self, address: int) -> SourceLine | None:
         for image in self._images.all:
-            if image.segment_at(address) and image.file.section(".debug_line"):
+            if image.segment_at(address) and (file := image.debug_file or image.file).section(".debug_line"):
                 from .dwarf_lines import lines_of
 
-                return lines_of(image.file).at(address - image.bias)
+                return lines_of(file).at(address - image.bias)
         return None
 
     def caveats(self) -> list[str]:

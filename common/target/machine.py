@@ -27,6 +27,11 @@ class Machine(NamedTuple):
         return f"{self.cpu}-{self.system}"
 
     @property
+    def c_arguments(self) -> tuple[str, ...]:
+        """The registers of a C function's first integer arguments. i386 passes them on the stack."""
+        return tuple((_C_ARGUMENTS.get(self.abi) or _C_ARGUMENTS.get(self.cpu, "")).split())
+
+    @property
     def struct_prefix(self) -> str:
         return "<" if self.byte_order == "little" else ">"
 
@@ -65,6 +70,12 @@ def _roles(registers: str) -> dict[str, str]:
     return dict(zip(("BaseReg", "Sp", "Hp", "R1", "SpLim", "R2", "R3", "R4", "R5", "R6"), registers.split()))
 
 
+_C_ARGUMENTS = {
+    "x86_64": "rdi rsi rdx rcx r8 r9",
+    "x86_64-windows": "rcx rdx r8 r9",
+    "aarch64": "x0 x1 x2 x3 x4 x5 x6 x7",
+    "s390x": "r2 r3 r4 r5 r6",
+}
 _X86_CALL = rb"\xe8....|\xff(?:[\xd0-\xd7\x10-\x17]|[\x14\x50-\x57].|\x54..|[\x15\x90-\x97]....|\x94.....)"
 
 _MACHINES = (

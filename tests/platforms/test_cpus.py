@@ -23,6 +23,9 @@ def check_whole_program(opened, cpu, printed=None):
     assert runtime["platform"] == f"{cpu.name}-linux"
     assert runtime["tables_next_to_code"] == (cpu is not S390X)
     check_all(opened, printed, innermost(cpu))
+    assert opened.json("heap verify")["problem_count"] == 0
+    counts = {row["name"]: row["count"] for row in opened.json("heap census --limit 0")["rows"]}
+    assert [counts[f"Main.{name}"] for name in ("Sample", "Circle", "Named", "Box")] == [1, 1, 1, 1]
 
 
 @crashes

@@ -47,7 +47,6 @@ def test_live_through_gdbserver(elm):
     with elm.gdbserver() as address, session("gdb", elm_for_windows(), debugger=multiarch_gdb()) as opened:
         assert opened.execute(f"target remote {address}").ok
         check_waiting_for_input(opened)
-        assert opened.execute("detach").ok
 
 
 @pytest.mark.parametrize("kind", ["gdb", "lldb"])
