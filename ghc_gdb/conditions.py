@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 
 def _closure(value: gdb.Value) -> Closure:
-    return SESSION.quiet_program.closures.value_at(int(value))
+    return UNWINDER.current().closure_reader().closures.value_at(int(value))
 
 
 def ghc_arg(number: gdb.Value) -> gdb.Value:
-    program, frame = SESSION.quiet_program, gdb.newest_frame()
+    program, frame = UNWINDER.current().closure_reader(), gdb.newest_frame()
     table = program.tables.find(frame.pc())
     if table is None:
         raise InspectError("arguments are known only at a function's first instruction; use `ghc break`")

@@ -7,6 +7,7 @@ each frame of the STG stack, with its return address as pc and its address in Sp
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import gdb
@@ -65,6 +66,15 @@ class HaskellFrames:
 
     def fresh_program(self) -> Program:
         return self.code.fresh_program([kernel_id(thread) for thread in self._threads()])
+
+    @cached_property
+    def _for_conditions(self) -> Program:
+        return self.fresh_program()
+
+    def closure_reader(self) -> Program:
+        """For closures and arguments alone. Conditions are tested often, so this one is reused."""
+        self._for_conditions.memory.forget()
+        return self._for_conditions
 
     def current_stop(self) -> Stop:
         limit = LIMIT.value
