@@ -90,7 +90,7 @@ class LiveSp:
         self._sp_register = runtime.machine.stg_registers["Sp"]
 
     def find(self, os_thread: int, chunk: range) -> Activation | None:
-        """The activation on an OS thread whose Sp lies in `chunk`, the running thread's newest stack chunk."""
+        """The activation on an OS thread whose Sp lies in `chunk`, the newest of the running thread."""
         registers = self._runtime.backend.registers(os_thread)
         if not {self._machine.pc, self._machine.c_sp, self._sp_register} <= registers.keys():
             return None

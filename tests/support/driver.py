@@ -94,6 +94,8 @@ def __lldb_init_module(debugger, _):
             raise RuntimeError(error.GetCString())
 
     debugger.SetAsync(False)
+    # lldb reports stops from another thread, at any moment; keep that out of the commands' output.
+    debugger.SetOutputFileHandle(os.fdopen(os.dup(1), "w"), True)
     names = {"__name__": "__main__", "lldb": lldb, "debugger": debugger, "launch": launch}
     with redirect_stdout(sys.__stdout__), redirect_stderr(sys.__stderr__):
         serve(execute, flush, names)
