@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 from .closure_decode import Closure, Closures
 from .closure_types import ClosureType
 from .errors import DamageError, InspectError, UndecodableError
-from .frames import Frames
 from .info_tables import InfoTables
 from .ipe import IpeIndex
-from .live_sp import Activation, LiveSp
-from .naming import Names
+from .names.code import Names
 from .runtime.discovery import Runtime
 from .runtime.linker import loaded_objects
+from .scheduler.threads import Thread, Threads
+from .stacks.frames import Frames
+from .stacks.live_sp import Activation, LiveSp
 from .stackwalk import Stack, StackWalker
-from .threads import Thread, Threads
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -68,7 +68,7 @@ class Program:
 
     def address(self, expression: str) -> int:
         """A number, a Haskell name such as `Main.table`, a symbol, a register or a debugger expression."""
-        from .addresses import resolve_address
+        from .names.addresses import resolve_address
 
         return resolve_address(self, expression)
 
@@ -79,8 +79,10 @@ class Program:
     def show(self, address: int | str) -> str:
         """The value at an address, in Haskell syntax."""
         from .show import show
+        from .show.route import follow
 
-        return show(self, self.address(address) if isinstance(address, str) else address)
+        pointer = self.address(address) if isinstance(address, str) else address
+        return show(self, follow(self, pointer).closure.address)
 
     def activation(self, thread: Thread) -> Activation | None:
         """Where a thread's code stands, if a capability is executing it."""
@@ -99,7 +101,7 @@ class Program:
         return None
 
     def _is_callers(self, found: Activation, thread: Thread) -> bool:
-        """Just before or after a callback runs, the nearest Haskell code on the C stack is that of its caller.
+        """Just before or after a callback runs, the nearest Haskell code on the C stack is its caller's.
 
         The in-call's result variable lies on the C stack between the two.
         """

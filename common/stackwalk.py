@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from .closure_decode import Closure
 from .closure_types import ClosureType
 from .errors import DamageError
-from .stack_chunks import Chunk, ChunkReader
+from .stacks.chunks import Chunk, ChunkReader
 
 if TYPE_CHECKING:
     from .closure_decode import Closures
-    from .frames import Frame, Frames
     from .runtime.discovery import Runtime
+    from .stacks.frames import Frame, Frames
 
 # Mid-function, the words at Sp may be arguments or a frame under construction.
 _MAX_SKIPPED_WORDS = 512
@@ -81,7 +81,7 @@ class StackWalker:
     def walk(self, stack_object: int, live_sp: int | None = None, max_chunks: int | None = None) -> Stack:
         """Walk from a STACK's saved stack pointer or, for a thread that is running, from `live_sp`."""
         stack = Stack(self.chunks)
-        seen = set()
+        seen: set[int] = set()
         try:
             while stack_object and len(seen) != max_chunks:
                 if stack_object in seen:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import gdb
 
-from ghc_common.arguments import arguments_at_entry
 from ghc_common.errors import InspectError
 from ghc_common.native.summary import summarise
+from ghc_common.stacks.arguments import arguments_at_entry
 
 from .printers import field_value
 from .session import SESSION

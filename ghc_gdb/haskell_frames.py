@@ -22,9 +22,9 @@ from .settings import LIMIT
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ghc_common.live_sp import Activation
     from ghc_common.native.stg_run import Entry
     from ghc_common.program import Program
+    from ghc_common.stacks.live_sp import Activation
 
     from .backend import GdbBackend
 

@@ -57,10 +57,10 @@ class ShellSession(Session):
     def program(self) -> Program:
         if self._core is None:
             raise InspectError("say what to inspect, with --core FILE or --pid PID")
-        return self.open_core(self._core, self._executable)
+        return self.open_core(self._core)
 
-    def open_core(self, core: str, executable: str | None = None) -> Program:
-        return open_core(core, executable or self._executable, self._sysroot)
+    def open_core(self, core: str) -> Program:
+        return open_core(core, self._executable, self._sysroot)
 
     def write(self, text: str) -> None:
         self._output.write(text)

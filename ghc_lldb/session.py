@@ -94,6 +94,11 @@ class LldbSession(DebuggerSession):
         load_core(self._debugger, core, executable)
         self.context = lldb.SBExecutionContext(self._debugger.GetSelectedTarget().GetProcess())
 
+    def open_core(self, core: str) -> Program:
+        from ghc_inspect import open_core
+
+        return open_core(core)
+
     def write(self, text: str) -> None:
         self._result.AppendMessage(text.removesuffix("\n"))
 

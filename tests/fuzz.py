@@ -1,7 +1,7 @@
 """Damage real cores and run every command on them: python -m tests.fuzz [--seconds N] [--cases N] [--seed N]
 
-A command may answer or refuse. A traceback, a hang or a runaway allocation is a fault, printed with the case that
-reproduces it.
+A command may answer or refuse. A traceback, a hang or a runaway allocation is a fault, printed with the
+case that reproduces it.
 """
 
 import argparse

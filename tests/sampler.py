@@ -70,7 +70,7 @@ def differs_without_unwinder(program, thread, unwound):
 
 
 def by_instructions(chance):
-    """Run to one of the runtime's busy places, then some instructions on. The same seed gives the same stops."""
+    """Run to one of the runtime's busy places, then some instructions on. A seed fixes the stops."""
     images = ghc_gdb.program().runtime.images
     known = [symbol.address for symbol in map(images.symbol_named, PLACES) if symbol]
     # A collection always comes, whichever place the program never reaches.

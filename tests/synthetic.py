@@ -7,10 +7,10 @@ from types import SimpleNamespace
 
 from ghc_common.closure_decode import Closures
 from ghc_common.errors import UnreadableError
-from ghc_common.frames import Frames
 from ghc_common.info_tables import InfoTables
 from ghc_common.layouts import Way, load_layout
 from ghc_common.runtime.discovery import Runtime
+from ghc_common.stacks.frames import Frames
 from ghc_common.stackwalk import StackWalker
 from ghc_common.target.image import Image, Images, Segment
 from ghc_common.target.machine import machine_named

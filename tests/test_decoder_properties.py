@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghc_common import zencoding
 from ghc_common.closure_types import ClosureType as T
 from ghc_common.errors import DamageError
 from ghc_common.info_tables import parse_constructor
 from ghc_common.layouts import Way, load_layout
-from ghc_common.stack_folding import fold, fold_both_ends
+from ghc_common.names import zencoding
+from ghc_common.stacks.folding import fold, fold_both_ends
 from tests.synthetic import CPUS, Process
 
 processes = st.builds(Process, st.sampled_from(CPUS), profiled=st.booleans())

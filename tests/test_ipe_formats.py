@@ -28,7 +28,7 @@ records = st.lists(
 
 
 def write_module(process, form, entries, compressed=False, flag=None):
-    """Write the entries, each (type, label, file, span); return their info pointers and the node's address."""
+    """Write entries of (type, label, file, span); return their info pointers and the node's address."""
     strings = bytearray(b"\0")
 
     def index(text):

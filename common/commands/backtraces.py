@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..closure_types import FRAMES, THUNKS, ClosureType
 from ..errors import DamageError
-from ..frame_names import describe_frame
-from ..stack_folding import Run, fold, fold_both_ends
+from ..names.frames import describe_frame
+from ..stacks.folding import Run, fold, fold_both_ends
 from .text import columns, plural
 
 if TYPE_CHECKING:
@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..closure_decode import Field
-    from ..frames import Frame
-    from ..live_sp import Activation
-    from ..naming import Name
+    from ..names.code import Name
     from ..program import Backtrace, Program
+    from ..scheduler.threads import Thread
+    from ..stacks.frames import Frame
+    from ..stacks.live_sp import Activation
     from ..stackwalk import Stack
-    from ..threads import Thread
     from .text import Line, Report, Span
 
 SCREEN_FRAMES = 30
@@ -131,7 +131,7 @@ def _running_json(program: Program, activation: Activation, view: StackView) -> 
     if table and table.type in FRAMES and table.address != pc and not program.backend.source_line(pc):
         report["approximate"] = True
     if table and table.address == activation.pc and activation.registers:
-        from ..arguments import arguments_at_entry
+        from ..stacks.arguments import arguments_at_entry
 
         if arguments := arguments_at_entry(program, activation, table):
             report["arguments"] = [field_json(program, field, view.value_depth or 2) for field in arguments]

@@ -19,7 +19,7 @@ class Session(ABC):
         """The target as it is now. Raises InspectError if there is none, or if it is not Haskell."""
 
     @abstractmethod
-    def open_core(self, core: str, executable: str | None = None) -> Program:
+    def open_core(self, core: str) -> Program:
         """Another program, to compare with."""
 
     @abstractmethod

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from . import control, heap, inspect, native, triage
+from . import heap, inspect, native, triage
 
-COMMANDS = (*inspect.COMMANDS, *triage.COMMANDS, *control.COMMANDS, *heap.COMMANDS, *native.COMMANDS)
+COMMANDS = (*inspect.COMMANDS, *triage.COMMANDS, *heap.COMMANDS, *native.COMMANDS)
 
 SUMMARY = "Inspect a program compiled by GHC: stacks, values, threads and the heap."
 GROUPS = {"heap": "Analyse the whole heap."}

@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from ..foreign_calls import unsafe_call
+from ..scheduler.foreign_calls import unsafe_call
+from ..scheduler.waits import listing, title
 from ..triage.verdict import Verdict
-from ..waits import listing, title
 from .wait_graph import Evidence
 from .wording import MAX_THREADS, remedy, sentence, signature, titles, waiting, where, who_could_wake
 
 if TYPE_CHECKING:
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
     from .wait_graph import WaitGraph
 
 

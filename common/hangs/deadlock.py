@@ -5,18 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..closure_types import ClosureType
-from ..frame_names import describe_frame
+from ..names.frames import describe_frame
+from ..scheduler.waits import Waits, at_place, listing, title
 from ..triage.verdict import Verdict
-from ..waits import Waits, at_place, listing, title
 from .wait_graph import Evidence
 from .wording import MAX_THREADS, sentence, signature, titles, waiting, where, who_could_wake
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ..naming import Name
+    from ..names.code import Name
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
     from .wait_graph import WaitGraph
 
 _MAX_LOOP_FRAMES = 4096

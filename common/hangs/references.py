@@ -8,17 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..closure_shapes import Role, Tail
 from ..closure_types import MVARS, ClosureType
 from ..errors import DamageError
-from ..frames import Frame
+from ..stacks.frames import Frame
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from ..closure_decode import Closure
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
 
 T = ClosureType
-_MAX_STABLE_POINTERS = 1 << 22
 _MAX_LOOSE_WORDS = 512
 _STATIC_CODE = (T.FUN_STATIC, T.THUNK_STATIC, T.IND_STATIC)
 # The other fields of these lead to the threads that wait for them.
@@ -128,18 +127,6 @@ class References:
             for p in (*roots.values, *roots.handlers, *(roots.statics if statics else ()))
             if p
         ]
-
-    def stable_pointers(self) -> list[int] | None:
-        """What C code and the runtime hold. None if their table cannot be found."""
-        table, size = (self._program.runtime.variable(name) for name in ("stable_ptr_table", "SPT_size"))
-        if table is None or size is None:
-            return None
-        try:
-            start, count = self._memory.word(table), min(self._memory.integer(size, 4), _MAX_STABLE_POINTERS)
-            free = range(start, start + count * self._word)
-            return [p & -self._word for p in self._memory.words(start, count) if p and p not in free]
-        except DamageError:
-            return None
 
     def spread(self, starts: Iterable[int], seen: set[int], statics: bool = True) -> Iterator[int]:
         """The closures that `starts` lead to and `seen` lacks, nearest first. They are added to `seen`."""

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..errors import DamageError
-from ..foreign_calls import unsafe_call
+from ..scheduler.foreign_calls import unsafe_call
+from ..scheduler.waits import title
 from ..triage.verdict import Verdict
-from ..waits import title
 from .wording import MAX_THREADS, sentence, signature, titles, where
 
 if TYPE_CHECKING:
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
     from .wait_graph import WaitGraph
 
 # recent_activity (rts/Schedule.h). The scheduler resets it whenever it runs a thread; the timer advances it.

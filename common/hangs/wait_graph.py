@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..closure_types import CONSTRUCTORS, FUNCTIONS, MVARS, UNEVALUATED, ClosureType
 from ..errors import DamageError
-from ..thread_groups import group_threads
-from ..waits import VARIABLE_WAITS, Wait, Waits
+from ..scheduler.thread_groups import group_threads
+from ..scheduler.waits import VARIABLE_WAITS, Wait, Waits
+from ..storage.stable_pointers import stable_closures
 from .cycles import disjoint_cycles
 from .references import References
 
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
 
     from ..closure_decode import Closure
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
 
 _BUDGET, _BUDGET_PER_THREAD = 500_000, 8  # closures to read
 _MAX_BACKWARD_STEPS = 2_000_000
@@ -193,8 +195,10 @@ class WaitGraph:
         if len(woken) == len(self.threads):
             return by_threads, woken, True
         settled = self.references.complete
-        stable = self.references.stable_pointers()
-        self._wake([], stable or [], woken, seen)
+        stable = None
+        with suppress(DamageError):
+            stable = stable_closures(self._program.runtime)
+        self._wake([], list(stable.values()) if stable else [], woken, seen)
         if stable is None or not self.references.complete:
             woken = set(self.threads)
         return by_threads, woken, settled

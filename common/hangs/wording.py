@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..waits import at_place, listing, place, title
+from ..scheduler.waits import at_place, listing, place, title
 from .wait_graph import Evidence
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
 
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
     from .wait_graph import WaitGraph
 
 MAX_THREADS = 8  # that get a sentence each

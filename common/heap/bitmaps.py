@@ -8,7 +8,7 @@ import numpy as np
 
 from ..closure_types import ClosureType
 from ..errors import DamageError
-from ..frames import Frame
+from ..stacks.frames import Frame
 from .arrays import ranges
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..cost_centres import cost_centres
 from ..errors import DamageError, InspectError
+from ..storage.cost_centres import cost_centres
 from .arrays import distinct, slices, totals
 from .graph import Graph
 from .labels import Label, Labels

@@ -11,13 +11,13 @@ import numpy as np
 from ..closure_shapes import Tail
 from ..closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
 from ..errors import DamageError
-from ..frame_names import describe_frame
-from ..naming import name_of_symbol
+from ..names.code import name_of_symbol
+from ..names.frames import describe_frame
 from .graph import Graph
 
 if TYPE_CHECKING:
-    from ..frames import Frame
     from ..program import Program
+    from ..stacks.frames import Frame
     from .arrays import Array
 
 _STATES = ("_CLEAN", "_DIRTY")

@@ -6,7 +6,6 @@ one that nothing else reaches is revived to receive an exception.
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,6 +13,7 @@ import numpy as np
 
 from ..closure_types import INDIRECTIONS, ClosureType
 from ..errors import DamageError
+from ..storage.stable_pointers import stable_table
 from .arrays import lookup
 
 if TYPE_CHECKING:
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from .running import Running
     from .space import Space
 
-_FIRST_STABLE_TABLE = 64  # INIT_SPT_SIZE; the table doubles from there
-_MAX_STABLE_TABLE = 1 << 28
 _STATIC_LINK_BITS = 3
 
 
@@ -119,41 +117,13 @@ class Roots:
         self.exact.append(RootSet("thread", threads, threads))
 
     def _add_stable_pointers(self) -> None:
-        variable, word = self._runtime.variable("stable_ptr_table"), self._space.word
-        if variable is None:
+        table = stable_table(self._runtime)
+        if table is None:
             self.caveats.append("the table of stable pointers was not found; what only they hold is missing")
             return
-        table = self._program.memory.word(variable)
-        size = self._runtime.variable("SPT_size")
-        count = self._program.memory.integer(size, 4) if size else self._infer_stable_size(table)
-        if count > _MAX_STABLE_TABLE or (
-            count and not self._program.memory.is_readable(table + count * word - 1)
-        ):
-            raise DamageError(table, f"the table at {table:#x} claims {count:,} entries")
-        entries = self._space.read(table, count)
-        # A free entry points to the next one.
-        used = np.flatnonzero((entries != 0) & (entries - np.uint64(table) >= count * word))
+        entries = self._space.read(table.start, len(table))
+        used = np.flatnonzero((entries != 0) & (entries - np.uint64(table.start) >= table.stop - table.start))
         self.exact.append(RootSet("stable_pointer", entries[used], used))
-
-    def _infer_stable_size(self, table: int) -> int:
-        """Double for as long as the upper half holds only closures and links of the free list."""
-        space, count = self._space, _FIRST_STABLE_TABLE if table else 0
-        while 0 < count < _MAX_STABLE_TABLE:
-            half = space.read(table + count * space.word, count)
-            others = half[
-                (half - np.uint64(table) >= 2 * count * space.word) & (space.positions(half) == space.words)
-            ]
-            if np.count_nonzero(others == 0) > 1 or not all(
-                map(self._is_closure, set(others.tolist()) - {0})
-            ):
-                break
-            count *= 2
-        return count
-
-    def _is_closure(self, pointer: int) -> bool:
-        with suppress(DamageError):
-            return bool(self._program.closures.at(pointer))
-        return False
 
     def _add_cafs(self) -> None:
         """Only GHCi and programs that load code keep CAFs on lists. Others are reached through SRTs."""

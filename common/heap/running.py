@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ..info_tables import InfoTable
-    from ..live_sp import Activation
     from ..program import Program
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
+    from ..stacks.live_sp import Activation
 
 # Code rewrites its own frame in place, and may have pushed others that it has not yet filled in.
 _UNSETTLED_FRAMES = 3

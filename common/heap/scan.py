@@ -20,9 +20,9 @@ from .bitmaps import Bitmaps
 from .space import Use
 
 if TYPE_CHECKING:
-    from ..blocks import MegablockGroup
     from ..closure_shapes import Shape, Slot
     from ..program import Program
+    from ..storage.blocks import MegablockGroup
     from .arrays import Array
     from .kinds import Kinds
     from .space import Space

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..blocks import Blocks
 from ..errors import DamageError, InspectError, UnreadableError
+from ..storage.blocks import Blocks
 from .arrays import ranges, runs
 
 if TYPE_CHECKING:

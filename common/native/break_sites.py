@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from .. import zencoding
-from ..addresses import HASKELL_NAME
 from ..closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
 from ..errors import InspectError
+from ..names import zencoding
+from ..names.addresses import HASKELL_NAME
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

@@ -8,23 +8,23 @@ from functools import cached_property
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..arguments import arguments_at_entry
 from ..closure_types import ClosureType
 from ..commands.backtraces import StackView, is_executing, stack_json
 from ..commands.text import plural, printable
 from ..errors import DamageError, InspectError
-from ..frame_names import describe_frame
+from ..names.frames import describe_frame
 from ..program import Backtrace
+from ..stacks.arguments import arguments_at_entry
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..closure_decode import Field
-    from ..frames import Frame
-    from ..live_sp import Activation
     from ..program import Program
+    from ..scheduler.threads import Thread
+    from ..stacks.frames import Frame
+    from ..stacks.live_sp import Activation
     from ..stackwalk import Stack
-    from ..threads import Thread
 
 _MAX_NESTED_CALLS = 10_000
 _LOCATION = re.compile(r"(.+?):(\d+)")

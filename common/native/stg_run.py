@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DamageError
+from ..target.calls import callee
 
 if TYPE_CHECKING:
     from ..runtime.discovery import Runtime
@@ -15,7 +16,6 @@ _SAVED = {
     "i386": ("ebx", "esi", "edi", "ebp", "eip"),
 }
 _MAX_PUSHED_WORDS = 64  # Haskell code pushes padding and arguments for a call to C
-_CALL_BYTES = 8
 _PROLOGUE_BYTES = 32
 
 
@@ -57,13 +57,9 @@ class StgRun:
 
     def _is_call_site(self, address: int) -> bool:
         if address not in self._call_sites and self._runtime.images.segment_at(address):
-            try:
-                before = self._runtime.memory.read(address - _CALL_BYTES, _CALL_BYTES)
-                callee = self._machine.call_target(before, address)
-                if callee and self._reserves_stack(self._runtime.memory.read(callee, _PROLOGUE_BYTES)):
-                    self._call_sites.add(address)
-            except DamageError:
-                return False
+            target = callee(self._runtime.memory, address)
+            if target and self._reserves_stack(self._runtime.memory.bytes_at(target, _PROLOGUE_BYTES)):
+                self._call_sites.add(address)
         return address in self._call_sites
 
     def _reserves_stack(self, prologue: bytes) -> bool:

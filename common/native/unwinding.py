@@ -4,16 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..errors import DamageError
-from ..live_sp import Activation
 from ..program import Program
+from ..stacks.live_sp import Activation
+from ..target.calls import follows_call
 from .stg_run import Entry, StgRun
 from .unwinding_backend import UnwindingBackend
 
 if TYPE_CHECKING:
     from ..target.backend import Backend
-
-_CALL_BYTES = 8
 
 
 class HaskellCode:
@@ -51,11 +49,7 @@ class HaskellCode:
         pc, c_sp = registers[machine.pc], registers[machine.c_sp]
         if isinstance(program.backend, UnwindingBackend):
             program.backend.known_registers.setdefault(os_thread, registers)
-        try:
-            before = program.memory.read(pc - _CALL_BYTES, _CALL_BYTES)
-            is_caller = machine.ends_in_call(before) and not program.tables.find(pc)
-        except DamageError:
-            is_caller = False
+        is_caller = follows_call(program.memory, pc) and not program.tables.find(pc)
         are_live = not is_caller and set(machine.stg_registers.values()) <= registers.keys()
         return Activation(
             os_thread,

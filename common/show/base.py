@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ..closure_types import MUT_VARS, MVARS, ClosureType
-from ..zencoding import parse_symbol
+from ..names.zencoding import parse_symbol
 from .forms import APPLICATION, ATOM, CONS, Child, Form, Mismatch, infix, unpack
 from .registry import name_under, printer_for, prints
 

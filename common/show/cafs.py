@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..blocks import Blocks
+from ..storage.blocks import Blocks
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from .. import zencoding
 from ..closure_types import CONSTRUCTORS
 from ..errors import DamageError
+from ..names import zencoding
 from .forms import APPLICATION, ATOM, Child, Form, amount, infix, raw_word
 from .registry import package_of
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..blocks import Blocks
 from ..closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
+from ..storage.blocks import Blocks
 from .cafs import keeps_its_value
 
 if TYPE_CHECKING:

@@ -1,22 +1,24 @@
-"""The raw material for finding calls without an unwinder: a C stack's words, and stubs of shared libraries."""
+"""The words of a C stack, and the registers that a signal leaves among them."""
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from array import array
     from collections.abc import Iterable
 
-    from .machine import Machine
     from .memory import Memory
 
-PLT_STUB_BYTES = 16
 _MAX_STACK_BYTES = 64 << 20
 _UNLISTED_STACK_BYTES = 1 << 20
 _THREAD_RECORD_ALIGNMENT = 64
-_X86_64_PLT_STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
+# A handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
+_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+_CONTEXT_WORD = 6
+_CONTEXT = (
+    "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip eflags cs err trapno oldmask cr2"
+).split()
 
 
 def stack_words(memory: Memory, sp: int, other_stacks: Iterable[int] = ()) -> tuple[int, array[int]]:
@@ -41,7 +43,12 @@ def stack_words(memory: Memory, sp: int, other_stacks: Iterable[int] = ()) -> tu
     return start, words
 
 
-def plt_slot(machine: Machine, address: int, code: bytes) -> int | None:
-    """The slot of the global offset table that the code at an address jumps through, if it is such a stub."""
-    stub = _X86_64_PLT_STUB.match(code) if machine.cpu == "x86_64" else None
-    return address + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else None
+def is_sigreturn(memory: Memory, address: int) -> bool:
+    """Whether a signal handler would return to this code. Known on x86-64 only."""
+    return memory.machine.cpu == "x86_64" and memory.bytes_at(address, len(_SIGRETURN)) == _SIGRETURN
+
+
+def signal_context(words: array[int], index: int) -> dict[str, int]:
+    """What the kernel saved above a handler's return address; empty if the stack ends too soon."""
+    saved = words[index + _CONTEXT_WORD :][: len(_CONTEXT)]
+    return dict(zip(_CONTEXT, saved)) if len(saved) == len(_CONTEXT) else {}

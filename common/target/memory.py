@@ -70,6 +70,19 @@ class Memory:
             self._pages[start] = page
         return page
 
+    def bytes_at(self, address: int, size: int) -> bytes:
+        """Empty if they cannot be read."""
+        try:
+            return self.read(address, size)
+        except UnreadableError:
+            return b""
+
+    def word_at(self, address: int) -> int | None:
+        try:
+            return self.word(address)
+        except UnreadableError:
+            return None
+
     def is_readable(self, address: int) -> bool:
         try:
             self.read(address, 1)

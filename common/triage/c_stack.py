@@ -10,22 +10,19 @@ import re
 from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..zencoding import decode
+from ..names.zencoding import decode
 
 if TYPE_CHECKING:
-    from array import array
     from collections.abc import Iterator
 
     from .process import Process
 
 _MAX_UNWOUND_FRAMES = 128
-_MAX_STACK_BYTES = 64 << 20
 _STG_RUN_SLACK = 512  # for the arguments of a call from Haskell, and for the registers that StgRun saves
 _SUBTRACT_FROM_RSP = b"\x48\x81\xec"
 # What a link between two frames adds to its chain's score. However long a stale piece of chain is, it must
 # not pay for the contradiction at which it joins the real one; reaching Haskell code's caller pays for one.
 _CONFIRMED, _UNKNOWN, _CONTRADICTED, _ACROSS_HASKELL = 2, -1, -(1 << 30), 3 << 29
-_THREAD_RECORD_WORDS = 8  # the alignment of glibc's record of a thread
 _WRAPPER_BYTES = 128
 _INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
 
@@ -82,26 +79,6 @@ class _Site(NamedTuple):
     callee: int | None
     is_haskell: bool
     may_lead_anywhere: bool
-
-
-def stack_words(process: Process, sp: int) -> tuple[int, array[int]]:
-    """The words of a C stack from its pointer on. After an overflow the pointer is below the stack."""
-    memory = process.memory
-    mapping = next((m for m in memory.mappings if m.end > sp and "w" in m.permissions), None)
-    start = max(sp - sp % memory.word_size, mapping.start if mapping else 0)
-    end = min(mapping.end, start + _MAX_STACK_BYTES) if mapping else start + (1 << 20)
-    # Since glibc 2.42 the stacks of neighbouring threads may share one mapping.
-    end = min([end, *(other for other in process.stack_pointers.values() if other > start + _STG_RUN_SLACK)])
-    words = memory.as_words(b"")
-    for address, piece in memory.pieces(start, end):
-        if address == start + len(words) * memory.word_size:
-            words += memory.as_words(piece[: len(piece) - len(piece) % memory.word_size])
-    # Above a thread's stack lies its record, which starts by pointing to itself.
-    size, step = memory.word_size, _THREAD_RECORD_WORDS
-    for index in range(-start // size % step, len(words) - 2, step):
-        if words[index] == start + index * size == words[index + 2]:
-            return start, words[:index]
-    return start, words
 
 
 def c_runs(process: Process, os_thread: int, registers: dict[str, int]) -> list[CRun]:
@@ -216,7 +193,7 @@ class _Search:
     def _return_addresses(self, sp: int, link: int | None) -> Iterator[tuple[int, int, _Site]]:
         """Each with the stack pointer of the frame that it returns to."""
         process, size = self._process, self._process.machine.word_size
-        start, words = stack_words(process, sp)
+        start, words = process.stack_words(sp)
         values = filter(process.follows_call, {*words, link or 0})
         sites = {value: site for value in values if (site := self._site(value))}
         if link in sites:

@@ -9,11 +9,10 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..blocks import Blocks
 from ..closure_types import ClosureType
-from .c_stack import stack_words
+from ..storage.blocks import Blocks
+from ..storage.stable_pointers import stable_closures
 from .objects import Referrer, allocated_under, closure_or_none, describe, kind_of, object_before, referrers
-from .places import stable_pointer_at
 from .pointers import data_as_pointer, is_small, truncation
 
 if TYPE_CHECKING:
@@ -50,11 +49,8 @@ def damage_at(scene: Scene, program: Program, pointer: int) -> Damage:
 
 
 def _stable_pointer_to(program: Program, address: int) -> int | None:
-    table, size = program.runtime.variable("stable_ptr_table"), program.runtime.variable("SPT_size")
-    if not (table and size and address) or stable_pointer_at(program, address) is not None:
-        return None
-    entries = program.memory.words(program.memory.word(table), program.memory.integer(size, 4))
-    return next((n for n, entry in enumerate(entries) if entry & ~program.closures.tag_mask == address), None)
+    held = stable_closures(program.runtime) or {}
+    return next((number for number, closure in held.items() if closure == address), None)
 
 
 def find_damage(scene: Scene, program: Program) -> Damage | None:
@@ -93,7 +89,7 @@ def _words_in_hand(scene: Scene) -> Iterable[int]:
     own = [frame for frame in scene.c_frames[:32] if not scene.process.in_system_library(frame.pc)]
     if not own:
         return scene.registers.values()
-    start, words = stack_words(scene.process, own[0].sp)
+    start, words = scene.process.stack_words(own[0].sp)
     count = (own[min(_OWN_FRAMES, len(own) - 1)].sp - start) // scene.process.machine.word_size
     return [*scene.registers.values(), *words[: min(count, _MAX_STACK_WORDS)]]
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..cost_centres import ccs_of_thread
 from ..errors import InspectError
+from ..storage.cost_centres import ccs_of_thread
 from .diagnoses import DIAGNOSES
 from .objects import cost_centre_line
 from .pointers import access_fact, data_as_pointer

@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DamageError
-from .c_stack import stack_words
 
 if TYPE_CHECKING:
     from .c_stack import CFrame
@@ -57,7 +56,7 @@ def _reports_errors(scene: Scene, frame: CFrame) -> bool:
 def _arguments(scene: Scene, barf: CFrame, caller: CFrame | None) -> list[int]:
     if caller is None or not scene.process.is_x86_64:
         return []
-    words = stack_words(scene.process, barf.sp)[1][: (caller.sp - barf.sp) // 8]
+    words = scene.process.stack_words(barf.sp)[1][: (caller.sp - barf.sp) // 8]
     with suppress(DamageError):
         for offsets, further, saved in zip(words, words[1:], words[2:]):
             if offsets >> 32 == _VA_LIST_OFFSETS and barf.sp <= saved < caller.sp <= further:

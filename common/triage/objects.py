@@ -5,19 +5,19 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..blocks import Blocks
 from ..closure_shapes import Tail
 from ..closure_types import FUNCTIONS, INDIRECTIONS, THUNKS, ClosureType
-from ..cost_centres import ccs_of_closure, cost_centres
 from ..errors import DamageError
-from ..frame_names import describe_frame
+from ..names.frames import describe_frame
+from ..storage.blocks import Blocks
+from ..storage.cost_centres import ccs_of_closure, cost_centres
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..blocks import Block
     from ..closure_decode import Closure
     from ..program import Program
+    from ..storage.blocks import Block
 
 _MAX_MENTIONS = 256
 _MAX_STATIC_BYTES = 4096  # how far before an address the static closure that covers it may start

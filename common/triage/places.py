@@ -5,15 +5,16 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..blocks import Blocks
 from ..errors import InspectError
+from ..storage.blocks import Blocks
+from ..storage.stable_pointers import stable_entry_at
 from .access import is_canonical
 from .objects import describe, field_name, object_at
 
 if TYPE_CHECKING:
-    from ..blocks import Block
     from ..closure_decode import Closure
     from ..program import Program
+    from ..storage.blocks import Block
     from .process import Process
 
 NULL_REACH = 1 << 16  # Linux maps nothing below this
@@ -43,15 +44,6 @@ def block_words(block: Block) -> str:
     return " ".join(["a", *traits, noun, f"of generation {block.generation}"])
 
 
-def stable_pointer_at(program: Program, address: int) -> int | None:
-    """The number of the stable pointer whose entry in the runtime's table is at an address."""
-    table, size = program.runtime.variable("stable_ptr_table"), program.runtime.variable("SPT_size")
-    if table is None or size is None:
-        return None
-    number = (address - program.memory.word(table)) // program.runtime.word_size
-    return number if 0 <= number < program.memory.integer(size, 4) else None
-
-
 def _in_runtime(program: Program, address: int) -> Place | None:
     blocks = program.shared(Blocks)
     block = blocks.at(address)
@@ -76,7 +68,7 @@ def _in_runtime(program: Program, address: int) -> Place | None:
         return Place("block-descriptor", "among the block descriptors of the Haskell heap")
     if blocks.reserved and address in blocks.reserved:
         return Place("heap-reserved", "in space that is reserved for the Haskell heap, but not in use")
-    if (number := stable_pointer_at(program, address)) is not None:
+    if (number := stable_entry_at(program.runtime, address)) is not None:
         return Place("stable-pointer-table", f"entry {number} of the runtime's table of stable pointers")
     if program.names.is_haskell_code(address):
         name, table = program.names.of_code(address), program.tables.find(address)

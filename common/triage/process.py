@@ -10,23 +10,24 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import DamageError
+from ..target import calls
+from ..target.c_stacks import stack_words
 from ..target.elf_file import PARSE_ERRORS
 from ..target.elf_image import ElfImage
 from ..target.image import Images
 from ..target.memory import Memory
 
 if TYPE_CHECKING:
+    from array import array
     from collections.abc import Iterator
 
     from ..program import Program
     from ..target.backend import Backend
 
-_CALL_BYTES = 8
 _SYMBOL_BYTES = 24
+_SAME_STACK_BYTES = 512
 _MAX_FUNCTION_BYTES = 1 << 16
-# x86-64: a jump through the GOT, a call through it, any direct jump, and the loading of an address.
-_PLT_ENTRY = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)
-_GOT_CALL = b"\xff\x15"
+# x86-64: any direct jump, and the loading of an address.
 _JUMP = re.compile(rb"(?=(?:\xe9|\x0f[\x80-\x8f])(....)|[\xeb\x70-\x7f](.))", re.DOTALL)
 _ADDRESS_LOAD = re.compile(
     rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)|[\xb8-\xbf](....))", re.DOTALL
@@ -46,6 +47,7 @@ class Process:
         self.machine = backend.machine
         self.memory = program.memory if program else Memory(backend)
         self.images = program.runtime.images if program else Images(backend.images())
+        self.bytes_at, self.word_at = self.memory.bytes_at, self.memory.word_at
         self.is_x86_64 = self.machine.cpu == "x86_64"
         self._functions: dict[int, range | None] = {}
 
@@ -57,16 +59,10 @@ class Process:
             thread: backend.registers(thread).get(self.machine.c_sp, 0) for thread in backend.os_threads()
         }
 
-    def bytes_at(self, address: int, size: int) -> bytes:
-        """Empty if they cannot be read."""
-        with suppress(DamageError):
-            return self.memory.read(address, size)
-        return b""
-
-    def word_at(self, address: int) -> int | None:
-        with suppress(DamageError):
-            return self.memory.word(address)
-        return None
+    def stack_words(self, sp: int) -> tuple[int, array[int]]:
+        """Where the words of a C stack start, and those words."""
+        others = (other for other in self.stack_pointers.values() if other > sp + _SAME_STACK_BYTES)
+        return stack_words(self.memory, sp, others)
 
     def permissions(self, address: int) -> str:
         region = self.memory.mapping_at(address) or self.images.segment_at(address)
@@ -109,18 +105,16 @@ class Process:
         return self._functions[address]
 
     def follows_call(self, address: int) -> bool:
-        return self.is_code(address) and self.machine.ends_in_call(
-            self.bytes_at(address - _CALL_BYTES, _CALL_BYTES)
-        )
+        return self.is_code(address) and calls.follows_call(self.memory, address)
 
     def callee(self, return_address: int) -> int | None:
         """Where the call before a return address went, if the code alone says so."""
-        target, slot = self._call_before(return_address)
-        return self.word_at(slot) if slot else target
+        target = calls.callee(self.memory, return_address)
+        return target if target and self.is_code(target) else None
 
     def imported_name(self, return_address: int) -> str | None:
         """The shared library's function that a call names. The code that serves it often has no symbol."""
-        image, slot = self.images.at(return_address), self._call_before(return_address)[1]
+        image, slot = self.images.at(return_address), calls.call_before(self.memory, return_address)[1]
         if not slot or not isinstance(image, ElfImage):
             return None
         file = image.file
@@ -134,18 +128,6 @@ class Process:
                     return file.string_at(file.sections[symbols.link].offset + name) or None
         return None
 
-    def _call_before(self, return_address: int) -> tuple[int | None, int | None]:
-        """Its direct target, and the slot of the global offset table that it goes through."""
-        code = self.bytes_at(return_address - _CALL_BYTES, _CALL_BYTES)
-        if self.is_x86_64 and code[-6:-4] == _GOT_CALL:
-            return None, return_address + _signed(code[-4:])
-        target = self.machine.call_target(code, return_address)
-        return (target, self._plt_slot(target)) if target and self.is_code(target) else (None, None)
-
-    def _plt_slot(self, target: int) -> int | None:
-        entry = _PLT_ENTRY.match(self.bytes_at(target, 16)) if self.is_x86_64 else None
-        return target + entry.end() + _signed(entry[1]) if entry else None
-
     def _body(self, extent: range) -> bytes:
         return self.bytes_at(extent.start, min(len(extent), _MAX_FUNCTION_BYTES)) if self.is_x86_64 else b""
 
@@ -153,15 +135,15 @@ class Process:
         """Where a function may go by a tail call, or to a part of itself that the compiler set aside."""
         for jump in _JUMP.finditer(self._body(function)):
             operand = 1 if jump[1] else 2
-            target = function.start + jump.end(operand) + _signed(jump[operand])
+            target = function.start + jump.end(operand) + calls.displacement(jump[operand])
             if target not in function and self.is_code(target):
-                slot = self._plt_slot(target)
+                slot = calls.plt_slot(self.memory, target)
                 yield (slot and self.word_at(slot)) or target
 
     def strings_used_in(self, code: range, first_argument: bool = False) -> Iterator[str]:
         """The constant C strings whose addresses some instructions load, in their order."""
         for load in (_FIRST_ARGUMENT_LOAD if first_argument else _ADDRESS_LOAD).finditer(self._body(code)):
-            address = code.start + load.end(1) + _signed(load[1]) if load[1] else _signed(load[2])
+            address = calls.displacement(load[1] or load[2]) + (code.start + load.end(1) if load[1] else 0)
             if (text := self.constant_string(address)) is not None:
                 yield text
 
@@ -172,7 +154,3 @@ class Process:
                 text = self.memory.c_bytes(address, 512)
                 return text.decode() if len(text) >= shortest and _TEXT.fullmatch(text) else None
         return None
-
-
-def _signed(operand: bytes) -> int:
-    return int.from_bytes(operand, "little", signed=True)

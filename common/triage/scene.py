@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..closure_types import FRAMES
 from ..errors import InspectError
-from ..frame_names import describe_frame
-from ..live_sp import X86_64_CONTEXT, X86_64_CONTEXT_WORD, X86_64_SIGRETURN
-from ..naming import Name
+from ..names.code import Name
+from ..names.frames import describe_frame
 from ..target.backend import Fault
+from ..target.c_stacks import is_sigreturn, signal_context
 from .access import SI_KERNEL, faulting_access
-from .c_stack import CRun, c_runs, stack_words
+from .c_stack import CRun, c_runs
 from .messages import Barf, find_barf
 from .places import Place, locate
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
     from .access import Access
     from .c_stack import CFrame
     from .process import Process
@@ -33,7 +33,6 @@ _MAX_CALLBACKS = 10_000
 _LIBRARY_MODULE = re.compile(r"(?:GHCi?|Data|Control|Foreign|System|Unsafe|Text)\.")
 # x86's exception numbers, as a signal's saved context has them.
 _TRAPS = {6: ("SIGILL", 2), 13: ("SIGSEGV", SI_KERNEL), 14: ("SIGSEGV", 1)}
-_TRAP_WORD, _ADDRESS_WORD = 20, 22
 
 
 class Handled(NamedTuple):
@@ -52,18 +51,14 @@ def handled_fault(process: Process, fault: Fault) -> Handled | None:
     sp = process.backend.registers(fault.thread).get(process.machine.c_sp)
     if sp is None or not process.is_x86_64 or not was_sent(fault):
         return None
-    words = stack_words(process, sp)[1]
-    returns = {
-        value
-        for value in filter(process.is_code, set(words))
-        if process.bytes_at(value, len(X86_64_SIGRETURN)) == X86_64_SIGRETURN
-    }
+    words = process.stack_words(sp)[1]
+    returns = {value for value in filter(process.is_code, set(words)) if is_sigreturn(process.memory, value)}
     for index in (index for index, value in enumerate(words) if value in returns):
-        context = words[index + X86_64_CONTEXT_WORD :][: _ADDRESS_WORD + 1]
-        if len(context) > _ADDRESS_WORD and context[_TRAP_WORD] in _TRAPS:
-            signal, code = _TRAPS[context[_TRAP_WORD]]
-            registers = dict(zip(X86_64_CONTEXT, context))
-            address = {1: context[_ADDRESS_WORD], 2: registers["rip"]}.get(code, 0)
+        registers = signal_context(words, index)
+        if trap := _TRAPS.get(registers.pop("trapno", 0)):
+            signal, code = trap
+            address = {1: registers["cr2"], 2: registers["rip"]}.get(code, 0)
+            registers = {name: registers[name] for name in registers if name.startswith("r")}
             return Handled(Fault(fault.thread, signal, code, address), registers)
     return None
 

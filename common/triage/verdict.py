@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ..threads import Thread
+    from ..scheduler.threads import Thread
 
 
 class Verdict(NamedTuple):

@@ -14,7 +14,7 @@ from ...heap.arrays import lookup
 from ...heap.graph import Graph
 from ...heap.labels import Labels
 from ...heap.retainers import Path, paths_to_kinds, paths_to_object
-from ...stack_folding import fold_both_ends
+from ...stacks.folding import fold_both_ends
 from ..text import columns, indented, plural
 from .root_names import root_json, stack_prefix
 from .shared import limits_json, limits_text, named, node_named

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from ...closure_types import ClosureType
 from ...errors import DamageError
-from ...frame_names import describe_frame
 from ...heap.graph import Graph
 from ...heap.labels import Labels
+from ...names.frames import describe_frame
 from ..backtraces import StackView, stack_json, thread_json
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from ...heap.graph import Root
     from ...program import Program
-    from ...threads import Thread
+    from ...scheduler.threads import Thread
     from ..text import Report
 
 _OTHER_ROOTS = {

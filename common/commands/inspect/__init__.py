@@ -1,4 +1,4 @@
-"""Commands that read one stack, value or table."""
+"""Commands that read stacks, values, threads and tables."""
 
 from __future__ import annotations
 
@@ -26,6 +26,16 @@ COMMANDS = (
         Argument("-d --depth", "how deep to follow fields; 0 for no limit", "count", "DEPTH"),
         Argument("-n --elements", "elements to show of each list or container; 0 for all", "count", "COUNT"),
         Argument("--raw", "show the header, fields and addresses"),
+    ),
+    Command(
+        "threads",
+        "inspect.threads",
+        "List the Haskell threads: what each waits for, and its stack.",
+        Argument("-n --frames", "frames to show for each thread; 0 for all", "count", "FRAMES", 5),
+        Argument("-b --blocked", "only the threads that are blocked"),
+        Argument("-i --id", "only this thread", "count", "ID"),
+        Argument("--all", "finished threads too, and the stacks of the runtime's service threads"),
+        details="Threads with the same stack are shown once. With --json every thread has an entry.",
     ),
     Command(
         "ipe",

@@ -12,7 +12,7 @@ from ...show import Limits
 from ...show.constructors import is_nullary
 from ...show.route import follow
 from ...show.writer import Writer
-from ...stack_chunks import Chunk
+from ...stacks.chunks import Chunk
 from ...stackwalk import Stack
 from ..backtraces import StackView, field_json, frames_json, name_json, stack_json, stack_lines
 from ..text import columns, indented, plural, properties
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from ...closure_decode import Closure, Field
     from ...program import Program
-    from ...threads import Thread
+    from ...scheduler.threads import Thread
     from ..session import Session
     from ..text import Line, Report
 

@@ -18,7 +18,7 @@ COMMANDS = (
     ),
     Command(
         "core",
-        "inspect.core",
+        "native.core",
         "Load a core, which may be compressed, and the program that made it.",
         Argument("file", "a core file", "path", "FILE"),
         Argument("--exe", "the program, if it is not where the core says", "path", "FILE"),

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...blocks import Blocks
 from ...errors import InspectError
+from ...storage.blocks import Blocks
 from ...triage.places import block_words, locate
 from ...triage.process import Process
 from ..text import plural, properties
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...blocks import Block
     from ...program import Program
+    from ...storage.blocks import Block
     from ..session import Session
     from ..text import Line, Report
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...blocks import Blocks
 from ...errors import DamageError
+from ...storage.blocks import Blocks
 from ..text import columns, plural
 from .block import block_for, block_json
 

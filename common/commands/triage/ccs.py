@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...cost_centres import ccs_of_closure, ccs_of_thread, cost_centres
 from ...errors import DamageError, InspectError
+from ...storage.cost_centres import ccs_of_closure, ccs_of_thread, cost_centres
 from ...triage.objects import closure_or_none, describe
 from ..text import columns
 

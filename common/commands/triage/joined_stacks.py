@@ -8,12 +8,12 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
-from ...stack_folding import fold_both_ends
+from ...stacks.folding import fold_both_ends
 from ...triage.c_stack import c_runs
 from ..backtraces import SCREEN_FRAMES, StackView, stack_json, thread_json
 
 if TYPE_CHECKING:
-    from ...threads import Thread
+    from ...scheduler.threads import Thread
     from ...triage.c_stack import CFrame
     from ...triage.explain import Explanation
     from ...triage.process import Process

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ... import zencoding
-from ...addresses import HASKELL_NAME
 from ...errors import InspectError
+from ...names import zencoding
+from ...names.addresses import HASKELL_NAME
 from ...runtime.linker import LinkedObject
 from ..text import columns
 

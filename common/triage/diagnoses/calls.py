@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..places import NULL_REACH, stable_pointer_at
+from ...storage.stable_pointers import stable_entry_at
+from ..places import NULL_REACH
 from ..pointers import data_as_pointer, truncation
 from ..verdict import Verdict
 
@@ -23,7 +24,7 @@ def freed_stable_pointer(scene: Scene) -> Verdict | None:
     if not (program and scene.in_haskell and scene.access):
         return None
     r1 = scene.stg_register("R1")
-    number = stable_pointer_at(program, r1)
+    number = stable_entry_at(program.runtime, r1)
     if number is None:
         return None
     callback = len(scene.threads) > 1 and not scene.names_own_code

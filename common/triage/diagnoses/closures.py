@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...blocks import Blocks
+from ...storage.blocks import Blocks
 from ..damage import damage_at, find_damage, findings
 from ..pointers import data_as_pointer, is_small
 from ..verdict import Verdict

@@ -6,8 +6,8 @@ import re
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ...blocks import Blocks
 from ...errors import InspectError
+from ...storage.blocks import Blocks
 from ..damage import Findings, find_damage, findings
 from ..verdict import Verdict
 from .aborts import message_facts

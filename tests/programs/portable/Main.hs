@@ -52,10 +52,10 @@ main = do
   inC <- (== ["c"]) <$> getArgs
   print values
   hFlush stdout
+  _ <- newStablePtr values
   box <- newEmptyMVar
   open <- newTVarIO False
   park "taker" (takeMVar box)
   park "waiter" (atomically (readTVar open >>= \isOpen -> unless isOpen retry))
   performMajorGC
   descend inC (nullPtr `plusPtr` 24) 5000 >>= print
-  print values

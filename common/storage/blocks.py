@@ -7,12 +7,12 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from .errors import DamageError
+from ..errors import DamageError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .program import Program
+    from ..program import Program
 
 
 class Block(NamedTuple):

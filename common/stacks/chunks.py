@@ -5,14 +5,14 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING
 
-from .closure_types import ClosureType
-from .errors import DamageError
+from ..closure_types import ClosureType
+from ..errors import DamageError
 from .frames import Frame
 
 if TYPE_CHECKING:
+    from ..info_tables import InfoTables
+    from ..runtime.discovery import Runtime
     from .frames import Frames
-    from .info_tables import InfoTables
-    from .runtime.discovery import Runtime
 
 _CONVINCING_SIGHTINGS = 64
 _BURST = range(64)
@@ -92,7 +92,7 @@ class ChunkReader:
     def _take_frame(
         self, chunk: Chunk, words: array[int], index: int, keys: list[int], offsets: list[int]
     ) -> int:
-        """Deal with a frame that is not plain. The result is where to go on, or -1 at the end of the chunk."""
+        """Deal with a frame that is not plain. The result is where to go on, or -1 at the chunk's end."""
         key = words[index]
         size = self.orig_thunk_sizes.get(key, 0)
         following = index + size

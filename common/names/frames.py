@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from .cafs import cafs_by_black_hole
-from .closure_types import FUNCTIONS, THUNKS, ClosureType
-from .errors import DamageError
-from .naming import Name
+from ..closure_types import FUNCTIONS, THUNKS, ClosureType
+from ..errors import DamageError
+from ..storage.cafs import cafs_by_black_hole
+from .code import Name
 
 if TYPE_CHECKING:
-    from .frames import Frame
-    from .info_tables import InfoTable
-    from .program import Program
+    from ..info_tables import InfoTable
+    from ..program import Program
+    from ..stacks.frames import Frame
 
 T = ClosureType
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from .closure_decode import Field
-from .closure_types import FUNCTIONS
+from ..closure_decode import Field
+from ..closure_types import FUNCTIONS
 
 if TYPE_CHECKING:
-    from .info_tables import InfoTable
+    from ..info_tables import InfoTable
+    from ..program import Program
     from .live_sp import Activation
-    from .program import Program
 
 _REGISTERS = ("R2", "R3", "R4", "R5", "R6")
 _SLOW_ENTRY_BYTES = 96

@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
-from .errors import DamageError
+from ..errors import DamageError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .program import Program
+    from ..program import Program
     from .threads import Thread
 
 _MAX_C_STACK_BYTES = 1 << 20

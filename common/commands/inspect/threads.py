@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...thread_groups import group_threads
-from ...thread_records import ID
-from ...waits import Waits, listing, place
+from ...scheduler.thread_groups import group_threads
+from ...scheduler.thread_records import ID
+from ...scheduler.waits import Waits, listing, place
 from ..backtraces import StackView, name_json, stack_json, stack_lines, thread_json
 from ..text import indented, plural
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
-    from ...threads import Thread
+    from ...scheduler.threads import Thread
     from ..session import Session
     from ..text import Line, Report, Span
 
@@ -70,7 +70,7 @@ def _thread_json(program: Program, thread: Thread, shared: Report) -> Report:
 def _wait_json(program: Program, thread: Thread) -> Report | None:
     waits = program.shared(Waits)
     if thread.status == "running":
-        from ...foreign_calls import unsafe_call
+        from ...scheduler.foreign_calls import unsafe_call
 
         call = unsafe_call(program, thread)
         description = f"in an unsafe foreign call{call.text}" if call else ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from ...errors import InspectError
 from ...target.compressed import expanded
@@ -15,15 +15,12 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..text import Line, Report
+    from .session import DebuggerSession
 
 _loaded: list[ExitStack] = []  # the expansions that the debugger is reading
 
 
-class CoreLoader(Protocol):
-    def load_core(self, core: str, executable: str) -> None: ...
-
-
-def run(session: CoreLoader, options: Namespace) -> Report:
+def run(session: DebuggerSession, options: Namespace) -> Report:
     with ExitStack() as files:
         plain = _plain(options.file, files)
         core = CoreFile(options.file, plain)

@@ -9,14 +9,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, ClosureType
-from .errors import DamageError
+from ..closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, ClosureType
+from ..errors import DamageError
 
 if TYPE_CHECKING:
-    from .closure_decode import Closure, Closures
-    from .frames import Frames
-    from .runtime.discovery import Runtime
-    from .stackwalk import Stack
+    from ..closure_decode import Closure, Closures
+    from ..runtime.discovery import Runtime
+    from ..stacks.frames import Frames
+    from ..stackwalk import Stack
 
 _EVENT_MODULES = ("GHC.Event", "GHC.Internal.Event")
 _OUTER_FRAMES = 8  # a manager's loop installs its handler as soon as its thread starts

@@ -6,16 +6,16 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
-from .errors import DamageError
-from .target.scan import small_numbers
+from ..closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
+from ..errors import DamageError
+from ..target.scan import small_numbers
 
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator
 
-    from .info_tables import InfoTable, InfoTables
-    from .runtime.discovery import Runtime
-    from .target.image import Segment
+    from ..info_tables import InfoTable, InfoTables
+    from ..runtime.discovery import Runtime
+    from ..target.image import Segment
 
 ANY_TYPE = frozenset(ClosureType)
 _NO_TYPE = bytes(0 if number in ANY_TYPE else 255 for number in range(256))

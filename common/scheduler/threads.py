@@ -6,16 +6,16 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import ClosureType
-from .errors import DamageError, InspectError
-from .frames import Frames
+from ..closure_types import ClosureType
+from ..errors import DamageError, InspectError
+from ..runtime.tasks import Tasks
+from ..stacks.frames import Frames
 from .io_managers import IoManagers
-from .runtime.tasks import Tasks
 from .thread_records import BOUND, ID, Record, Records
 
 if TYPE_CHECKING:
-    from .closure_decode import Closures
-    from .runtime.discovery import Runtime
+    from ..closure_decode import Closures
+    from ..runtime.discovery import Runtime
 
 _MAX_LABEL_BYTES = 1024
 
@@ -130,7 +130,7 @@ class Threads:
     @cached_property
     def _label_table(self) -> dict[int, int]:
         """C strings by thread id, before GHC 9.6. Up to 9.0 only the debug runtime keeps them."""
-        from .runtime.hash_table import hash_table_items
+        from ..runtime.hash_table import hash_table_items
 
         labels: dict[int, int] = {}
         variable = self._runtime.variable("threadLabels")

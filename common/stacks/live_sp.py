@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from .errors import DamageError
-from .target.c_stacks import PLT_STUB_BYTES, plt_slot, stack_words
+from ..errors import DamageError
+from ..target import calls
+from ..target.c_stacks import is_sigreturn, signal_context, stack_words
 
 if TYPE_CHECKING:
     from array import array
 
-    from .info_tables import InfoTables
-    from .naming import Names
-    from .runtime.discovery import Runtime
+    from ..info_tables import InfoTables
+    from ..names.code import Names
+    from ..runtime.discovery import Runtime
 
 _MAX_NATIVE_FRAMES = 256
 _MAX_NESTED_SIGNALS = 8
@@ -22,46 +23,12 @@ _PUSHED_WORDS = 6  # x86-64 has six registers that a callee must preserve
 _MAX_COPIES = 64
 _PROLOGUE_BYTES = 48
 _X86_PUSH_SP = re.compile(rb"(?<!\x41)\x55")  # with that prefix it pushes r13
-_CALL_BYTES = 8
-
-# A signal handler returns to code that calls rt_sigreturn. After that return address lies a ucontext_t.
-X86_64_SIGRETURN = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
-X86_64_CONTEXT_WORD = 6
-X86_64_CONTEXT = [
-    "r8",
-    "r9",
-    "r10",
-    "r11",
-    "r12",
-    "r13",
-    "r14",
-    "r15",
-    "rdi",
-    "rsi",
-    "rbp",
-    "rbx",
-    "rdx",
-    "rax",
-    "rcx",
-    "rsp",
-    "rip",
-]
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
-_STACK_MOVERS = frozenset(
-    [
-        "threadPaused",
-        "suspendThread",
-        "raiseExceptionHelper",
-        "throwToSelf",
-        "throwToSingleThreaded",
-        "findRetryFrameHelper",
-        "maybePerformBlockedException",
-        "threadStackUnderflow",
-        "findAtomicallyFrameHelper",
-        "captureContinuationAndAbort",
-    ]
-)
+_STACK_MOVERS = (
+    "threadPaused suspendThread raiseExceptionHelper throwToSelf throwToSingleThreaded findRetryFrameHelper "
+    "maybePerformBlockedException threadStackUnderflow findAtomicallyFrameHelper captureContinuationAndAbort"
+).split()
 
 
 class Activation(NamedTuple):
@@ -75,9 +42,8 @@ class Activation(NamedTuple):
     registers: dict[str, int]  # those of the Haskell code; empty during a call to C
     found_by: str  # "register", "unwinding" or "search"
     handler_pc: int | None = None  # the instruction of a signal handler that has interrupted all this
-    certain_from: int = (
-        0  # a search may find several candidates for Sp; frames below the highest may be stale
-    )
+    # A search may find several candidates for Sp. Frames below the highest may be stale.
+    certain_from: int = 0
 
 
 class LiveSp:
@@ -151,16 +117,13 @@ class LiveSp:
         for index, value in enumerate(words):
             if value not in verdicts:
                 verdicts[value] = self._runtime.is_code(value) and (
-                    self._is_sigreturn(value) or self.returns_to_haskell(value)
+                    is_sigreturn(self._memory, value) or self.returns_to_haskell(value)
                 )
             if not verdicts[value]:
                 continue
-            if self._is_sigreturn(value):
-                context = dict(
-                    zip(X86_64_CONTEXT, words[index + X86_64_CONTEXT_WORD :][: len(X86_64_CONTEXT)])
-                )
-                whole = signals and len(context) == len(X86_64_CONTEXT)
-                if whole and (found := self._from_registers(thread, context, chunk, signals - 1)):
+            if is_sigreturn(self._memory, value):
+                context = signal_context(words, index) if signals else {}
+                if context and (found := self._from_registers(thread, context, chunk, signals - 1)):
                     c_pc = None if found.c_pc is None else pc
                     return found._replace(c_pc=c_pc, handler_pc=pc, found_by="search")
                 continue
@@ -196,26 +159,13 @@ class LiveSp:
 
     def _may_save_sp(self, return_address: int) -> bool:
         """False if the function that was called has no `push %rbp` among its first instructions."""
-        target = self._call_target(return_address)
+        target = calls.callee(self._memory, return_address)
         if target is None or self._machine.link_register:
             return True
-        return _X86_PUSH_SP.search(self._code(target, _PROLOGUE_BYTES)) is not None
-
-    def _code(self, address: int, size: int) -> bytes:
-        try:
-            return self._memory.read(address, size)
-        except DamageError:
-            return b""
-
-    def _is_sigreturn(self, address: int) -> bool:
-        return (
-            self._machine.cpu == "x86_64" and self._code(address, len(X86_64_SIGRETURN)) == X86_64_SIGRETURN
-        )
+        return _X86_PUSH_SP.search(self._memory.bytes_at(target, _PROLOGUE_BYTES)) is not None
 
     def _follows_call(self, address: int) -> bool:
-        return self._runtime.is_code(address) and self._machine.ends_in_call(
-            self._code(address - _CALL_BYTES, _CALL_BYTES)
-        )
+        return self._runtime.is_code(address) and calls.follows_call(self._memory, address)
 
     def returns_to_haskell(self, address: int) -> bool:
         return (
@@ -224,17 +174,8 @@ class LiveSp:
             and self._names.is_haskell_code(address)
         )
 
-    def _call_target(self, return_address: int) -> int | None:
-        code = self._code(return_address - _CALL_BYTES, _CALL_BYTES)
-        target = self._machine.call_target(code, return_address)
-        if target is not None and (
-            slot := plt_slot(self._machine, target, self._code(target, PLT_STUB_BYTES))
-        ):
-            return int.from_bytes(self._code(slot, 8), "little")
-        return target
-
     def callee(self, return_address: int) -> str | None:
         """The C function that the instruction before a return address calls, if it names one directly."""
-        target = self._call_target(return_address)
+        target = calls.callee(self._memory, return_address)
         symbol = self._runtime.images.symbol_at(target) if target is not None else None
         return symbol.name if symbol and symbol.address == target else None

@@ -6,18 +6,18 @@ import struct
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from .cafs import cafs_by_black_hole
-from .closure_types import FUNCTIONS, THUNKS, ClosureType
-from .errors import DamageError
+from ..closure_types import FUNCTIONS, THUNKS, ClosureType
+from ..errors import DamageError
+from ..storage.cafs import cafs_by_black_hole
 from .thread_records import ADDRESS, STACK, WHAT_NEXT, WHY_BLOCKED, WINDOW_BITS, WINDOW_MASK, picker
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
 
-    from .frames import Frame
-    from .info_tables import InfoTable
-    from .program import Program
-    from .stackwalk import Stack
+    from ..info_tables import InfoTable
+    from ..program import Program
+    from ..stacks.frames import Frame
+    from ..stackwalk import Stack
     from .thread_records import Record
 
 T = ClosureType

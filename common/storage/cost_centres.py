@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .errors import DamageError
+from ..errors import DamageError
 
 if TYPE_CHECKING:
-    from .program import Program
-    from .threads import Thread
+    from ..program import Program
+    from ..scheduler.threads import Thread
 
 _MAX_DEPTH = 100_000
 

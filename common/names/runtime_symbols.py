@@ -8,16 +8,16 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import ClosureType
-from .errors import InspectError
-from .target.image import Symbol
+from ..closure_types import ClosureType
+from ..errors import InspectError
+from ..target.image import Symbol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..info_tables import InfoTable, InfoTables
+    from ..runtime.discovery import Runtime
     from .code_tables import CodeTables
-    from .info_tables import InfoTable, InfoTables
-    from .runtime.discovery import Runtime
 
 T = ClosureType
 _REACH = 1 << 20  # the runtime's code is smaller than this, and linked in one piece

@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
+from ..closure_types import ClosureType
+from ..errors import InspectError
 from . import zencoding
-from .closure_types import ClosureType
-from .errors import InspectError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .program import Program
+    from ..program import Program
 
 _NUMBER = re.compile(r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}")
 _BARE_HEX = re.compile(r"[0-9][0-9a-fA-F]{5,15}")

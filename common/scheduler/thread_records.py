@@ -5,16 +5,16 @@ from __future__ import annotations
 import struct
 from typing import TYPE_CHECKING
 
-from .closure_types import ClosureType
-from .errors import DamageError, UnreadableError
+from ..closure_types import ClosureType
+from ..errors import DamageError, UnreadableError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from .closure_decode import Closures
-    from .runtime.discovery import Runtime
-    from .target.backend import Bytes
-    from .target.memory import Memory
+    from ..closure_decode import Closures
+    from ..runtime.discovery import Runtime
+    from ..target.backend import Bytes
+    from ..target.memory import Memory
 
 # A record is a plain tuple, since a named one would double the cost: these fields, then the TSO's address.
 _FIELDS = "header.info global_link stackobj what_next why_blocked block_info id bound cap"

@@ -5,12 +5,12 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from .closure_types import ClosureType
-from .errors import DamageError
+from ..closure_types import ClosureType
+from ..errors import DamageError
 
 if TYPE_CHECKING:
-    from .info_tables import InfoTable
-    from .program import Program
+    from ..info_tables import InfoTable
+    from ..program import Program
 
 
 def cafs_by_black_hole(program: Program) -> dict[int, InfoTable]:

@@ -8,17 +8,17 @@ from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import MVARS, ClosureType
-from .errors import DamageError
-from .frame_names import describe_frame
+from ..closure_types import MVARS, ClosureType
+from ..errors import DamageError
+from ..names.frames import describe_frame
 from .thread_records import BLOCK_INFO
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..names.code import Name
+    from ..program import Backtrace, Program
     from .foreign_calls import ForeignCall
-    from .naming import Name
-    from .program import Backtrace, Program
     from .threads import Thread
 
 _LISTED = 5

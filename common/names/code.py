@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
+from ..closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
+from ..errors import DamageError
+from ..info_tables import parse_constructor
 from .code_tables import CodeTables
-from .errors import DamageError
-from .info_tables import parse_constructor
 from .neighbours import LABEL, RETURN_LABEL, Neighbours, symbol_beside
 from .runtime_symbols import RuntimeSymbols
 from .zencoding import parse_symbol
@@ -19,11 +19,11 @@ from .zencoding import parse_symbol
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .info_tables import InfoTable, InfoTables
-    from .ipe import IpeIndex
-    from .provenance import Provenance
-    from .runtime.discovery import Runtime
-    from .target.image import Symbol
+    from ..info_tables import InfoTable, InfoTables
+    from ..ipe import IpeIndex
+    from ..provenance import Provenance
+    from ..runtime.discovery import Runtime
+    from ..target.image import Symbol
 
 _MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at an address
 _MAX_CMM_BYTES = 1 << 13

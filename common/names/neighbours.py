@@ -6,15 +6,15 @@ import os
 import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_types import CONSTRUCTORS
+from ..closure_types import CONSTRUCTORS
 from .zencoding import parse_symbol
 
 if TYPE_CHECKING:
+    from ..info_tables import InfoTables
+    from ..ipe import IpeIndex
+    from ..runtime.discovery import Runtime
+    from ..target.image import Image, Symbol
     from .code_tables import CodeTables
-    from .info_tables import InfoTables
-    from .ipe import IpeIndex
-    from .runtime.discovery import Runtime
-    from .target.image import Image, Symbol
 
 _REACH = 4 << 20
 _MAX_LABELS = 256

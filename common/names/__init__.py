@@ -1,0 +1,1 @@
+"""From addresses to Haskell's names, and back."""

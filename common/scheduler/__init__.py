@@ -1,0 +1,1 @@
+"""Haskell threads, and what they wait for."""

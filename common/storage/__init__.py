@@ -1,0 +1,1 @@
+"""What the storage manager keeps beside closures: blocks, CAFs, stable pointers and cost centres."""
