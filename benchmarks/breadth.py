@@ -80,17 +80,10 @@ def table(core: Core, runs: int, only: str) -> None:
 
 
 def start_up(small: Core, large: Core) -> None:
-    for name in ("gdb", "lldb"):
-        bare, loaded = (measure(in_debugger(name, None, load=load), 15).cpu for load in (False, True))
-        print(
-            f"{name} start with the extension: {loaded / bare:.2f}x {bare:.3f} s, {verdict(loaded / bare, 1.3)}"
-        )
     plain = plain_backtrace(small).cpu
     for interface in CORE_INTERFACES:
         ratio = measure(product(interface, small, "stack"), 9).cpu / plain
-        print(
-            f"first stack, small core, {interface}: {ratio:.1f}x gdb's bt ({plain:.3f} s), {verdict(ratio, 3)}"
-        )
+        print(f"first stack, small core, {interface}: {ratio:.1f}x bt ({plain:.3f} s), {verdict(ratio, 3)}")
     for name in ("gdb", "lldb"):
         opening, first = (measure(at_stop(name, large, command), 3).cpu for command in (None, "stack"))
         extra = first - opening

@@ -32,4 +32,4 @@ def test_stops_around_the_runtime(mode):
 @pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
 @pytest.mark.parametrize("way", ["", "-threaded", "-prof", "-debug"])
 def test_stops_by_the_clock(ghc, way, mode):
-    sample(ghc, way.split(), mode, ["-N2"] if way == "-threaded" else [], "by_clock", 100)
+    sample(ghc, way.split(), mode, ["-N2", "-A1m"] if way == "-threaded" else [], "by_clock", 100)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..closure_types import FRAMES, THUNKS, ClosureType
+from ..closure_types import THUNKS, ClosureType
 from ..errors import DamageError
 from ..names.frames import describe_frame
 from ..stacks.folding import Run, fold, fold_both_ends
@@ -127,8 +127,7 @@ def _running_json(program: Program, activation: Activation, view: StackView) -> 
         "pc": hex(activation.pc),
         **name_json(name),
     }
-    # Nothing records a span for the code between return points, which need not be in source order.
-    if table and table.type in FRAMES and table.address != pc and not program.backend.source_line(pc):
+    if name.approximate:
         report["approximate"] = True
     if table and table.address == activation.pc and activation.registers:
         from ..stacks.arguments import arguments_at_entry

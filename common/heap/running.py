@@ -89,13 +89,17 @@ def _statics_of_code(program: Program, code: InfoTable | None, words: list[tuple
 
 def _registers(program: Program, thread: Thread, activation: Activation, code: InfoTable | None) -> list[int]:
     runtime, word = program.runtime, program.runtime.word_size
-    values = [*(activation.registers or program.backend.registers(activation.os_thread)).values()]
+    actual = program.backend.registers(activation.os_thread)
+    values = [*(activation.registers or actual).values()]
     if "R2" not in runtime.machine.stg_registers:
         values += [runtime.field(thread.capability, name) for name in _REGISTERS_IN_MEMORY]
     with suppress(DamageError):
         values += [program.memory.word(activation.c_sp + at) for at in _spills(program, activation, code)]
         if activation.c_pc is not None:
-            values += program.memory.words(activation.c_sp - _C_STACK_WORDS * word, _C_STACK_WORDS)
+            # What lies below the innermost frame is left over from earlier calls.
+            innermost = min(actual[runtime.machine.c_sp], activation.c_sp)
+            low = max(innermost, activation.c_sp - _C_STACK_WORDS * word)
+            values += program.memory.words(low, (activation.c_sp - low) // word)
     return values
 
 

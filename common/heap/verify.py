@@ -123,6 +123,11 @@ class _Check:
         unsure = (
             np.isin(space.head, space.allocating) | space.flagged("BF_NONMOVING") | space.flagged("BF_SWEPT")
         )
+        # The runtime's own newest objects are not filled in whole, and old ones show through.
+        runtime = self._program.runtime
+        with suppress(DamageError):
+            newest = [runtime.field(each, "Capability.r.rCurrentAlloc") for each in runtime.capabilities]
+            unsure |= np.isin(space.head, space.described(np.array(newest, np.uint64)))
         trusted = self._exact.copy()
         trusted[: graph.heap_end] |= graph.live[: graph.heap_end] & ~lookup(unsure, self._blocks)
         trusted[graph.root] = True

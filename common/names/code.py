@@ -46,6 +46,7 @@ class Name(NamedTuple):
     source: str | None = None  # "ipe", "symbol", "runtime", "description", "profiling", "neighbours" or "c"
     package: str | None = None  # given only for code that has no name
     library: str | None = None  # likewise, the shared library that holds it
+    approximate: bool = False  # the location is that of an earlier instruction
 
     @property
     def qualified(self) -> str | None:
@@ -136,14 +137,27 @@ class Names:
         name, is_haskell = self._by_symbol(pc), self.is_haskell_code(pc)
         table = is_haskell and (self.table_before(pc) or self._entered_slowly(pc))
         if table and self.of_table(table).source != "runtime":
-            name = self.of_table(table)
+            name = self._after(table, pc)
         elif name is None and is_haskell and (near := self._by_neighbours(pc)).source:
             name = near
         elif name is None:
             image = self._images.at(pc)
             place = f"{os.path.basename(image.path)}+{pc - image.start:#x}" if image else None
             name = Name(place, source="c" if image and not is_haskell else None)
-        return name._replace(location=self._line(pc) or name.location)
+        line = self._line(pc)
+        return name._replace(location=line, approximate=False) if line else name
+
+    def _after(self, table: InfoTable, pc: int) -> Name:
+        """Nothing records a span for the code between return points, which need not be in source order."""
+        runtime, name = self._runtime, self.of_table(table)
+        if table.type not in FRAMES or pc == table.address or not name.location:
+            return name
+        owner = self._name_of_owner(table, self._ipe.lookup(table.address))
+        # Past a jump, the code may belong to any branch of the function.
+        jumps = runtime.machine.may_jump(runtime.memory.bytes_at(table.address, pc - table.address))
+        if owner and owner.location and (jumps or owner.location == name.location):
+            return owner
+        return name._replace(approximate=True)
 
     def is_haskell_code(self, pc: int) -> bool:
         """Whether an instruction runs on the STG stack: compiled Haskell, or the runtime's Cmm."""

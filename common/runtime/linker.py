@@ -6,6 +6,7 @@ import io
 from bisect import bisect_right
 from contextlib import suppress
 from functools import cached_property
+from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..errors import DamageError, InspectError
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     from .discovery import Runtime
 
 _MAX_OBJECTS = 100_000
+_MAX_PATH = 4096
+_POOL_BYTES = 1 << 30
 _MAX_ENTRIES = 10_000_000  # sections or symbols of one object
 _PERMISSIONS = {"code_or_rodata": "rx", "rwdata": "rw"}
 _NOT_LOADED = ("other", "debug")
@@ -40,9 +43,12 @@ class LinkedObject(Image):
         self.address = address
         # A member of an archive is named `libfoo.a(member.o)`.
         name = self._field("archiveMemberName") or self._field("fileName")
-        self.path = runtime.memory.c_string(name)
+        self.path = _path_at(runtime, name)
         self.status = _names_by_value(runtime, "OBJECT_").get(self._field("status"), "unknown")
         self.sections = list(self._sections())
+        if runtime.machine.system == "windows":
+            # A section that is not loaded passes for code, but points into malloc's heap, far from the rest.
+            self.sections = [s for s in self.sections if abs(s.start - self.sections[0].start) < _POOL_BYTES]
         self.start = min((section.start for section in self.sections), default=0)
         self.end = max((section.end for section in self.sections), default=0)
 
@@ -134,6 +140,13 @@ class LinkedObject(Image):
 
     def symbols_containing(self, text: str) -> Iterator[Symbol]:
         return (symbol for symbol in self.symbols if text in symbol.name)
+
+
+def _path_at(runtime: Runtime, address: int) -> str:
+    if runtime.machine.system != "windows":
+        return runtime.memory.c_string(address)
+    characters = (runtime.memory.read(at, 2) for at in range(address, address + 2 * _MAX_PATH, 2))
+    return b"".join(takewhile(any, characters)).decode("utf-16-le", "replace")
 
 
 def _names_by_value(runtime: Runtime, prefix: str) -> dict[int, str]:

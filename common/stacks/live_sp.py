@@ -22,6 +22,7 @@ _SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved
 _PUSHED_WORDS = 6  # x86-64 has six registers that a callee must preserve
 _MAX_COPIES = 64
 _PROLOGUE_BYTES = 48
+_INSTRUCTION_BYTES = 4  # of the one that resets the C stack pointer after a call
 _X86_PUSH_SP = re.compile(rb"(?<!\x41)\x55")  # with that prefix it pushes r13
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
@@ -65,7 +66,14 @@ class LiveSp:
 
     def settled(self, found: Activation) -> Activation:
         """Without its Sp, if that is out of date because the runtime is rewriting the stack."""
-        moving = found.c_pc is not None and self.callee(found.pc) in _STACK_MOVERS
+        if found.c_pc is not None:
+            moving = self.callee(found.pc) in _STACK_MOVERS
+        else:
+            # It stays stale for an instruction or two after such a call, and on the way to the scheduler.
+            symbol = self._runtime.images.symbol_at(found.pc)
+            moving = (symbol is not None and symbol.name == "StgReturn") or any(
+                self.callee(found.pc - back) in _STACK_MOVERS for back in (0, _INSTRUCTION_BYTES)
+            )
         return found._replace(sp=None) if moving else found
 
     def _from_registers(

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
     from ..program import Program
 
+_MAX_UNLISTED_GAP = 1 << 30
+
 
 class Block(NamedTuple):
     """A group of adjacent blocks, which has one descriptor."""
@@ -73,11 +75,14 @@ class Blocks:
     @cached_property
     def megablock_groups(self) -> list[MegablockGroup]:
         """In address order, without megablocks that went back to the system and lost their contents."""
-        groups = []
+        groups: list[MegablockGroup] = []
         position = 0
         for start, end in self._candidate_ranges():
             position = max(position, start + -start % self.megablock_size)
             while position < end and self._memory.is_readable(position):
+                # A remote stub lists no mappings, and reads the whole reservation as zeros.
+                if groups and not self._memory.mappings and position - groups[-1].end > _MAX_UNLISTED_GAP:
+                    break
                 following = position + self.megablock_size
                 with suppress(DamageError):
                     first = self.described_by(self.descriptor_of(position + self._first_block))

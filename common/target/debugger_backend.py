@@ -45,13 +45,17 @@ class DebuggerBackend(Backend):
             return
         if self.has_process and executable:
             self._direct = LocalProcess.if_debugged_here(pid, executable)
+        failures = []
         for file in files:
             try:
                 self._images.append(self._open(file))
             except InspectError as error:
                 if file is files[0]:
                     raise
-                self._caveats.append(f"{error}; {self.sysroot_remedy}")
+                failures.append(str(error))
+        if failures:
+            others = f" (like {len(failures) - 1} more)" if len(failures) > 1 else ""
+            self._caveats.append(f"{failures[0]}{others}; {self.sysroot_remedy}")
 
     def _open(self, file: LoadedFile) -> Image:
         try:

@@ -20,6 +20,7 @@ class Machine(NamedTuple):
     stg_registers: dict[str, str]  # STG name -> machine register
     core_registers: tuple[str, ...]  # the general registers, in the order of a core's NT_PRSTATUS
     call_instruction: bytes  # a pattern for the bytes just before a return address
+    jump_instruction: bytes  # a pattern that every unconditional jump matches
     system: str = "linux"
 
     @property
@@ -53,6 +54,10 @@ class Machine(NamedTuple):
     def ends_in_call(self, code: bytes) -> bool:
         return re.search(b"(?:" + self.call_instruction + rb")\Z", code, re.DOTALL) is not None
 
+    def may_jump(self, code: bytes) -> bool:
+        """False only if running the code from its start can reach its end."""
+        return re.search(self.jump_instruction, code, re.DOTALL) is not None
+
     def call_target(self, code: bytes, return_address: int) -> int | None:
         """Where the direct call that ends `code` goes."""
         if len(code) < 6:
@@ -77,6 +82,7 @@ _C_ARGUMENTS = {
     "s390x": "r2 r3 r4 r5 r6",
 }
 _X86_CALL = rb"\xe8....|\xff(?:[\xd0-\xd7\x10-\x17]|[\x14\x50-\x57].|\x54..|[\x15\x90-\x97]....|\x94.....)"
+_X86_JUMP = rb"\xeb|\xe9...[\x00-\x0f\xf0-\xff]|\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]"
 
 _MACHINES = (
     Machine(
@@ -92,6 +98,7 @@ _MACHINES = (
             *("rsi", "rdi", "orig_rax", "rip", "cs", "eflags", "rsp"),
         ),
         call_instruction=_X86_CALL,
+        jump_instruction=_X86_JUMP,
     ),
     Machine(
         cpu="i386",
@@ -106,6 +113,7 @@ _MACHINES = (
             *("eip", "cs", "eflags", "esp"),
         ),
         call_instruction=_X86_CALL,
+        jump_instruction=_X86_JUMP,
     ),
     Machine(
         cpu="aarch64",
@@ -117,6 +125,7 @@ _MACHINES = (
         stg_registers=_roles("x19 x20 x21 x22 x28 x23 x24 x25 x26 x27"),
         core_registers=(*(f"x{n}" for n in range(31)), "sp", "pc"),
         call_instruction=rb"...[\x94-\x97]|.[\x00-\x03]\x3f\xd6",
+        jump_instruction=rb"\A(?:....)*?(?:...[\x14-\x17]|..[\x1f\x5f]\xd6)",
     ),
     Machine(
         cpu="s390x",
@@ -128,6 +137,7 @@ _MACHINES = (
         stg_registers=_roles("r7 r8 r10 r11 r9 r12 r13 r6 r2 r3"),
         core_registers=("pswm", "pswa", *(f"r{n}" for n in range(16))),
         call_instruction=rb"\xc0\xe5....|\x0d[\xe0-\xef]",
+        jump_instruction=rb"[\xa7\xc0]\xf4|\x07[\xf1-\xff]",
     ),
 )
 

@@ -43,14 +43,18 @@ def is_canonical(address: int) -> bool:
 
 
 def faulting_access(process: Process, fault: Fault, registers: dict[str, int]) -> Access | None:
-    if fault.signal not in ("SIGSEGV", "SIGBUS") or fault.address is None:
+    if fault.signal not in ("SIGSEGV", "SIGBUS"):
         return None
     pc = registers.get(process.machine.pc)
-    if fault.address == pc:
+    if pc is not None and fault.address == pc:
         return Access("jump", pc, pc)
     decoded = None
     if process.is_x86_64 and pc is not None and registers.keys() >= set(_REGISTERS):
         decoded = _decoded(process, pc, registers)
+    if fault.address is None:
+        # Remote stubs and some dumps give only the signal. A signal that was sent has a code.
+        is_bad = decoded and fault.code is None and not process.memory.is_readable(decoded.address)
+        return decoded if is_bad else None
     if fault.code == SI_KERNEL:
         return decoded and _protection_fault(process, decoded)
     if decoded and 0 <= fault.address - decoded.address < _WIDEST_ACCESS:

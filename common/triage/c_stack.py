@@ -158,12 +158,14 @@ class _Search:
         best = None if in_haskell else first  # the best chain that ends in C
         by_function = {} if in_haskell else {self._function(last.instruction): first}
         in_haskell_code = deque([first] if in_haskell else [])
-        winner, astray = first, not self._process.is_code(last.pc)
+        # On Windows only a function that leaves the stack alone has no unwind data.
+        is_leaf = self._process.machine.system == "windows" and first.is_unbounded and not last.is_caller
+        winner, just_called = first, is_leaf or not self._process.is_code(last.pc)
         for pc, sp, site in self._return_addresses(last.sp, link):
             while in_haskell_code and sp - in_haskell_code[0].sp > self._reserved + _STG_RUN_SLACK:
                 in_haskell_code.popleft()
             inner, score = best, (best.score if best else 0)
-            if astray and best is first and sp - last.sp <= self._process.machine.word_size:
+            if just_called and best is first and sp - last.sp <= self._process.machine.word_size:
                 score += _CONFIRMED
             else:
                 score += _UNKNOWN if site.may_lead_anywhere or (best and best.is_unbounded) else _CONTRADICTED

@@ -7,7 +7,6 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..closure_types import FRAMES
 from ..errors import InspectError
 from ..names.code import Name
 from ..names.frames import describe_frame
@@ -188,10 +187,7 @@ class Scene:
         executing = thread is None or (thread in self.threads[:1] and not thread.in_foreign_call)
         if caller and executing and self.process.is_code(caller.instruction):
             name = program.names.of_code(caller.instruction)
-            # Provenance is recorded for entry and return points, and not for each instruction between them.
-            table = program.names.table_before(caller.instruction)
-            inexact = name.location and name.source == "ipe" and table and table.type in FRAMES
-            yield name._replace(location=f"near {name.location}") if inexact else name
+            yield name._replace(location=f"near {name.location}") if name.approximate else name
         with suppress(InspectError):
             stack = program.backtrace(thread).stack if thread else ()
             seen = set()

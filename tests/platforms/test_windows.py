@@ -1,4 +1,4 @@
-"""Real Windows programs: one running under wine, and one read as a file."""
+"""Real Windows programs, running under wine and read as files."""
 
 import re
 import shutil
@@ -8,7 +8,7 @@ import pytest
 from tests.support import Core, check_output, session
 
 from .cross import LLVM, multiarch_gdb
-from .foreign import Wine, elm_for_windows, from_wheel
+from .foreign import Wine, elm_for_windows, haskell_dll, object_loader
 
 pytestmark = pytest.mark.slow
 NORMAL_DUMP, FULL_DUMP = 0, 2
@@ -51,7 +51,7 @@ def test_live_through_gdbserver(elm):
 
 @pytest.mark.parametrize("kind", ["gdb", "lldb"])
 def test_symbols_and_static_closures_of_a_dll(kind):
-    library = from_wheel("vehicle-lang==0.28.0", "win_amd64", "--python-version", "3.11")
+    library = haskell_dll()
     symbols = check_output([LLVM / "llvm-nm", library])
     with session(kind, library, debugger=multiarch_gdb() if kind == "gdb" else None) as opened:
         assert opened.json("runtime")["version"] == "9.4.8"
@@ -59,3 +59,22 @@ def test_symbols_and_static_closures_of_a_dll(kind):
         assert opened.text("closure GHC.Types.True").splitlines()[0] == "True"
     assert (table["closure_type"], table["arity"], table["name"]) == ("FUN_STATIC", 2, "map")
     assert int(re.search(r"(\w+) T base_GHCziBase_map_info\n", symbols)[1], 16) == int(table["info"], 16)
+
+
+def test_a_crash_in_an_initializer_that_the_linker_runs(tmp_path):
+    program = object_loader(tmp_path)
+    setup = ["set sysroot /", "set target-file-system-kind dos-based", f"set solib-search-path {tmp_path}"]
+    with (
+        Wine(tmp_path).gdbserver(program) as address,
+        session("gdb", program, debugger=multiarch_gdb(), setup=setup) as opened,
+    ):
+        assert opened.execute(f"target remote {address}").ok
+        assert opened.execute("continue").ok
+        report, text = opened.json("triage"), opened.text("triage")
+        (loaded,) = opened.json("mappings")["objects"]
+    shutil.rmtree(tmp_path)
+    assert "within the 2 GB" in text
+    assert loaded["path"] == "plugin.o"
+    assert report["verdict"]["kind"] == "linker-initializer"
+    for words in ("initializer plugin.o+", "cut to 32 bits", "argument 1 (rcx)", "ocRunInit_PEi386"):
+        assert words in text

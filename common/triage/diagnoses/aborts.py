@@ -21,7 +21,8 @@ _SAVED_WORDS = 12  # at the top of a C frame
 # x86-64: a function that starts by saving registers, and then makes room for its locals.
 _PUSH, _PUSH_R1, _SET_FRAME_POINTER = re.compile(rb"[\x53\x55]|\x41[\x54-\x57]"), b"\x53", b"\x48\x89\xe5"
 _PLAIN_PROLOGUE = re.compile(
-    rb"(?:\xf3\x0f\x1e\xfa)?((?:%b|%b)+)\x48[\x81\x83]\xec" % (_PUSH.pattern, _SET_FRAME_POINTER)
+    rb"(?:\xf3\x0f\x1e\xfa)?(?:\x50\x58)?((?:%b|%b)*)(\x48[\x81\x83]\xec)?"
+    % (_PUSH.pattern, _SET_FRAME_POINTER)
 )
 _APPLICABLE = FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BCO, ClosureType.CONTINUATION}
 _COERCE = "Look for the unsafeCoerce, Dynamic cast or stable pointer that gave the value its type."
@@ -81,7 +82,8 @@ def _applied_value(scene: Scene, program: Program, barf: Barf) -> Closure | None
                 return closure_or_none(
                     program, program.memory.word(caller.sp - (pushes.index(_PUSH_R1) + 2) * size)
                 )
-            continue
+            if prologue[2]:
+                continue
         start = max(frame.sp, caller.sp - _SAVED_WORDS * size)
         words = program.memory.words(start, (caller.sp - start) // size)
         found = {index: closure_or_none(program, word) for index, word in enumerate(words)}

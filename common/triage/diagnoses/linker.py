@@ -57,7 +57,7 @@ def initializer(scene: Scene) -> Verdict | None:
     return Verdict(
         "linker-initializer",
         f"The initializer{function} of {name}, which the runtime's linker loaded, {what}{callee}.",
-        facts,
+        [*_argument_facts(scene), *facts],
         [*(found.inferences if found else []), *inferences],
         [
             *steps,
@@ -65,6 +65,16 @@ def initializer(scene: Scene) -> Verdict | None:
         ],
         signature=[name, scene.c_signature(scene.culprit), found.kind if found else scene.fault.signal],
     )
+
+
+def _argument_facts(scene: Scene) -> list[str]:
+    """Windows and other systems pass arguments in different registers."""
+    access, registers = scene.access, scene.process.machine.c_arguments
+    return [
+        f"The register for argument {number} ({name}) holds that pointer."
+        for number, name in enumerate(registers, 1)
+        if access and access.pointer and scene.registers.get(name) == access.pointer
+    ][:1]
 
 
 def _placement(program: Program, image: LinkedObject) -> tuple[list[str], list[str], list[str]]:

@@ -174,7 +174,7 @@ churn = do
     writeChan channel n
     when (n `mod` 50 == 0) $ do
       done <- newEmptyMVar
-      child <- forkIO ((descend yield 3000 >> evaluate (foldr (+) n [1 .. 500])) `finally` putMVar done () >>= use)
+      child <- forkFinally (descend yield 3000 >> evaluate (foldr (+) n [1 .. 500]) >>= use) (const (putMVar done ()))
       yield >> when (n `mod` 100 == 0) (killThread child)
       bytes <- filled True (n `mod` 5000) n Bytes
       _ <- mkWeakPtr bytes (Just (use n))

@@ -14,6 +14,7 @@ import GHC.IO (IO (..))
 import GHC.MVar (MVar (..))
 import System.Environment
 import System.Mem (performMajorGC)
+import System.Mem.StableName
 import System.Posix.Signals
 import Unsafe.Coerce (unsafeCoerce)
 
@@ -42,6 +43,7 @@ foreign import ccall unsafe "stack_address" stackAddress :: IO CUInt
 foreign import ccall safe "huge_frame" hugeFrame :: IO CInt
 foreign import ccall safe "lose_return" loseReturn :: IO ()
 foreign import ccall safe "run_deep_worker" runDeepWorker :: IO ()
+foreign import ccall unsafe "lose_table" loseTable :: IO ()
 foreign import ccall safe "halt" halt :: IO ()
 foreign import ccall unsafe "&release_session" releaseSession :: FinalizerPtr ()
 foreign import ccall safe "install_handler" installHandler' :: IO ()
@@ -171,6 +173,8 @@ crash mode n = case mode of
   "huge-frame" -> limitStack >> hugeFrame >>= print
   "lost-return" -> loseReturn
   "thread-overflow" -> runDeepWorker
+  "stable-name" -> case forge 0xdead0000 of Cell value -> makeStableName value >>= print . hashStableName
+  "lost-table" -> loseTable >> collect
   "halt" -> halt
   "raise" -> raiseSignal sigSEGV
   "handler" -> installHandler' >> readSensor nullPtr

@@ -96,6 +96,8 @@ void spoil_header(StgStablePtr p) {
 
 void wipe_header(StgStablePtr p) { memset(closure_of(p), 'z', sizeof(StgWord)); }
 
+void lose_table(void) { stable_ptr_table = (void *)0x5000; }
+
 void *stack_address(void) { return __builtin_frame_address(0); }
 
 int huge_frame(void) {
