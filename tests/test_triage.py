@@ -93,9 +93,11 @@ def test_from_the_shell(name):
     ids=["stripped", "debug", "profiled", "dynamic", "old"],
 )
 def test_other_builds_get_the_same_verdicts(ghc, flags):
-    verdicts = {name: triage(crash_cases.core(name, ghc, flags))[0]["verdict"] for name in ASSORTED}
+    has_symbols = not {"-optl-s", "-dynamic"} & set(flags)
+    names = [name for name in ASSORTED if has_symbols or not crash_cases.case(name).get("needs_symbols")]
+    verdicts = {name: triage(crash_cases.core(name, ghc, flags))[0]["verdict"] for name in names}
     kinds = {name: verdict["kind"] for name, verdict in verdicts.items()}
-    assert kinds == {name: crash_cases.case(name)["verdict"] for name in ASSORTED}
+    assert kinds == {name: crash_cases.case(name)["verdict"] for name in names}
     for mode, words in {"apply": "Main.Account", "bad-field": "Main.Account", "overrun": "16-byte"}.items():
         assert words in verdicts[f"assorted/{mode}"]["summary"]
 

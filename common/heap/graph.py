@@ -288,7 +288,19 @@ class Graph:
         """A search from the exact roots, and from those others that lead somewhere new."""
         reserve = self.targets[self._exact_end :]
         reserve[self.exact.parents[reserve] >= 0] = 0
+        guesses = sum(len(each.pointers) for each in self._root_sets if each.kind == "registers")
+        for index in range(len(reserve) - guesses, len(reserve)):
+            reserve[index] *= not self._is_inside_another(int(reserve[index]))
         return self._search(len(self.targets)) if reserve.any() else self.exact
+
+    def _is_inside_another(self, node: int) -> bool:
+        """C code points into objects, where the parts not yet filled in may look like older objects."""
+        if not 0 < node < self._scanned_end:
+            return False
+        first = max(1, node - self.space.block_words)
+        before = np.flatnonzero(self.exact.parents[first:node] >= 0)[-1:] + first
+        distance = (self.positions[node] - self.positions[before]) * self.space.word
+        return bool(np.any(distance < self.sizes_of(before)))
 
     @cached_property
     def parents(self) -> Array:

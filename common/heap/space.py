@@ -187,7 +187,7 @@ class Space:
         )
         self._link[base + heads] = link[heads]
 
-    def described(self, descriptors: Array) -> Array:
+    def _described(self, descriptors: Array) -> Array:
         """The block of each descriptor, or one past the last."""
         positions = self.positions(descriptors)
         inside = positions % self.megablock_words
@@ -200,8 +200,8 @@ class Space:
         runtime, current = self._program.runtime, []
         with suppress(DamageError):
             current = [runtime.field(each, "Capability.r.rCurrentNursery") for each in runtime.capabilities]
-        allocating = [b for b in self.described(np.array(current, np.uint64)).tolist() if b < len(self.use)]
-        following, idle = self.described(self._link).data, bytearray(len(self.use))
+        allocating = [b for b in self._described(np.array(current, np.uint64)).tolist() if b < len(self.use)]
+        following, idle = self._described(self._link).data, bytearray(len(self.use))
         for block in allocating:
             while (block := following[block]) < len(idle) and not idle[block] and block not in allocating:
                 idle[block] = True

@@ -118,18 +118,14 @@ class _Check:
         return stale
 
     def _trusted_holders(self, stale: Array) -> Array:
-        """A guess from a register may lead to a half-built or long-dead object, but only in places."""
+        """A guess from a register may lead to a half-built or long-dead object, so it takes a crash too."""
         graph, space = self._graph, self._space
         unsure = (
             np.isin(space.head, space.allocating) | space.flagged("BF_NONMOVING") | space.flagged("BF_SWEPT")
         )
-        # The runtime's own newest objects are not filled in whole, and old ones show through.
-        runtime = self._program.runtime
-        with suppress(DamageError):
-            newest = [runtime.field(each, "Capability.r.rCurrentAlloc") for each in runtime.capabilities]
-            unsure |= np.isin(space.head, space.described(np.array(newest, np.uint64)))
         trusted = self._exact.copy()
-        trusted[: graph.heap_end] |= graph.live[: graph.heap_end] & ~lookup(unsure, self._blocks)
+        guessed = (graph.whole.parents[: graph.heap_end] >= 0) & (self._crashed_thread is not None)
+        trusted[: graph.heap_end] |= guessed & ~lookup(unsure, self._blocks)
         trusted[graph.root] = True
         trusted &= ~stale
         # The runtime's C code passes through states that would be damage if it stopped there.
@@ -138,18 +134,18 @@ class _Check:
         return trusted
 
     @cached_property
+    def _crashed_thread(self) -> int | None:
+        fault = self._program.backend.fault()
+        is_own = fault and (fault.code is None or fault.code > 0 or fault.code == _SI_TKILL)
+        return fault.thread if fault and is_own and fault.signal in _CRASHES else None
+
+    @cached_property
     def _in_hand(self) -> Array:
         """The objects that an interrupted OS thread may be halfway through changing."""
         program, graph, machine = self._program, self._graph, self._program.runtime.machine
-        fault = program.backend.fault()
-        crashed = (
-            fault
-            and fault.signal in _CRASHES
-            and (fault.code is None or fault.code > 0 or fault.code == _SI_TKILL)
-        )
         values: list[int] = []
         for thread in program.backend.os_threads():
-            if not (crashed and fault and thread == fault.thread):
+            if thread != self._crashed_thread:
                 with suppress(InspectError):
                     registers = program.backend.registers(thread)
                     values += registers.values()

@@ -45,10 +45,7 @@ def identify(images: Images, backend: Backend) -> Identity:
         if name := _SHARED_RUNTIME.search(needed.decode("latin-1")):
             return _from_library_name(images.all[0], name)
     program = os.path.basename(images.all[0].path) if images.all else "this process"
-    cause = (
-        "; ".join(backend.caveats())
-        or "it is not a Haskell program, or its libraries are missing or not yet loaded"
-    )
+    cause = "; ".join(backend.caveats()) or "it is not a Haskell program, or its libraries are not loaded"
     raise InspectError(f"found no GHC runtime in {program}: {cause}")
 
 

@@ -146,7 +146,7 @@ def _path_at(runtime: Runtime, address: int) -> str:
     if runtime.machine.system != "windows":
         return runtime.memory.c_string(address)
     characters = (runtime.memory.read(at, 2) for at in range(address, address + 2 * _MAX_PATH, 2))
-    return b"".join(takewhile(any, characters)).decode("utf-16-le", "replace")
+    return b"".join(takewhile(b"\0\0".__ne__, characters)).decode("utf-16-le", "replace")
 
 
 def _names_by_value(runtime: Runtime, prefix: str) -> dict[int, str]:
