@@ -65,9 +65,7 @@ def _in_shell(line, files):
             (folder / file).symlink_to(core.path)
         env = environment()
         env["PATH"] = f"{folder}/bin:{env['PATH']}"
-        done = subprocess.run(
-            line, shell=True, cwd=folder, env=env, capture_output=True, text=True, check=False
-        )
+        done = subprocess.run(line, shell=True, cwd=folder, env=env, capture_output=True, text=True)
     assert done.returncode in (0, 1), f"{line}: {done.stderr}"
     return done.stdout + done.stderr
 
@@ -86,10 +84,8 @@ def _transcript(block):
                 options["setup"] = ["set auto-load off"] if tool.kind == "gdb" else []
                 opened = opened or stack.enter_context(session(tool.kind, files["core"], **options))
                 output = opened.execute(line).text
-            parts += [
-                f"{prompt} {line}\n",
-                *(f"{each.rstrip()}\n" for each in output.strip("\n").splitlines()),
-            ]
+            parts.append(f"{prompt} {line}\n")
+            parts += [f"{each.rstrip()}\n" for each in output.strip("\n").splitlines()]
     # The folders of the test cache would mean nothing to a reader.
     return re.sub(re.escape(str(CACHE)) + r"/(?:(?:builds|cores)/\w+/|[\w.-]+/root)", "", "".join(parts))
 

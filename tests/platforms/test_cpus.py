@@ -18,11 +18,14 @@ def innermost(cpu):
     return "descend" if cpu is S390X else "fetch"  # LLVM inlines it
 
 
-def check_whole_program(opened, cpu, printed=None):
+def check_whole_program(opened, cpu, arguments, printed=None):
     runtime = opened.json("runtime")
     assert runtime["platform"] == f"{cpu.name}-linux"
     assert runtime["tables_next_to_code"] == (cpu is not S390X)
     check_all(opened, printed, innermost(cpu))
+    verdict = opened.json("triage")["verdict"]
+    assert verdict["kind"] == ("foreign-call-fault" if arguments else "haskell-bad-access"), verdict
+    assert "null" in verdict["summary"]
     assert opened.json("heap verify")["problem_count"] == 0
     counts = {row["name"]: row["count"] for row in opened.json("heap census --limit 0")["rows"]}
     assert [counts[f"Main.{name}"] for name in ("Sample", "Circle", "Named", "Box")] == [1, 1, 1, 1]
@@ -31,7 +34,7 @@ def check_whole_program(opened, cpu, printed=None):
 @crashes
 def test_i386(interface, arguments):
     with session(interface, make_core(I386.build(), arguments)) as opened:
-        check_whole_program(opened, I386)
+        check_whole_program(opened, I386, arguments)
 
 
 @emulated
@@ -45,7 +48,7 @@ def test_core_of_another_cpu(core_interface, cpu, arguments):
     with session(core_interface, core, **options.get(core_interface, {})) as opened:
         if core_interface == "cli":
             opened.options += ["--sysroot", cpu.root]
-        check_whole_program(opened, cpu)
+        check_whole_program(opened, cpu, arguments)
         assert opened.json("stack")["caveats"] == []
 
 
@@ -67,7 +70,7 @@ def test_live_under_qemu(cpu, arguments, tmp_path):
     ):
         assert opened.execute(f"target remote {tmp_path / 'socket'}").ok
         assert opened.execute("continue").ok
-        check_whole_program(opened, cpu, cpu.emulated_core().stdout)
+        check_whole_program(opened, cpu, arguments, cpu.emulated_core().stdout)
 
 
 @pytest.mark.parametrize("cpu", [I386, AARCH64, S390X], ids=lambda cpu: cpu.name)

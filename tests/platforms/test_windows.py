@@ -31,6 +31,9 @@ def check_waiting_for_input(opened):
     assert "foreign call" in threads[-1]["status"]
     # It is in getLine, so a frame holds the standard input's buffer.
     assert "ReadBuffer" in opened.text(f"stack --full --thread {threads[-1]['id']}")
+    counts = {row["name"]: row["count"] for row in opened.json("heap census --limit 0")["rows"]}
+    assert counts["TSO"] >= len(threads)
+    assert opened.json("heap verify")["problem_count"] == 0
 
 
 def test_stacks_only_dump_is_called_that(elm):
