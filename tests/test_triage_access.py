@@ -1,12 +1,16 @@
-"""The reading of x86-64 memory operands, against the assembler."""
+"""The reading of memory operands, against the assembler."""
 
 import random
 from types import SimpleNamespace
 
+import pytest
+
 from ghc_common.target.backend import Fault
 from ghc_common.target.machine import machine_named
-from ghc_common.triage.access import SI_KERNEL, faulting_access
+from ghc_common.triage.access import SI_KERNEL, Access, faulting_access
+from tests.platforms.cross import LLVM
 from tests.support import check_output
+from tests.support.provision import ensure_packages
 
 REGISTERS = ["rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi", *(f"r{n}" for n in range(8, 16))]
 FORMS = {
@@ -46,3 +50,43 @@ def test_operands_agree_with_the_assembler(tmp_path):
         access = faulting_access(process, fault, {**registers, "rip": 1 + number * SLOT})
         assert (access.register, access.address) == (base, address), line
         assert access.verb in (verb, "use") if line.startswith("v") else access.verb == verb, line
+
+
+@pytest.mark.slow
+def test_arm_loads_and_stores_agree_with_the_assembler(tmp_path):
+    registers = {f"x{number}": (number + 1) << 32 for number in range(31)}
+    examples = [
+        ("ldr x0, [x22, #24]", "read", "x22", 24),
+        ("ldrsw x0, [x3, #8]", "read", "x3", 8),
+        ("ldrb w0, [x1, #5]", "read", "x1", 5),
+        ("ldr q1, [x2, #32]", "read", "x2", 32),
+        ("ld1 {v0.16b}, [x4]", "read", "x4", 0),
+        ("ldp x0, x1, [x5]", "read", "x5", 0),
+        ("ldar x0, [x6]", "read", "x6", 0),
+        ("str x0, [x17, #4088]", "write", "x17", 4088),
+        ("strh w0, [x7, #6]", "write", "x7", 6),
+        ("str q1, [x8, #16]", "write", "x8", 16),
+        ("stp d0, d1, [x9]", "write", "x9", 0),
+    ]
+    (tmp_path / "a.s").write_text("".join(f"{line}\n" for line, *_ in examples) + "add x0, x1, x2\n")
+    ensure_packages("clang-19", "llvm-19")
+    check_output([LLVM / "clang", "--target=aarch64-linux-gnu", "-c", "a.s"], cwd=tmp_path)
+    check_output([LLVM / "llvm-objcopy", "-O", "binary", "-j", ".text", "a.o", "a.bin"], cwd=tmp_path)
+    code = (tmp_path / "a.bin").read_bytes()
+    process = SimpleNamespace(
+        machine=machine_named("aarch64"),
+        is_x86_64=False,
+        bytes_at=lambda at, size: code[at:][:size],
+        memory=SimpleNamespace(is_readable=lambda _: False),
+    )
+    found = [
+        faulting_access(process, Fault(1, "SIGSEGV"), {**registers, "pc": pc})
+        for pc in range(0, len(code), 4)
+    ]
+    assert found == [
+        *(
+            Access(verb, registers[base] + offset, registers[base], base)
+            for _, verb, base, offset in examples
+        ),
+        None,
+    ]

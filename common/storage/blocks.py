@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ..program import Program
 
 _MAX_UNLISTED_GAP = 1 << 30
+_GENERATION_LISTS = ("blocks", "old_blocks", "large_objects", "scavenged_large_objects", "compact_objects")
+_CAPABILITY_LISTS = ("pinned_object_block", "pinned_object_blocks", "r.rCurrentAlloc")
 
 
 class Block(NamedTuple):
@@ -77,31 +79,51 @@ class Blocks:
         """In address order, without megablocks that went back to the system and lost their contents."""
         groups: list[MegablockGroup] = []
         position = 0
-        for start, end in self._candidate_ranges():
+        for start, end in self._candidate_ranges:
             position = max(position, start + -start % self.megablock_size)
             while position < end and self._memory.is_readable(position):
                 # A remote stub lists no mappings, and reads the whole reservation as zeros.
-                if groups and not self._memory.mappings and position - groups[-1].end > _MAX_UNLISTED_GAP:
+                unseen = position - max(start, groups[-1].end if groups else 0)
+                if unseen > _MAX_UNLISTED_GAP and not self._memory.mappings:
                     break
                 following = position + self.megablock_size
                 with suppress(DamageError):
                     first = self.described_by(self.descriptor_of(position + self._first_block))
                     # A free group's count may be stale, and reach over megablocks that are in use again.
-                    following = following if first.is_free else max(following, first.end)
+                    if not first.is_free and first.end > following and self._is_heap(first.end - 1):
+                        following = first.end
                     groups.append(MegablockGroup(position, following))
                 position = following
         return groups
 
-    def _candidate_ranges(self) -> list[tuple[int, int]]:
-        reserved = self.reserved
+    def _is_heap(self, address: int) -> bool:
         if not self._memory.mappings:
-            return [(reserved.start, reserved.stop)] if reserved else []
+            return self._memory.is_readable(address) and address in (self.reserved or [address])
+        return any(start <= address < end for start, end in self._candidate_ranges)
+
+    @cached_property
+    def _candidate_ranges(self) -> list[tuple[int, int]]:
+        reserved, mappings = self.reserved, self._memory.mappings
+        if not mappings:
+            return [(reserved.start, reserved.stop)] if reserved else self._listed_megablocks()
         low, high = (reserved.start, reserved.stop) if reserved else (0, 1 << 64)
-        return [
-            (max(mapping.start, low), min(mapping.end, high))
-            for mapping in self._memory.mappings
-            if "w" in mapping.permissions and not mapping.path.startswith("/")
-        ]
+        # Some dumps do not record what was writable.
+        writable = [mapping for mapping in mappings if "w" in mapping.permissions] or mappings
+        return [(max(m.start, low), min(m.end, high)) for m in writable if not m.path.startswith("/")]
+
+    def _listed_megablocks(self) -> list[tuple[int, int]]:
+        """Those that the runtime's lists of blocks lead to, for when nothing else says where the heap is."""
+        runtime, size = self._runtime, self.megablock_size
+        heads = [(each, f"generation.{name}") for each in runtime.generations for name in _GENERATION_LISTS]
+        for capability in runtime.capabilities:
+            heads += [(capability, f"Capability.{name}") for name in _CAPABILITY_LISTS]
+            heads.append((runtime.field(capability, "Capability.r.rNursery"), "nursery.blocks"))
+        starts = set()
+        for owner, name in heads:
+            with suppress(DamageError):
+                for block in self.chain(runtime.field(owner, name)):
+                    starts.add(block.descriptor & -size)
+        return [(start, start + size) for start in sorted(starts)]
 
     @cached_property
     def _group_starts(self) -> list[int]:

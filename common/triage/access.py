@@ -51,6 +51,8 @@ def faulting_access(process: Process, fault: Fault, registers: dict[str, int]) -
     decoded = None
     if process.is_x86_64 and pc is not None and registers.keys() >= set(_REGISTERS):
         decoded = _decoded(process, pc, registers)
+    elif process.machine.cpu == "aarch64" and pc is not None:
+        decoded = _decoded_arm(process, pc, registers)
     if fault.address is None:
         # Remote stubs and some dumps give only the signal. A signal that was sent has a code.
         is_bad = decoded and fault.code is None and not process.memory.is_readable(decoded.address)
@@ -104,3 +106,19 @@ def _decoded(process: Process, pc: int, registers: dict[str, int]) -> Access | N
     offset = code[at + 1 :][: (0, 1, 4)[mode] if has_base else 4]
     address = (pointer + indexed + int.from_bytes(offset, "little", signed=True)) % (1 << 64)
     return Access(verb, address, pointer if register else address, register)
+
+
+def _decoded_arm(process: Process, pc: int, registers: dict[str, int]) -> Access | None:
+    """An AArch64 load or store. The address is the base's, unless the offset is the usual unsigned one."""
+    code = int.from_bytes(process.bytes_at(pc, 4), "little")
+    if code & 0x0A000000 != 0x08000000 or code & 0x3B000000 == 0x18000000:  # The latter has no base.
+        return None
+    base, operation, is_vector = code >> 5 & 31, code >> 22 & 3, code >> 26 & 1
+    register = "sp" if base == 31 else f"x{base}"
+    if register not in registers:
+        return None
+    is_single = code & 0x38000000 == 0x38000000
+    verb = "read" if operation & 1 or (is_single and operation and not is_vector) else "write"
+    scale = 4 if is_vector and operation & 2 else code >> 30
+    offset = (code >> 10 & 0xFFF) << scale if is_single and code >> 24 & 1 else 0
+    return Access(verb, registers[register] + offset, registers[register], register)
