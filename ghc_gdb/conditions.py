@@ -8,7 +8,7 @@ import gdb
 
 from ghc_common.errors import InspectError
 from ghc_common.native.summary import summarise
-from ghc_common.stacks.arguments import arguments_at_entry
+from ghc_common.stacks.arguments import arguments_at_entry, is_at_entry
 
 from .printers import field_value
 from .session import SESSION
@@ -24,9 +24,9 @@ def _closure(value: gdb.Value) -> Closure:
 
 def ghc_arg(number: gdb.Value) -> gdb.Value:
     program, frame = UNWINDER.current().closure_reader(), gdb.newest_frame()
-    table = program.tables.find(frame.pc())
-    if table is None:
-        raise InspectError("arguments are known only at a function's first instruction; use `ghc break`")
+    table = program.names.table_before(frame.pc())
+    if table is None or not is_at_entry(program, table, frame.pc()):
+        raise InspectError("arguments are known only at a function's entry; use `ghc break`")
     for field in arguments_at_entry(program, UNWINDER.current().activation(frame, program), table):
         if field.name == f"argument {int(number)}":
             return field_value(field)

@@ -125,6 +125,10 @@ class GdbSession(DebuggerSession):
         # gdb replaces sys.stdout, and leaves styling on in a pipe.
         return os.isatty(1) and bool(gdb.parameter("style enabled"))
 
+    def terminal_width(self) -> int | None:
+        width = gdb.parameter("width")
+        return width if os.isatty(1) and isinstance(width, int) and width > 0 else None
+
     @property
     def element_limit(self) -> int | None:
         return _if_changed("print elements", 200)

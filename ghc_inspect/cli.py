@@ -13,8 +13,10 @@ from ghc_common import __version__
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, COMMANDS, GROUPS, SUMMARY
+from ghc_common.commands.text import with_prefix
 from ghc_common.errors import InspectError
 
+from .bare_files import with_options
 from .session import ShellSession, shell_arguments
 
 # Commands of the shell alone: the module with their `main(argv) -> int`, and their summary.
@@ -40,7 +42,7 @@ def main(argv: list[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 128 + signal.SIGPIPE
     except Exception as error:
-        print(f"ghc-inspect: {dispatch.explain(error)}", file=sys.stderr)
+        print(f"ghc-inspect: {with_prefix(dispatch.explain(error), ShellSession.prefix)}", file=sys.stderr)
         return 2
     return status
 
@@ -56,26 +58,35 @@ def _run(words: list[str]) -> int:
     length = 2 if words and words[0] in GROUPS else 1
     name, rest = " ".join(words[:length]), words[length:]
     if name not in BY_NAME:
+        if length == 2 and words[1:] and words[1].startswith("-") and not dispatch.wants_help(words[:2]):
+            names = (each.name.split()[1] for each in COMMANDS if each.name.startswith(f"{words[0]} "))
+            raise InspectError(f"`{words[0]}` is followed by one of: {', '.join(names)}")
         if dispatch.wants_help(words[:length]) or len(words) < length:
-            print(_overview(words[0] if length == 2 else ""), file=sys.stdout if words else sys.stderr)
+            overview = _overview(words[0] if length == 2 else "").splitlines()
+            dispatch.write_lines(ShellSession(output=sys.stdout if words else sys.stderr), overview)
             return 0 if words else 2
         raise InspectError(_unknown(name))
     command = BY_NAME[name]
     if not command.in_shell:
         raise InspectError(f"`{name}` needs a debugger; type `ghc {name}` in gdb or lldb")
     if dispatch.wants_help(rest):
-        print(command.help(ShellSession.prefix, shell_arguments(command)))
+        dispatch.write_lines(
+            ShellSession(), command.help(ShellSession.prefix, shell_arguments(command)).splitlines()
+        )
         return 0
     return _run_command(command, rest)
 
 
 def _run_command(command: Command, words: list[str]) -> int:
-    options = dispatch.parse(command, words, ShellSession.prefix, shell_arguments(command))
+    extra = shell_arguments(command)
+    options = dispatch.parse(
+        command, with_options(words, (*command.arguments, *extra)), ShellSession.prefix, extra
+    )
     if options.core and options.pid is not None:
         raise InspectError("give either --core or --pid, not both")
     session = ShellSession(options.core, options.exe, options.sysroot)
     target = {name: getattr(options, name) for name in ("core", "pid", "exe", "sysroot")}
-    request = {"command": command.name, "options": vars(options), "colour": session.colour, **target}
+    request = {"command": command.name, "options": vars(options), "display": session.display, **target}
     if command.name == "triage" and (options.core or options.pid is not None):
         from .ci import triage
 
@@ -100,6 +111,8 @@ def _unknown(name: str) -> str:
 
     if name.startswith("-"):
         return "the command comes first, as in `ghc-inspect stack --core FILE`"
+    if name == "uninstall":
+        return "to remove ghc-inspect, run `ghc-inspect setup --uninstall`"
     close = get_close_matches(name, [*BY_NAME, *SHELL_COMMANDS], 1)
     return f"there is no command `{name}`; " + (
         f"did you mean `{close[0]}`?" if close else "--help lists them"

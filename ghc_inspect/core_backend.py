@@ -48,5 +48,8 @@ class CoreBackend(Backend):
                 return lines_of(file).at(address - image.bias)
         return None
 
+    def c_stack_caveats(self) -> list[str]:
+        return self.core.c_stack_caveats()
+
     def caveats(self) -> list[str]:
         return self.core.caveats + self._images.caveats

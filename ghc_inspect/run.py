@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.commands.table import BY_NAME
-from ghc_common.commands.text import printable
+from ghc_common.commands.text import Display, printable
 from ghc_common.errors import InspectError
 
 from .batch.job import Jobs, choose_tools
@@ -47,7 +47,8 @@ USAGE = f"{COMMAND.usage(ShellSession.prefix)} -- COMMAND ..."
 def main(argv: list[str]) -> int:
     ours, command = _split(argv)
     if dispatch.wants_help(ours):
-        print(COMMAND.help(ShellSession.prefix).replace(COMMAND.usage(ShellSession.prefix), USAGE))
+        text = COMMAND.help(ShellSession.prefix).replace(COMMAND.usage(ShellSession.prefix), USAGE)
+        dispatch.write_lines(ShellSession(), text.splitlines())
         return 0
     options = dispatch.parse(COMMAND, ours, ShellSession.prefix)
     if not command:
@@ -63,7 +64,7 @@ def main(argv: list[str]) -> int:
     status = supervisor.run(command, timeout)
 
     name = os.path.basename(command[0])  # Its arguments may hold secrets.
-    ending = f"timed out after {timeout:g} s" if supervisor.timed_out else f"exited with status {status}"
+    ending = f"timed out after {timeout:g} s" if supervisor.timed_out else f"ended with status {status}"
     results = Results(name, f"ghc-inspect: {name} {ending}", recorder.outcomes, status, supervisor.timed_out)
     try:
         _publish(results, options)
@@ -101,10 +102,12 @@ def _publish(results: Results, options: Namespace) -> None:
     stream = sys.stdout if options.output == "-" else sys.stderr
     if not (printed or options.output or options.json or results.outcomes or results.timed_out):
         return
-    colour = not to_file and ShellSession(output=stream).colour
+    display = Display(prefix=ShellSession.prefix) if to_file else ShellSession(output=stream).display
     text = printed or (
-        formats.as_json(results) if options.json else formats.as_text(results, options, colour)
+        formats.as_json(results) if options.json else formats.as_text(results, options, display)
     )
+    if results.groups and not (printed or options.json or options.keep_core):
+        text += "\nTo look further, run again with --keep-core DIR.\n"
     if to_file:
         formats.write_file(options.output, formats.defuse(text))
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from functools import cached_property
 from typing import TYPE_CHECKING, TextIO
@@ -67,3 +68,6 @@ class ShellSession(Session):
 
     def wants_colour(self) -> bool:
         return self._output.isatty()
+
+    def terminal_width(self) -> int | None:
+        return os.get_terminal_size(self._output.fileno()).columns or None if self._output.isatty() else None

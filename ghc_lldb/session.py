@@ -105,6 +105,9 @@ class LldbSession(DebuggerSession):
     def wants_colour(self) -> bool:
         return os.isatty(1) and bool(self._debugger.GetUseColor())
 
+    def terminal_width(self) -> int | None:
+        return int(self._debugger.GetTerminalWidth()) if os.isatty(1) else None
+
     @property
     def element_limit(self) -> int | None:
         return element_limit(self._debugger)

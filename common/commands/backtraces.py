@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..closure_types import THUNKS, ClosureType
 from ..errors import DamageError
 from ..names.frames import describe_frame
+from ..stacks.arguments import arguments_at_entry
 from ..stacks.folding import Run, fold, fold_both_ends
 from .text import columns, plural
 
@@ -129,11 +130,8 @@ def _running_json(program: Program, activation: Activation, view: StackView) -> 
     }
     if name.approximate:
         report["approximate"] = True
-    if table and table.address == activation.pc and activation.registers:
-        from ..stacks.arguments import arguments_at_entry
-
-        if arguments := arguments_at_entry(program, activation, table):
-            report["arguments"] = [field_json(program, field, view.value_depth or 2) for field in arguments]
+    if table and (arguments := arguments_at_entry(program, activation, table)):
+        report["arguments"] = [field_json(program, field, view.value_depth or 2) for field in arguments]
     return report
 
 

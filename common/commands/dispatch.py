@@ -91,16 +91,17 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
 
         session.write(getattr(module, "to_json", json.dumps)(report) + "\n")
     else:
-        write_lines(session, module.text(report, options))
-        lead = getattr(module, "COMMENT", "") + "Note: "
-        write_lines(session, ([(f"{lead}{caveat}.", "note")] for caveat in report.get("caveats", ())))
+        lead, wrap = getattr(module, "COMMENT", "") + "Note: ", getattr(module, "WRAP", True)
+        write_lines(session, module.text(report, options), wrap=wrap)
+        notes: list[Line] = [[(f"{lead}{caveat}.", "note")] for caveat in report.get("caveats", ())]
+        write_lines(session, notes, wrap=wrap)
     return module.finding(report) if hasattr(module, "finding") else None
 
 
-def write_lines(session: Session, lines: Iterable[Line]) -> None:
-    colour, rest = session.colour, iter(lines)
+def write_lines(session: Session, lines: Iterable[Line], *, wrap: bool = True) -> None:
+    display, rest = session.display if wrap else session.display._replace(width=None), iter(lines)
     while batch := list(islice(rest, _LINES_PER_WRITE)):
-        session.write("".join(render(line, colour) + "\n" for line in batch))
+        session.write("".join(render(line, display) + "\n" for line in batch))
 
 
 def run_line(command: Command, line: str, session: Session) -> str | None:
@@ -108,7 +109,7 @@ def run_line(command: Command, line: str, session: Session) -> str | None:
     words = split_words(line)
     try:
         if wants_help(words):
-            session.write(command.help(session.prefix) + "\n")
+            write_lines(session, command.help(session.prefix).splitlines())
             return None
         options = parse(command, words, session.prefix)
         return present(command, options, session, answer(command, options, session))

@@ -6,6 +6,8 @@ import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
+from .text import Display
+
 if TYPE_CHECKING:
     from ..program import Program
 
@@ -29,9 +31,14 @@ class Session(ABC):
     def wants_colour(self) -> bool:
         """Whether output goes to a terminal, and the front-end's settings allow colour."""
 
+    @abstractmethod
+    def terminal_width(self) -> int | None:
+        """None unless output goes to a terminal."""
+
     @property
-    def colour(self) -> bool:
-        return not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and self.wants_colour()
+    def display(self) -> Display:
+        colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb" and self.wants_colour()
+        return Display(colour, self.terminal_width(), self.prefix)
 
     @property
     def element_limit(self) -> int | None:

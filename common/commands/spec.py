@@ -44,6 +44,7 @@ class Command:
     - `run(session, options) -> Report`, the answer as JSON;
     - `text(report, options) -> Iterable[Line]`, the same for people, without the "caveats" of any report;
     - optionally `COMMENT`, which starts the line of a caveat where the text is for another program;
+    - optionally `WRAP = False`, where the text is there to be copied;
     - optionally `to_json(report) -> str`, where it can beat `json.dumps`;
     - optionally `finding(report) -> str | None`, a reason to exit with status 1.
     """

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 if TYPE_CHECKING:
     from rich.style import Style
@@ -22,12 +22,25 @@ STYLES = {
     "type": "cyan",
     "heading": "bold",
     "note": "dim",
+    "advice": "none",
     "problem": "bold red",
 }
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable bytes.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_COLUMN = 60
+_HANGING = 4
+
+
+class Display(NamedTuple):
+    colour: bool = False
+    width: int | None = None  # of a terminal, to which lines are wrapped
+    prefix: str = "ghc"  # what the user types before a command's name
+
+
+def with_prefix(advice: str, prefix: str) -> str:
+    """Advice names commands as a debugger has them. In a shell, `ghc` is the compiler."""
+    return advice.replace("`ghc ", f"`{prefix} ")
 
 
 def printable(text: str) -> str:
@@ -41,10 +54,35 @@ def _style(name: str) -> Style:
     return Style.parse(STYLES[name])
 
 
-def render(line: Line, colour: bool) -> str:
-    if isinstance(line, str):
+def render(line: Line, display: Display) -> str:
+    if isinstance(line, str) and not display.width:
         return printable(line)
-    return "".join(_render_span(span, colour) for span in line).rstrip(" ")
+    parts = [
+        (with_prefix(span[0], display.prefix), span[1]) if _is_ours(span) else span for span in spans(line)
+    ]
+    rows = _wrapped(parts, display.width) if display.width and width(parts) > display.width else [parts]
+    return "\n".join("".join(_render_span(span, display.colour) for span in row).rstrip(" ") for row in rows)
+
+
+def _is_ours(span: Span) -> bool:
+    return not isinstance(span, str) and span[1] in ("note", "advice")
+
+
+def _wrapped(parts: list[Span], columns: int) -> Iterator[list[Span]]:
+    """Broken at spaces, so that addresses and locations stay whole, with later rows indented."""
+    row: list[Span] = []
+    used = indent = 0
+    for span in parts:
+        text, style = (span, None) if isinstance(span, str) else span
+        for word in re.findall(" +|[^ ]+", text):
+            if word.isspace():
+                indent = indent if used else len(word)
+            elif used + len(word) > columns and used > indent + _HANGING:
+                yield row
+                row, used = [" " * (indent + _HANGING)], indent + _HANGING
+            row.append((word, style) if style and not word.isspace() else word)
+            used += len(word)
+    yield row
 
 
 def _render_span(span: Span, colour: bool) -> str:

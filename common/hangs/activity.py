@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from ..scheduler.foreign_calls import unsafe_call
+from ..scheduler.foreign_calls import is_computing, unsafe_call
 from ..scheduler.waits import listing, title
 from ..triage.verdict import Verdict
 from .wait_graph import Evidence
@@ -69,11 +69,16 @@ def _unanswered(program: Program, graph: WaitGraph, thread: Thread) -> str:
         return f"{name} {graph.waits[thread.id].description}"
     verb, _, what = remedy(graph, thread).replace("the MVar", "an MVar").partition(" ")
     outside = " (a signal handler or C code might)" * graph.has_outside_waker(thread.id)
-    return f"{name} for {what} that no thread can still {verb}{outside}"
+    unless = ", unless one throws it an exception" * (thread.id in graph.interruptible)
+    return f"{name} for {what} that no thread can still {verb}{outside}{unless}"
 
 
 def busy(program: Program, graph: WaitGraph) -> Verdict | None:
-    active = [thread for thread in graph.threads.values() if not thread.blocked]
+    calls = {
+        number: wait.call for number, wait in graph.waits.items() if wait.call and not wait.call.callback
+    }
+    computing = {number for number, call in calls.items() if is_computing(program, call.os_thread)}
+    active = [thread for thread in graph.threads.values() if not thread.blocked or thread.id in computing]
     if not active:
         return None
     active.sort(key=lambda thread: thread.status != "running")
@@ -82,7 +87,8 @@ def busy(program: Program, graph: WaitGraph) -> Verdict | None:
     for thread in shown:
         call = unsafe_call(program, thread)
         inside = f", in an unsafe foreign call{call.text}" if call else ""
-        doings.append(f"{title(program, thread)} is {thread.status}{where(program, thread)}{inside}")
+        status = f"computing in a foreign call{calls[thread.id].text}" if thread.blocked else thread.status
+        doings.append(f"{title(program, thread)} is {status}{where(program, thread)}{inside}")
     forsaken = _forsaken(program, graph)
     facts, inferences = _describe(program, graph, forsaken)
     return Verdict(

@@ -38,7 +38,8 @@ def deadlock(program: Program, graph: WaitGraph) -> Verdict | None:
         first = cycles[0][0]
         if len(cycles[0]) == 1 and graph.waits[first.id].kind == "black_hole":
             return _thunk_loop(program, graph, first)
-        is_sure = evidence == Evidence.RECORDED or first.id in graph.stuck
+        may_be_killed = not graph.interruptible.isdisjoint(thread.id for thread in cycles[0])
+        is_sure = evidence == Evidence.RECORDED or (first.id in graph.stuck and not may_be_killed)
         if len(cycles[0]) > 1:
             summary = (
                 f"{titles(program, cycles[0])} {'are' if is_sure else 'seem to be'} deadlocked: "
@@ -97,6 +98,8 @@ def _cycle_verdict(
         for thread in shown
         if graph.managed.get(thread.id) == "timer_manager"
     ]
+    if known := [thread for thread in shown if thread.id in graph.interruptible]:
+        inferences.append(f"Another thread could still throw an exception to {titles(program, known)}.")
     if others := [thread for other in cycles[1:] for thread in other]:
         inferences.append(sentence(f"there are more such cycles, of {titles(program, others)}"))
     if not graph.settled:

@@ -58,9 +58,19 @@ def _pending_sync(program: Program, running: list[Thread]) -> str | None:
     return "a garbage collection" if is_collection else "a pause of all capabilities"
 
 
+def _ignores_the_timer(program: Program, thread: Thread) -> bool:
+    """The timer asks a thread to yield by zeroing its heap limit, which allocating code soon notices."""
+    field, at = program.runtime.field, thread.capability
+    return bool(field(at, "Capability.context_switch")) and not field(at, "Capability.r.rHpLim")
+
+
 def _doing(program: Program, thread: Thread) -> tuple[str, str, str | None]:
     """What a thread that does not yield is in, the cure, and the C function."""
-    if call := unsafe_call(program, thread):
+    call = unsafe_call(program, thread)
+    if call and call.reenters:
+        doing = f"an unsafe foreign call{where(program, thread)} that has called back into Haskell"
+        return doing, "Import it as `safe`: only such a call may call back.", "callback"
+    if call:
         cure = (
             f"Import {call.function or 'the function'} as `safe` or `interruptible`, and link with -threaded."
         )
@@ -83,9 +93,10 @@ def hogged(program: Program, graph: WaitGraph) -> Verdict | None:
     try:
         stalled = _scheduler_is_stalled(program) if running else False
         request = _pending_sync(program, running) if stalled is not False else None
+        overdue = stalled is None and all(_ignores_the_timer(program, thread) for thread in running)
     except DamageError:
         return None
-    if not (request or stalled):
+    if not (request or stalled or overdue):
         return None
     running = running[:MAX_THREADS]
     doings = [_doing(program, thread) for thread in running]
@@ -112,7 +123,7 @@ def hogged(program: Program, graph: WaitGraph) -> Verdict | None:
     else:
         kind = "non-allocating-loop" if function is None else "unsafe-call"
         alone = len(program.runtime.capabilities) == len(running) and len(graph.threads) > len(running)
-        summary = culprit + ", so no other thread can run" * alone
+        summary = "apparently " * (not stalled) + culprit + ", so no other thread can run" * alone
     return Verdict(
         kind,
         sentence(summary),

@@ -62,6 +62,7 @@ class WaitGraph:
         for number, wait in self.waits.items():
             for variable in wait.objects if wait.kind in VARIABLE_WAITS else ():
                 self.waiters[variable].append(number)
+        self._known_to_others: set[int] = set()
         self._steps_left = _MAX_BACKWARD_STEPS
         self._mentions: dict[tuple[int, int], list[int]] = {}
         self._reachers: dict[int, list[int]] = {}
@@ -192,6 +193,7 @@ class WaitGraph:
         active = [n for n in self.threads if not self.variables(n) and not self._recorded(n)]
         self._wake([*active, *self.managed], [], woken, seen)
         by_threads = set(woken)
+        self._known_to_others = {n for n, thread in self.threads.items() if thread.address in seen}
         if len(woken) == len(self.threads):
             return by_threads, woken, True
         settled = self.references.complete
@@ -240,6 +242,11 @@ class WaitGraph:
     @property
     def stuck(self) -> set[int]:
         return self.unreached if self.settled else set()
+
+    @property
+    def interruptible(self) -> set[int]:
+        """The stuck threads whose ThreadId a thread that can still run has."""
+        return self.stuck & self._known_to_others
 
     def is_behind_reader(self, number: int) -> bool:
         """Whether a thread is queued behind one in readMVar, as the readers of an empty Chan are."""

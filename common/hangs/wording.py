@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..scheduler.waits import at_place, listing, place, title
+from ..names.frames import describe_frame
+from ..scheduler.waits import Waits, at_place, listing, place, title
 from .wait_graph import Evidence
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from .wait_graph import WaitGraph
 
 MAX_THREADS = 8  # that get a sentence each
+_SIGNATURE_FRAMES = 6
 _REMEDIES = {"put_mvar": "empty", "stm": "write"}
 
 
@@ -31,8 +33,25 @@ def where(program: Program, thread: Thread) -> str:
 
 
 def signature(program: Program, threads: Iterable[Thread]) -> list[str]:
-    names = (place(program, program.backtrace(thread)) for thread in threads)
-    return sorted({name.qualified or name.module or "" for name in names if name})
+    return sorted({_identity(program, thread) for thread in threads})
+
+
+def _identity(program: Program, thread: Thread) -> str:
+    """What a thread waits for, in which library function and which of the user's; or its frames' layouts."""
+    backtrace, wait = program.backtrace(thread), program.shared(Waits).of(thread)
+    name = place(program, backtrace)
+    parts = [wait.kind if wait else "", (name.qualified or name.module or "") if name else ""]
+    # Where a thread that runs happens to be is a matter of chance.
+    frames = [backtrace.stack[n] for n in range(min(len(backtrace.stack), _SIGNATURE_FRAMES) if wait else 0)]
+    for frame in frames:
+        inner = describe_frame(program, frame).name
+        if inner == name:
+            break
+        if inner.module and inner.name:
+            parts.append(inner.module)
+        elif not name:
+            parts.append(f"{frame.table.type.name}:{frame.table.layout:x}")
+    return " ".join(dict.fromkeys(filter(None, parts)))
 
 
 def waiting(program: Program, graph: WaitGraph, thread: Thread) -> str:

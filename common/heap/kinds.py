@@ -86,7 +86,7 @@ class Kinds:
         return [
             _Region(start, size, np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.int32))
             for start, size in sizes
-            if size <= _MAX_REGION
+            if size <= _MAX_REGION and start + size <= 1 << 64
         ]
 
     def of_info(self, info: int) -> int:

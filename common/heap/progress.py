@@ -12,7 +12,6 @@ if TYPE_CHECKING:
 
     from ..program import Program
 
-_STDERR = 2
 _QUIET_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
 
@@ -20,7 +19,8 @@ _REFRESH_SECONDS = 0.1
 @contextmanager
 def progress(program: Program, task: str) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the fraction done. It shows that on a terminal, and notices Ctrl-C."""
-    visible = os.isatty(_STDERR) and os.environ.get("TERM") != "dumb"
+    terminal = int(os.environ.get("GHC_INSPECT_PROGRESS_FD", 2))
+    visible = os.isatty(terminal) and os.environ.get("TERM") != "dumb"
     due, shown = time.monotonic() + _QUIET_SECONDS, False
 
     def advance(fraction: float) -> None:
@@ -28,10 +28,10 @@ def progress(program: Program, task: str) -> Iterator[Callable[[float], None]]:
         program.backend.poll_interrupt()
         if visible and time.monotonic() >= due:
             due, shown = time.monotonic() + _REFRESH_SECONDS, True
-            os.write(_STDERR, f"\r{task}: {fraction:.0%}\x1b[K".encode())
+            os.write(terminal, f"\r{task}: {fraction:.0%}\x1b[K".encode())
 
     try:
         yield advance
     finally:
         if shown:
-            os.write(_STDERR, b"\r\x1b[K")
+            os.write(terminal, b"\r\x1b[K")

@@ -47,6 +47,15 @@ class Problem(NamedTuple):
     pointer: int
     message: str
 
+    @property
+    def sentence(self) -> str:
+        holder = self.holder_name + f" at {self.holder:#x}" * bool(self.holder)
+        holder += f" (made at {self.holder_location})" if self.holder_location else ""
+        if not self.field:
+            return f"the {holder} is malformed: {self.message}"
+        place = holder if self.field == "root" else f"{self.field} of the {holder}"
+        return f"{place} holds {self.pointer:#x}, which {self.message}"
+
 
 class Verdict(NamedTuple):
     objects: int
@@ -87,7 +96,7 @@ class _Check:
         objects = int(np.count_nonzero(graph.live[: graph.heap_end]))
         if is_compacting(self._program):
             return Verdict(
-                objects, {}, [], True, ["the compacting collector is rewriting the heap: nothing was checked"]
+                0, {}, [], True, ["the compacting collector is rewriting the heap: nothing was checked"]
             )
         stale = self._stale()
         self._trusted = self._trusted_holders(stale)
@@ -208,7 +217,7 @@ class _Check:
         position = space.position(pointer)
         if position < space.words:
             return _DANGLING[Use(space.use[position // space.block_words])]
-        return "is null" if pointer < space.word else "is outside the heap and the program"
+        return "is outside the heap and the program" if pointer else "is null"
 
     def _check_shapes(self) -> None:
         graph = self._graph

@@ -18,6 +18,7 @@ _NUMBER = re.compile(r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}")
 _BARE_HEX = re.compile(r"[0-9][0-9a-fA-F]{5,15}")
 _OFFSET = re.compile(rf"(.*[\w'])\s*([-+])\s*({_NUMBER.pattern})")
 HASKELL_NAME = re.compile(r"((?:[A-Z][\w']*\.)*[A-Z][\w']*)\.(\S+)")
+_HIDDEN = "if GHC inlined it, export it or mark it NOINLINE"
 
 
 def resolve_address(program: Program, expression: str) -> int:
@@ -35,11 +36,15 @@ def resolve_address(program: Program, expression: str) -> int:
         except InspectError:
             address = None
         if address is None:
-            raise InspectError(
-                f"found no top-level closure {text}; if GHC inlined it, export it or mark it NOINLINE"
-            )
+            raise InspectError(f"found no top-level closure {text}; {did_you_mean(program, text) or _HIDDEN}")
     if address is None:
-        address = program.backend.evaluate(text)
+        try:
+            address = program.backend.evaluate(text)
+        except InspectError:
+            if not text.isidentifier():
+                raise
+    if address is None and text.isidentifier():
+        address = _top_level(program, "Main", text)
     if address is None:
         raise InspectError(
             f"cannot read {text!r} as an address; give a number, a symbol or a name like Main.table"
@@ -49,6 +54,21 @@ def resolve_address(program: Program, expression: str) -> int:
             f"{text} is outside this program's {8 * program.runtime.word_size}-bit address space"
         )
     return address
+
+
+def did_you_mean(program: Program, text: str) -> str | None:
+    """For a qualified name that is one slip away from a name in the same module."""
+    from difflib import get_close_matches
+
+    module, _, name = text.rpartition(".")
+    if not module:
+        return None
+    symbols = program.runtime.images.symbols_containing(f"{zencoding.encode(module)}_")
+    parsed = filter(None, (zencoding.parse_symbol(symbol.name) for symbol in symbols))
+    names = {each.name for each in parsed if each.module == module}
+    names |= {entry.label for entry in program.ipe.entries(module) if entry.module == module}
+    close = [] if name in names else get_close_matches(name, names, 1, 0.8)
+    return f"did you mean {module}.{close[0]}?" if close else None
 
 
 def _number(text: str) -> int:

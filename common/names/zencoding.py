@@ -67,3 +67,9 @@ def parse_symbol(symbol: str) -> HaskellSymbol | None:
         return None
     unit, module, name, suffix = match.groups("")
     return HaskellSymbol(decode(unit), decode(module), decode(name), suffix)
+
+
+def c_title(symbol: str) -> str:
+    """GHC names the C side of a `foreign import "wrapper"` $unit$Module$Module_name, z-encoded."""
+    stub = symbol.startswith("zd") and re.fullmatch(r"\$.+\$([\w.']+)\$(?:\w+?_)?(.+)", decode(symbol))
+    return f"the wrapper {stub[1]}.{stub[2]}" if stub else symbol

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
 from ..errors import InspectError
 from ..names import zencoding
-from ..names.addresses import HASKELL_NAME
+from ..names.addresses import HASKELL_NAME, did_you_mean
+from ..stacks.arguments import past_checks
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -47,7 +48,10 @@ def _site(program: Program, table: InfoTable) -> Site:
         title = f"{'CAF' if table.type == ClosureType.THUNK_STATIC else 'thunk in'} {title}"
     elif name.symbol and (variant := re.search(r"(?:^|_|zu|\.)(?:\$|zd)([ws])", name.symbol)):
         title += " (worker)" if variant[1] == "w" else " (specialised)"
-    return Site(program.tables.entry_code(table.address), title, name.location)
+    address = program.tables.entry_code(table.address)
+    # In a shared library only a symbol's own address can wait for the library to be loaded again.
+    in_program = program.runtime.images.at(address) is program.runtime.images.all[0]
+    return Site(past_checks(program, address) if in_program else address, title, name.location)
 
 
 def _past_jump(program: Program, table: InfoTable) -> InfoTable:
@@ -113,6 +117,8 @@ def _named(program: Program, location: str) -> list[InfoTable]:
         choices = ", ".join(f"{home}.{name}" for home in sorted(by_module)[:_MAX_CHOICES])
         problem = f"found no code for {location}" if module else f"{location} is ambiguous"
         raise InspectError(f"{problem}; try {choices}{', ...' if len(by_module) > _MAX_CHOICES else ''}")
+    if other := did_you_mean(program, location):
+        raise InspectError(f"found no code for {location}; {other}")
     raise InspectError(
         f"found no code for {location}: mark it NOINLINE, and export it or build with -finfo-table-map; "
         "if it is in a shared library, run to `main` first"

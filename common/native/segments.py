@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from ..stackwalk import Stack
 
 _MAX_NESTED_CALLS = 10_000
+_SPAN = re.compile(r":(\d+):\d+-(\d+):\d+$")
 _LOCATION = re.compile(r"(.+?):(\d+)")
 
 
@@ -96,7 +97,10 @@ class Segment:
         if frame is None or (number == 0 and not self.thread.in_foreign_call):
             backtrace = Backtrace(self.thread, self.activation, self._newest)
             running = stack_json(self.program, backtrace, StackView(frames=1, fold=False))["frames"][0]
-            return caption_at(running["description"], running["location"])
+            # A debugger shows one line, which would pass for the very place.
+            span = _SPAN.search(running["location"] or "") if "arguments" not in running else None
+            lines = f" [in lines {span[1]}-{span[2]}]" if span else ""
+            return caption_at(running["description"] + lines, running["location"])
         if number == self._gap and (omitted := self._omitted(number)):
             return Caption(f"<{plural(omitted + 1, 'Haskell frame')} not shown; `ghc stack` has them>")
         described = describe_frame(self.program, frame)
@@ -111,7 +115,7 @@ class Segment:
         return map(self.caption, takewhile(lambda number: number == 0 or self.frame(number), count()))
 
     def arguments(self, number: int) -> list[Field]:
-        table = number == 0 and self.activation.registers and self.program.tables.find(self.activation.pc)
+        table = number == 0 and self.program.names.table_before(self.activation.pc)
         with suppress(DamageError):
             fields = arguments_at_entry(self.program, self.activation, table) if table else []
             return [field._replace(name=f"arg{field.name.split()[1]}") for field in fields]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from itertools import chain
+from itertools import chain, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DamageError
+from ..names.zencoding import c_title
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 _MAX_C_STACK_BYTES = 1 << 20
 _STEP = 1 << 12
 _MAX_C_FRAMES = 128
+_SYSTEM_CALLS = {"x86_64-linux": b"\x0f\x05", "aarch64-linux": b"\x01\x00\x00\xd4"}
 
 
 class ForeignCall(NamedTuple):
@@ -23,11 +25,12 @@ class ForeignCall(NamedTuple):
     function: str | None = None  # the one that Haskell called
     innermost: str | None = None  # the one that is executing
     callback: int | None = None  # the thread in which it has called back into Haskell
+    reenters: bool = False  # it is unsafe, and waits to call back
 
     @property
     def text(self) -> str:
         """What follows "a foreign call"."""
-        words = [f"to {self.function}"] if self.function else []
+        words = [f"to {c_title(self.function)}"] if self.function else []
         if self.innermost and self.innermost != self.function:
             words.append(f"(now in {self.innermost})")
         if self.os_thread is not None:
@@ -51,7 +54,24 @@ def unsafe_call(program: Program, thread: Thread) -> ForeignCall | None:
     if program.names.of_code(activation.pc - 1).source == "runtime":
         return None  # A primitive operation that is written in C.
     function = _callee(program, activation.os_thread, activation.pc)
-    return ForeignCall(activation.os_thread, function, _innermost(program, activation.c_pc))
+    call = ForeignCall(activation.os_thread, function, _innermost(program, activation.c_pc))
+    if is_computing(program, activation.os_thread) is False:
+        c_sp = program.backend.registers(activation.os_thread)[program.runtime.machine.c_sp]
+        inside = takewhile(activation.pc.__ne__, _stack_words(program, c_sp))
+        callees = (program.live_sp.callee(word) for word in inside if program.runtime.is_code(word))
+        return call._replace(reenters="rts_lock" in callees)
+    return call
+
+
+def is_computing(program: Program, os_thread: int | None) -> bool | None:
+    """False if an OS thread is in a system call. None if that cannot be told."""
+    pc, machine = _pc(program, os_thread), program.runtime.machine
+    instruction = _SYSTEM_CALLS.get(machine.abi)
+    if not pc or not instruction:
+        return None
+    # The kernel may have moved the pc back, to make the call again.
+    code = program.memory.bytes_at(pc - len(instruction), 2 * len(instruction))
+    return not (code.startswith(instruction) or code.endswith(instruction)) if code else None
 
 
 def safe_call(program: Program, thread: Thread) -> ForeignCall:
@@ -80,7 +100,7 @@ def callbacks(program: Program) -> dict[int, Thread]:
 def _innermost(program: Program, pc: int) -> str | None:
     """A function or, where it has no symbol, its file."""
     name = program.names.of_code(pc).name
-    return name and name.partition("+0x")[0]
+    return name and name.partition("+0x")[0].partition("@")[0]
 
 
 def _callee(program: Program, os_thread: int, return_address: int) -> str | None:

@@ -1,4 +1,4 @@
-"""The arguments of a function that is stopped at its first instruction (`GHC.Cmm.CallConv`)."""
+"""The arguments of a function that is stopped at its entry (`GHC.Cmm.CallConv`)."""
 
 from __future__ import annotations
 
@@ -20,11 +20,31 @@ _LOAD = re.compile(
     rb"(?:[\x48\x4c]\x8b|([\xf2\xf3])\x0f\x10)[\x45\x4d\x55\x5d\x65\x6d\x75\x7d](.)", re.DOTALL
 )
 _POP = b"\x48\x83\xc5"
+# On x86-64: a check of Sp against SpLim, then one of Hp against HpLim. They leave the arguments alone.
+_CHECKS = re.compile(
+    rb"(?:\x48\x8d(?:\x45.|\x85....)\x4c\x39\xf8(?:\x72.|\x0f\x82....))?"
+    rb"(?:\x49(?:\x83\xc4.|\x81\xc4....)\x4d\x3b\xa5....(?:\x77.|\x0f\x87....))?",
+    re.DOTALL,
+)
+_CHECKS_BYTES = 36
+
+
+def past_checks(program: Program, entry: int) -> int:
+    """Code that fails a check, as it does after a pause, starts again. A breakpoint belongs after them."""
+    code = program.memory.bytes_at(entry, _CHECKS_BYTES) if program.runtime.machine.cpu == "x86_64" else b""
+    checks = _CHECKS.match(code)
+    return entry + (checks.end() if checks else 0)
+
+
+def is_at_entry(program: Program, table: InfoTable, pc: int) -> bool:
+    return pc in (table.address, past_checks(program, table.address))
 
 
 def arguments_at_entry(program: Program, activation: Activation, table: InfoTable) -> list[Field]:
     """Those that can be placed for certain, numbered as compiled. Floating-point ones are left out."""
-    if table.type not in FUNCTIONS or activation.sp is None:
+    if table.type not in FUNCTIONS or activation.sp is None or not activation.registers:
+        return []
+    if not is_at_entry(program, table, activation.pc):
         return []
     roles = program.runtime.machine.stg_registers
     registers = [roles[name] for name in _REGISTERS if name in roles]

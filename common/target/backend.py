@@ -91,6 +91,10 @@ class Backend(ABC):
         """The value of an expression in the debugger's language. None without a debugger."""
         return None
 
+    def c_stack_caveats(self) -> list[str]:
+        """What is missing that matters only to the frames of C code, and of running threads."""
+        return []
+
     def caveats(self) -> list[str]:
         """What is missing from the target, such as the end of a core or a library."""
         return []

@@ -53,11 +53,11 @@ class CoreFile:
         )
         if not self.registers:
             self.caveats.append("the core has no registers, so a running thread's stack may be out of date")
-        if blank := sum(map(self._has_blank_stack, self.registers.values())):
-            self.caveats.append(
-                f"the C stacks of {blank} of the OS threads are blank in this core, as gcore leaves them "
-                "with glibc 2.42 and later; attach to the process, or make the core with SIGABRT"
-            )
+
+    def c_stack_caveats(self) -> list[str]:
+        blank = sum(map(self._has_blank_stack, self.registers.values()))
+        cause = "as gcore leaves them with glibc 2.42 and later; attaching to the process shows them"
+        return [f"the C stacks of {blank} of the OS threads are blank in this core, {cause}"] if blank else []
 
     def _has_blank_stack(self, registers: dict[str, int]) -> bool:
         """Looks past the 16 KiB of spill slots that Haskell code has, which may well be blank."""

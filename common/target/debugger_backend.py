@@ -141,5 +141,8 @@ class DebuggerBackend(Backend):
     def images(self) -> list[Image]:
         return self._images
 
+    def c_stack_caveats(self) -> list[str]:
+        return self.core.c_stack_caveats() if self.core else []
+
     def caveats(self) -> list[str]:
         return self._caveats

@@ -10,7 +10,7 @@ import re
 from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..names.zencoding import decode
+from ..names.zencoding import c_title
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -48,12 +48,7 @@ class CFrame(NamedTuple):
     def title(self, process: Process) -> str:
         if not process.is_code(self.instruction) and not self.function(process):
             return f"{self.pc:#x}, which is not code"
-        name = self.name or self.function(process) or process.code_title(self.instruction)
-        # GHC names the C side of a `foreign import "wrapper"` $unit$Module$Module_name, z-encoded.
-        stub = (
-            re.fullmatch(r"\$.+\$([\w.']+)\$(?:\w+?_)?(.+)", decode(name)) if name.startswith("zd") else None
-        )
-        return f"the wrapper {stub[1]}.{stub[2]}" if stub else name
+        return c_title(self.name or self.function(process) or process.code_title(self.instruction))
 
 
 class CRun(NamedTuple):

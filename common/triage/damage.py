@@ -116,7 +116,7 @@ def findings(scene: Scene, program: Program, damage: Damage) -> Findings:
     holder_words = f"{first.field} of {describe(program, first.holder)}" if first else None
     if place.kind == "heap-block" and header is not None:
         words = f"the header of the object at {pointer:#x} is {header:#x}"
-        neighbour = _neighbour(program, pointer)
+        neighbour = overrun_into(program, pointer)
         return Findings(
             words + (neighbour.words or (f"; it is held by {holder_words}" if holder_words else "")),
             facts + neighbour.facts,
@@ -133,13 +133,14 @@ def findings(scene: Scene, program: Program, damage: Damage) -> Findings:
     )
 
 
-def _neighbour(program: Program, address: int) -> Findings:
+def overrun_into(program: Program, address: int) -> Findings:
     before = object_before(program, address)
     if before is None:
         return Findings("", [], [], [])
     closure, gap = before.closure, address - before.end
+    copy = "the old copy of " if closure.address != before.start else ""
     distance = f"{gap:,} bytes before it" if gap else "directly before it"
-    facts = [f"The last intact object, {distance}, is {describe(program, closure)}."]
+    facts = [f"The last intact object, {distance}, is {copy}{describe(program, closure)}."]
     if closure.type != ClosureType.ARR_WORDS:
         return Findings("", facts, ["Something wrote over the header, or the pointer is stale."], [])
     holders = referrers(program, closure.address) or referrers(program, before.start)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -37,7 +38,25 @@ def explain(process: Process, values: bool = False) -> Explanation:
         scene
     )
     facts = [*_signal_facts(scene), *verdict.facts, *_cost_centre_facts(scene)]
-    return Explanation(verdict._replace(facts=facts), scene)
+    verdict = verdict._replace(facts=facts)
+    if not values:
+        verdict = verdict._replace(
+            summary=_without_text(verdict.summary),
+            facts=[*map(_without_text, verdict.facts)],
+            inferences=[*map(_without_text, verdict.inferences)],
+        )
+    return Explanation(verdict, scene)
+
+
+def _without_text(sentence: str) -> str:
+    """A word that an overrun wrote may be eight bytes of a secret. Padding is not."""
+
+    def hidden(number: re.Match[str]) -> str:
+        data = bytes.fromhex(number[1])[:-1]  # The lowest byte may have had a tag or an offset applied.
+        is_text = all(32 <= byte < 127 for byte in data) and len(set(data)) > 1
+        return "<a word of text>" if is_text else number[0]
+
+    return re.sub(r"0x([0-9a-f]{16})\b", hidden, sentence)
 
 
 def _aborted_from_outside(scene: Scene) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..closure_shapes import Tail
 from ..closure_types import ClosureType
 from ..errors import InspectError
 from .objects import closure_or_none, describe, mentions, object_at
@@ -92,7 +93,8 @@ def trouble(scene: Scene, access: Access) -> Trouble:
 
 def truncation(scene: Scene, pointer: int) -> list[str]:
     """Why a pointer looks like the lower half of an address, if it does."""
-    if scene.process.machine.word_size < 8 or is_small(scene, pointer):
+    memory = scene.process.memory
+    if memory.word_size < 8 or is_small(scene, pointer) or memory.is_readable(pointer):
         return []
     low, extended = pointer % _HALF, pointer >> 31 == 2 * _HALF - 1
     originals = [
@@ -100,7 +102,7 @@ def truncation(scene: Scene, pointer: int) -> list[str]:
         for mapping in scene.process.memory.mappings
         if mapping.start >= _HALF and "r" in mapping.permissions
         if (address := mapping.start + (low - mapping.start) % _HALF) < mapping.end
-        if mapping.end - mapping.start < _MAX_RESTORED_MAPPING
+        if mapping.end - mapping.start < _MAX_RESTORED_MAPPING and _could_be_meant(scene, address)
     ]
     found = []
     if extended:
@@ -116,6 +118,13 @@ def truncation(scene: Scene, pointer: int) -> list[str]:
     return found
 
 
+def _could_be_meant(scene: Scene, address: int) -> bool:
+    """The heap starts at a multiple of 4 GiB, so any smallish number is half of some address in it."""
+    place = scene.locate(address)
+    is_buffer = place.closure is not None and place.closure.type == ClosureType.ARR_WORDS
+    return is_buffer or not place.kind.startswith(("heap", "block"))
+
+
 def data_as_pointer(scene: Scene, word: int) -> list[str]:
     """Why a word looks like data that was written over a pointer, if it does."""
     data = scene.process.machine.pack(word)
@@ -128,7 +137,7 @@ def data_as_pointer(scene: Scene, word: int) -> list[str]:
 
 
 def _overrun_arrays(scene: Scene, access: Access) -> Iterator[str]:
-    """A base in a byte array or, where the code has added the index already, an array that is at hand."""
+    """A base in an array or, where the code has added the index already, an array that is at hand."""
     program = scene.program
     if program is None or not scene.locate(access.address).kind.startswith("heap"):
         return
@@ -136,7 +145,7 @@ def _overrun_arrays(scene: Scene, access: Access) -> Iterator[str]:
         closure = closure_or_none(program, value) or closure_or_none(
             program, value - 2 * program.runtime.word_size
         )
-        if closure and closure.type == ClosureType.ARR_WORDS:
+        if closure and closure.shape.tail in (Tail.BYTES, Tail.POINTERS):
             yield (
                 f"A register points to {describe(program, closure)}; the address is at byte "
                 f"{access.address - closure.tail_address:,} of it, so an index is probably out of bounds."

@@ -215,6 +215,9 @@ class Scene:
         outer = next(filter(_is_users, names), None) or next(iter(named), None)
         inner = names[0] if names and names[0] in named else None
         unnamed = "interpreted code" if names[:1] == [_BYTECODE] else "unnamed Haskell code"
+        if not inner and names and names[0].location:
+            unnamed = f"Haskell code ({names[0].location})"
+            outer = outer if outer and _is_users(outer) else None
         titles = [_title(inner) if inner else unnamed, *([_title(outer)] if outer else [])]
         return " under ".join(dict.fromkeys(titles))
 

@@ -99,7 +99,7 @@ class Jobs:
             process.kill()
 
     def ask(self, tool: Tool, request: dict[str, Any], timeout: float | None = None) -> Answer:
-        """`request` has `command`, `options`, `colour`, and the target as the shell's options give it."""
+        """`request` has `command`, `options`, `display`, and the target as the shell's options give it."""
         if self._closed:
             raise KeyboardInterrupt
         with tempfile.TemporaryDirectory(prefix="ghc-inspect-") as scratch:
@@ -128,10 +128,13 @@ class Jobs:
         return Answer(reply["output"], reply["finding"])
 
     def _run(self, tool: Tool, request_file: str, attaches: bool, timeout: float | None) -> bytes:
+        terminal = os.dup(2)  # for progress, since the debugger's own output is collected
+        variables = {"GHC_INSPECT_REQUEST": request_file, "GHC_INSPECT_PROGRESS_FD": str(terminal)}
         try:
             process = subprocess.Popen(
                 [tool.path, *_OPTIONS[tool.kind], _PREFIXES[tool.kind] + _START],
-                env={**os.environ, "GHC_INSPECT_REQUEST": request_file, "DEBUGINFOD_URLS": ""},
+                env={**os.environ, **variables, "DEBUGINFOD_URLS": ""},
+                pass_fds=[terminal],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -140,6 +143,8 @@ class Jobs:
             )
         except OSError as error:
             raise UnsuitableError(f"it cannot be started ({error.strerror})") from error
+        finally:
+            os.close(terminal)
         if not attaches:
             self._killable.add(process)
         try:

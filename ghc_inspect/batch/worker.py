@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ghc_common.commands import dispatch
 from ghc_common.commands.table import BY_NAME
+from ghc_common.commands.text import Display
 from ghc_common.errors import InspectError
 
 from ..session import ShellSession
@@ -31,10 +32,11 @@ class _UnsuitableError(Exception):
 class _Session(ShellSession):
     def __init__(self, request: dict[str, Any], output: io.StringIO) -> None:
         super().__init__(request.get("core"), request.get("exe"), request.get("sysroot"), output)
-        self._colour: bool = request["colour"]
+        self._display = Display(*request["display"])
 
-    def wants_colour(self) -> bool:
-        return self._colour
+    @property
+    def display(self) -> Display:
+        return self._display
 
 
 def serve(request: dict[str, Any]) -> None:

@@ -9,7 +9,7 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from ghc_common.commands.dispatch import SCHEMA
-from ghc_common.commands.text import printable, render
+from ghc_common.commands.text import Display, plural, printable, render
 from ghc_common.errors import InspectError
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .outcomes import Group, Results
 
 _SOURCES_SHOWN = 5
+_PLAIN = Display(prefix="ghc-inspect")
 # GitHub Actions obeys a line that starts with `::`, and ##[...] anywhere; Azure and TeamCity, ##word[...].
 _LINE_COMMAND = re.compile(r"^((?:\s|\x1b\[[\d;]*m)*):(?=:)", re.MULTILINE)
 _INLINE_COMMAND = re.compile(r"#(?=#\w*\[)")
@@ -28,10 +29,10 @@ def defuse(text: str) -> str:
     return _INLINE_COMMAND.sub(r"\\u0023", _LINE_COMMAND.sub(r"\1\\u003a", text))
 
 
-def report_text(report: Report, options: Namespace, colour: bool = False) -> str:
+def report_text(report: Report, options: Namespace, display: Display = _PLAIN) -> str:
     from ghc_common.commands.triage.triage import text
 
-    return "\n".join(render(line, colour) for line in text(report, options))
+    return "\n".join(render(line, display) for line in text(report, options))
 
 
 def _sources(group: Group) -> str:
@@ -39,11 +40,13 @@ def _sources(group: Group) -> str:
     return printable(", ".join(group.sources[:_SOURCES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")
 
 
-def as_text(results: Results, options: Namespace, colour: bool) -> str:
+def as_text(results: Results, options: Namespace, display: Display) -> str:
     parts = [printable(results.headline)]
     for group in results.groups:
-        heading = render([(f"{len(group.sources):,} of {group.signature}", "heading")], colour)
-        parts.append(f"== {heading}: {_sources(group)}\n{report_text(group.report, options, colour)}")
+        heading = render(
+            [(f"{group.signature}, seen {plural(len(group.sources), 'time')}", "heading")], display
+        )
+        parts.append(f"== {heading}: {_sources(group)}\n{report_text(group.report, options, display)}")
     if results.unexplained:
         parts.append("\n".join(printable(f"== {o.source}: {o.error}") for o in results.unexplained))
     return "\n\n".join(parts) + "\n"
@@ -64,9 +67,9 @@ def as_junit(results: Results, options: Namespace) -> str:
     """A test case for each signature, so that a CI server follows one cause from run to run."""
     from xml.etree import ElementTree
 
-    subject = printable(results.subject)
+    subject, lead = printable(results.subject), "Timed out. " if results.timed_out else ""
     cases = [
-        (g.signature, "failure", g.report["verdict"]["kind"], g.report["verdict"]["summary"], body)
+        (g.signature, "failure", g.report["verdict"]["kind"], lead + g.report["verdict"]["summary"], body)
         for g in results.groups
         for body in [f"{_sources(g)}\n\n{report_text(g.report, options)}"]
     ]

@@ -7,9 +7,10 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ghc_common.commands.text import plural, printable
+from ghc_common.commands.text import Display, plural, printable
 from ghc_common.errors import InspectError
 
+from ..bare_files import looks_like_a_core
 from ..batch.job import NO_DEBUGGER, Answer, Jobs, Tool, UnsuitableError, choose_tools
 from . import formats
 from .outcomes import Outcome, Results
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from ..session import ShellSession
 
 _DEBUGGER_TIMEOUT = 600
-_CORE_TYPES = (b"\4\0", b"\0\4")  # ET_CORE, in either byte order
-_COMPRESSED = (".zst", ".xz", ".gz")
 
 
 def ask_core(jobs: Jobs, tools: list[Tool], request: dict[str, Any]) -> tuple[Answer, list[str]]:
@@ -38,7 +37,12 @@ def ask_core(jobs: Jobs, tools: list[Tool], request: dict[str, Any]) -> tuple[An
 def triage_core(
     jobs: Jobs, tools: list[Tool], source: str, options: Namespace, **target: str | None
 ) -> Outcome:
-    request = {"command": "triage", "options": {**vars(options), "json": True}, "colour": False, **target}
+    request = {
+        "command": "triage",
+        "options": {**vars(options), "json": True},
+        "display": Display(),
+        **target,
+    }
     try:
         answer, reasons = ask_core(jobs, tools, request)
     except InspectError as error:
@@ -52,7 +56,9 @@ def main(options: Namespace, session: ShellSession, request: dict[str, Any]) -> 
     formats.prepare_files(options.junit, options.markdown)
     if options.core and os.path.isdir(options.core):
         results = _triage_folder(options)
-        text = formats.as_json(results) if options.json else formats.as_text(results, options, session.colour)
+        text = (
+            formats.as_json(results) if options.json else formats.as_text(results, options, session.display)
+        )
         session.write(formats.defuse(formats.write_reports(results, options) or text))
         if results.outcomes and not results.groups:
             raise InspectError(f"none of the cores in {options.core} could be read")
@@ -63,7 +69,7 @@ def main(options: Namespace, session: ShellSession, request: dict[str, Any]) -> 
     report = json.loads(_ask_one(options, {**request, "options": {**vars(options), "json": True}}).output)
     source = os.path.basename(options.core) if options.core else f"process {options.pid}"
     results = Results(source, report["verdict"]["summary"], [Outcome(source, report)])
-    text = json.dumps(report) if options.json else formats.report_text(report, options, session.colour)
+    text = json.dumps(report) if options.json else formats.report_text(report, options, session.display)
     session.write(formats.defuse(formats.write_reports(results, options) or text + "\n"))
     return 0
 
@@ -93,25 +99,9 @@ def _triage_folder(options: Namespace) -> Results:
 
     workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     with ThreadPoolExecutor(workers) as pool, Jobs() as jobs:
-        outcomes = list(pool.map(triage, filter(_looks_like_a_core, paths)))
+        outcomes = list(pool.map(triage, filter(looks_like_a_core, paths)))
     results = Results(os.path.basename(os.path.abspath(folder)), "", outcomes)
     headline = f"{plural(len(outcomes), 'core')} in {folder}"
     return results._replace(
         headline=f"{headline}, {plural(len(results.groups), 'signature')}" if outcomes else headline
     )
-
-
-def _looks_like_a_core(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    name = os.path.basename(path)
-    named = "core" in name.replace("-", ".").replace("_", ".").split(".")
-    try:
-        with open(path, "rb") as file:
-            head = file.read(18)
-    except OSError:
-        return named
-    if head.startswith(b"\x7fELF") and len(head) == 18:
-        return head[16:] in _CORE_TYPES
-    # An empty one, cut off by a limit or a full disk, deserves a mention too.
-    return named and (not head or name.endswith((*_COMPRESSED, ".lz4")))

@@ -25,6 +25,7 @@ def census_json(program: Program, by: str, limit: int) -> Report:
     rows = census(program, by)
     return {
         "by": by,
+        "has_sites": len(program.ipe) > 0,
         "total_count": sum(row.objects for row in rows),
         "total_bytes": sum(row.bytes for row in rows),
         "row_count": len(rows),
@@ -47,4 +48,6 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     yield from rest_text(len(rows), report["row_count"], "row")
     if report["by"] == "site" and not any(row["location"] for row in report["rows"]):
         yield [("For locations, build with -finfo-table-map -fdistinct-constructor-tables.", "note")]
+    if report["by"] == "constructor" and report["has_sites"]:
+        yield [("--by site shows the lines that allocated them.", "note")]
     yield from limits_text(report)

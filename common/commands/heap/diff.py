@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...program import Program
     from ..session import Session
     from ..text import Line, Report
 
@@ -43,10 +45,19 @@ def run(session: Session, options: Namespace) -> Report:
         "rows": shown,
         "skipped": limits[0]["skipped"] + limits[1]["skipped"],
         "caveats": [
+            *_other_build(earlier, later),
             *(f"in the earlier core, {caveat}" for caveat in (*earlier.caveats(), *limits[0]["caveats"])),
             *limits[1]["caveats"],
         ],
     }
+
+
+def _other_build(earlier: Program, later: Program) -> list[str]:
+    """Comparing a build with its fix is useful, but names and lines may no longer mean the same."""
+    before, after = (program.runtime.images.all[0] for program in (earlier, later))
+    if [s.end - s.start for s in before.segments] == [s.end - s.start for s in after.segments]:
+        return []
+    return [f"the earlier core is of another program or build, {os.path.basename(before.path)}"]
 
 
 def _change(before: tuple[int, ...], after: tuple[int, ...]) -> Report:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ..text import Line, Report
 
 COMMENT = "// "
+WRAP = False
 
 
 def run(session: Session, options: Namespace) -> Report:

@@ -37,7 +37,8 @@ def run(session: Session, options: Namespace) -> Report:
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     found = ", ".join(f"{count:,} {kind.replace('_', ' ')}" for kind, count in report["counts"].items())
-    yield f"{plural(report['objects'], 'live object')}: {found or 'no damage found'}"
+    if report["objects"] or found:
+        yield f"{plural(report['objects'], 'live object')}: {found or 'no damage found'}"
     for problem in report["problems"]:
         place: list[Span] = [" at ", (problem["holder"], "address")] if problem["holder"] else []
         place += ["  ", (problem["holder_location"], "location")] if problem["holder_location"] else []

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from ..session import Session
     from ..text import Line, Report
 
+WRAP = False
+
 _MAX_CHARACTERS = 50_000_000
 _FIELD_DEPTH = 2
 _BYTES_PER_ROW = 16

@@ -38,8 +38,9 @@ def run(session: Session, options: Namespace) -> Report:
             {"thread": thread_json(caller), **stack_json(program, program.backtrace(caller), view)}
         )
         caller = program.threads.caller_of(caller)
+    caveats = program.backend.c_stack_caveats() if program.threads.is_executing(backtrace.thread) else []
     hints = _hints(program, report["frames"])
-    return {**report, "callers": callers, "hints": hints}
+    return {**report, "callers": callers, "hints": hints, "caveats": caveats}
 
 
 def _from_sp(program: Program, sp: int) -> Backtrace:

@@ -42,7 +42,8 @@ def run(session: Session, options: Namespace) -> Report:
         entries += [_thread_json(program, threads.of_record(record), shared) for record in listed]
         summaries.append({"count": len(records), "threads": [record[ID] for record in listed]})
     entries.sort(key=lambda entry: entry["id"])
-    return {"threads": entries, "groups": summaries, "problems": threads.problems}
+    caveats = program.backend.c_stack_caveats()
+    return {"threads": entries, "groups": summaries, "problems": threads.problems, "caveats": caveats}
 
 
 def _shared_json(program: Program, thread: Thread, count: int, options: Namespace) -> Report:

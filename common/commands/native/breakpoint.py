@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from ...native.break_sites import break_sites
@@ -16,7 +17,12 @@ if TYPE_CHECKING:
 
 def run(session: DebuggerSession, options: Namespace) -> Report:
     program = session.program
+    sites = break_sites(program, options.location)
+    line, caveats = re.search(r":(\d+)", options.location), []
+    if line and not any(f":{line[1]}:" in (site.location or "") for site in sites):
+        caveats.append(f"no code starts on line {line[1]}, so this is the code around it")
     return {
+        "caveats": caveats,
         "breakpoints": [
             {
                 "number": session.set_breakpoint(site.address),
@@ -24,8 +30,8 @@ def run(session: DebuggerSession, options: Namespace) -> Report:
                 "description": site.description,
                 "location": site.location,
             }
-            for site in break_sites(program, options.location)
-        ]
+            for site in sites
+        ],
     }
 
 

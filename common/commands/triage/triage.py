@@ -11,7 +11,7 @@ from ...layouts import format_version
 from ...triage.explain import explain
 from ...triage.process import Process
 from ..backtraces import stack_lines, thread_heading
-from ..text import indented
+from ..text import indented, spans
 from .joined_stacks import JoinedStacks
 
 if TYPE_CHECKING:
@@ -65,6 +65,7 @@ def run(session: Session, options: Namespace) -> Report:
             *caveats,
             *(explanation.scene.problems if explanation.scene else ()),
             *joined.caveats,
+            *process.backend.c_stack_caveats(),
         ]
         if options.values or sum(1 for _ in text(report, options)) <= _MAX_LINES - _NOTE_LINES:
             break
@@ -100,17 +101,17 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
                 )
             ]
         yield from indented(_stack_lines(stack))
-    yield from _listed("Next steps", report["next_steps"])
+    yield from _listed("Next steps", [[(step, "advice")] for step in report["next_steps"]])
     yield ""
     built = f", GHC {program['ghc']} ({program['way']})" if program["ghc"] else ""
     yield [("Signature: ", "heading"), report["signature"], (f"  {program['executable']}{built}", "note")]
 
 
-def _listed(heading: str, items: list[str]) -> Iterator[Line]:
+def _listed(heading: str, items: list[Line]) -> Iterator[Line]:
     if items:
         yield ""
         yield [(heading, "heading")]
-        yield from (f"  - {item}" for item in items[:_MAX_ITEMS])
+        yield from (["  - ", *spans(item)] for item in items[:_MAX_ITEMS])
         if len(items) > _MAX_ITEMS:
             yield [(f"  ... {len(items) - _MAX_ITEMS:,} more; --json has them", "note")]
 

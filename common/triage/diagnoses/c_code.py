@@ -55,7 +55,7 @@ def stack_overflow(scene: Scene) -> Verdict | None:
     facts = [f"The stack pointer, {sp:#x}, is at or past the stack's end, with {used // 1024:,} KiB in use."]
     steps = ["If the depth is right, raise `ulimit -s`. +RTS -K limits only Haskell's stacks."]
     if len(scene.threads) > _RECURSION:
-        callers = Counter(scene.function_name(run.frames[-1]) for run in scene.runs[1:-1] if run.frames)
+        callers = Counter(run.frames[-1].title(process) for run in scene.runs[1:-1] if run.frames)
         name = callers.most_common(1)[0][0] if callers else ""
         return Verdict(
             "c-stack-overflow",
@@ -64,7 +64,7 @@ def stack_overflow(scene: Scene) -> Verdict | None:
             facts,
             ["Each callback takes over 16 KiB of C stack, however little its own code needs."],
             ["Turn the recursion through C into a loop.", *steps],
-            signature=[name, *scene.haskell_signature(scene.threads[-1])],
+            signature=[name.partition("+0x")[0], *scene.haskell_signature(scene.threads[-1])],
         )
     cycle = _recursion(scene, frames)
     names = " and ".join(sorted({frame.title(process) for frame in cycle}))
@@ -109,11 +109,20 @@ def _is_running_finalizers(scene: Scene) -> bool:
 def finalizer(scene: Scene) -> Verdict | None:
     if not _is_running_finalizers(scene):
         return None
+    if not scene.process.is_code(scene.pc):
+        return Verdict(
+            "c-finalizer",
+            f"A C finalizer was called at {scene.pc:#x}, which is not code.",
+            inferences=["Its FunPtr is wrong, as it is when the foreign import lacks `&` before the name."],
+            next_steps=["Look at the newForeignPtr that attaches it."],
+            signature=["not code", *scene.haskell_signature()],
+        )
     runner = scene.frame_in("run(?:C|AllC|Some)Finalizers")
     inside = scene.c_frames[: scene.c_frames.index(runner)] if runner else []
     frame = inside[-1] if inside else scene.culprit
-    # A finalizer such as `free` may leave no frame of its own.
-    title = f"The C finalizer {scene.c_title(frame)}" if frame and frame is not runner else "A C finalizer"
+    # A finalizer such as `free` may leave no frame of its own, and a nameless frame may be the runtime's.
+    is_known = frame and frame is not runner and (runner or scene.function_name(frame))
+    title = f"The C finalizer {scene.c_title(frame)}" if frame and is_known else "A C finalizer"
     if frame and scene.process.in_system_library(frame.pc):
         title = "A finalizer from the C library, such as free,"
     message = libc_message(scene)
@@ -129,7 +138,7 @@ def finalizer(scene: Scene) -> Verdict | None:
         [
             "Its pointer is probably bad: released already, by hand or with its owner, or never its own.",
             *(found.inferences if found else []),
-            *(inferences if scene.threads else []),
+            *(inferences if scene.threads and scene.threads[0].in_foreign_call else []),
         ],
         ["Look at the newForeignPtr that attaches it. To release early, call finalizeForeignPtr.", _SANITIZE],
         signature=[scene.c_signature(frame), found.kind if found else scene.fault.signal],

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from ...storage.blocks import Blocks
@@ -18,6 +19,7 @@ _COERCE = "Look for unsafeCoerce, addrToAny# or a foreign import that gives a va
 _VERIFY = "Run `ghc heap verify`, which looks for other damage."
 _LARGEST_FIELD_OFFSET = 512
 _INFO_TABLE_REACH = 64
+_ENTER = re.compile(rb"[\x48\x49]\x8b[\x00-\x07]\x24?\xff\xe0")  # load a header into rax, and jump there
 
 
 def bad_closure(scene: Scene) -> Verdict | None:
@@ -73,6 +75,8 @@ def _supposed_closure(scene: Scene, program: Program, access: Access) -> int | N
             return access.pointer
         damage = find_damage(scene, program)
         return damage.pointer if damage and program.shared(Blocks).at(damage.pointer) else None
+    if scene.process.is_x86_64 and _ENTER.match(scene.process.bytes_at(scene.pc, 8)):
+        return access.pointer
     # A field is read at an offset that cancels the pointer's tag, which no access through a Ptr does.
     offset = access.address - access.pointer
     if access.pointer & mask and not access.address & mask and -word < offset < _LARGEST_FIELD_OFFSET:

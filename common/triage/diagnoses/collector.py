@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import InspectError
 from ...storage.blocks import Blocks
-from ..damage import Findings, find_damage, findings
+from ..damage import Findings, find_damage, findings, overrun_into
 from ..verdict import Verdict
 from .aborts import message_facts
 
@@ -30,6 +30,7 @@ _WALKERS = (
 _DAMAGE_MESSAGES = re.compile(r"(?i)strange|weird|invalid|unknown object|evacuate|not WEAK|check|assert")
 _MAX_VERIFIED_BYTES = 1 << 30
 _SHOWN_PROBLEMS = 3
+_NEIGHBOUR = "The byte array before that object may have been overrun."
 _STEPS = (
     "Rebuild with -fcheck-prim-bounds; review unsafe writes, unsafeCoerce and pointers that C code keeps.",
     "Link with -debug and run with +RTS -DS -A64k, which checks the heap often and stops nearer the cause.",
@@ -73,13 +74,14 @@ def _verified(program: Program) -> Findings:
         return Findings("", [], ["The heap is too large to check unasked; `ghc heap verify` does it."], [])
     from ...heap.verify import verify
 
-    problems = verify(program, limit=_SHOWN_PROBLEMS).problems
-    if not problems:
-        return Findings("", [], [], [])
-    first = problems[0]
-    return Findings(
-        first.message.rstrip("."),
-        [f"A check of the whole heap found: {problem.message.rstrip('.')}." for problem in problems],
-        [],
-        [first.kind, first.holder_name],
-    )
+    verdict = verify(program, limit=_SHOWN_PROBLEMS)
+    if not verdict.problems:
+        return Findings(
+            "", [f"The check of the heap is incomplete: {why}." for why in verdict.unchecked], [], []
+        )
+    first = verdict.problems[0]
+    facts = [f"A check of the whole heap found that {problem.sentence}." for problem in verdict.problems]
+    overrun = overrun_into(program, first.holder) if first.holder else Findings("", [], [], [])
+    if not overrun.words:
+        return Findings(first.sentence, facts, [], [first.kind, first.holder_name])
+    return Findings(first.sentence, facts + overrun.facts, [_NEIGHBOUR], overrun.signature)
