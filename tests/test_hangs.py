@@ -68,6 +68,32 @@ def test_summary_has_the_lines(scenario, marks):
     assert all(hang_cases.marked_line(mark) in summary for mark in marks)
 
 
+@pytest.mark.parametrize(
+    ("scenario", "words"),
+    [
+        ("watchdog", "unless one throws it an exception"),
+        ("reentry", "has called back into Haskell"),
+        ("computing", "is computing in a foreign call to crunch"),
+    ],
+)
+def test_summary_says_what_sets_a_case_apart(scenario, words):
+    assert words in explain_hang(opened(hang_cases.core(scenario))).summary
+
+
+@pytest.mark.parametrize(
+    ("scenario", "kind"), [("spin", "non-allocating-loop"), ("unsafe-call", "unsafe-call")]
+)
+def test_a_stripped_program_shows_a_capability_that_is_kept(scenario, kind):
+    verdict = explain_hang(opened(hang_cases.core(scenario, threaded=False, flags=["-optl-s"])))
+    assert (verdict.kind, verdict.summary.split()[0]) == (kind, "Apparently")
+
+
+def test_signatures_differ_between_hangs():
+    verdicts = [explain_hang(opened(hang_cases.core(scenario))) for scenario in SCENARIOS]
+    stuck = [(each.kind, *each.signature) for each in verdicts if each.kind not in ("idle", "busy")]
+    assert len(set(stuck)) == len(stuck)
+
+
 @pytest.mark.parametrize("scenario", ["unsafe-call", "safe-call"])
 def test_summary_names_the_c_function(scenario):
     assert "call to park" in explain_hang(opened(hang_cases.core(scenario, threaded=False))).summary

@@ -153,10 +153,14 @@ def test_strings_are_shown_only_on_request():
     report, text = triage(core)
     assert "secret" not in text + json.dumps(report)
     assert '"secret-2"' in triage(core, "--values")[1]
+    overrun = crash_cases.core("assorted/text-overrun")
+    assert "2d327265746e75" not in json.dumps(triage(overrun)[0])
+    assert "hunter2-" in triage(overrun, "--values")[1]
 
 
 def test_signatures_differ_between_causes():
     same = {"handler": "null-read", "overrun-unasked": "overrun", "small-tagged": "small-integer"}
+    same["text-overrun"] = "overrun"
     for variant, original in same.items():
         assert (
             triaged(f"assorted/{variant}")[0]["signature"] == triaged(f"assorted/{original}")[0]["signature"]

@@ -31,9 +31,9 @@ class Session(ABC):
     def wants_colour(self) -> bool:
         """Whether output goes to a terminal, and the front-end's settings allow colour."""
 
-    @abstractmethod
     def terminal_width(self) -> int | None:
         """None unless output goes to a terminal."""
+        return None
 
     @property
     def display(self) -> Display:

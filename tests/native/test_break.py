@@ -100,3 +100,15 @@ def test_completion_and_mistakes():
         ]:
             assert message in gdb.run(f"break {location}").error
         assert "No breakpoints" in gdb.execute("info breakpoints").text
+
+
+def test_a_pause_at_a_breakpoint_does_not_repeat_it():
+    """Meanwhile the runtime's timer zeroes the heap limit, which fails a check and starts the code again."""
+    with unstarted("gdb") as gdb:
+        gdb.json("break Main.outer")
+        gdb.execute("run")
+        gdb.python("import ghc_gdb; runtime = ghc_gdb.program().runtime")
+        gdb.python("limit = runtime.capabilities[0] + runtime.layout.offset('Capability.r.rHpLim')")
+        gdb.python("gdb.selected_inferior().write_memory(limit, bytes(8))")
+        assert gdb.execute("set $r15 = $rbp").ok  # and the stack has no room either
+        assert "exited normally" in gdb.execute("continue").text

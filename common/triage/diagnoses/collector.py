@@ -76,9 +76,7 @@ def _verified(program: Program) -> Findings:
 
     verdict = verify(program, limit=_SHOWN_PROBLEMS)
     if not verdict.problems:
-        return Findings(
-            "", [f"The check of the heap is incomplete: {why}." for why in verdict.unchecked], [], []
-        )
+        return Findings("", [], [f"The heap's check is incomplete: {why}." for why in verdict.unchecked], [])
     first = verdict.problems[0]
     facts = [f"A check of the whole heap found that {problem.sentence}." for problem in verdict.problems]
     overrun = overrun_into(program, first.holder) if first.holder else Findings("", [], [], [])

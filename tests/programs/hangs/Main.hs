@@ -22,6 +22,8 @@ import Unsafe.Coerce (unsafeCoerce)
 foreign import ccall safe "park" parkSafely :: IO ()
 foreign import ccall unsafe "park" parkUnsafely :: IO ()
 foreign import ccall safe "call_back" callBack :: FunPtr (IO ()) -> IO ()
+foreign import ccall unsafe "call_back" callBackUnsafely :: FunPtr (IO ()) -> IO ()
+foreign import ccall safe "crunch" crunch :: IO ()
 foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
 foreign import ccall unsafe "parked" parked :: IO CInt
 foreign import ccall unsafe "announce_soon" announceSoon :: IO ()
@@ -213,6 +215,14 @@ forgotten = do
   report >> announceSoon
   takeMVar answer >> done -- @main
 
+-- Nothing can fill main's MVar, but another thread is going to interrupt it.
+watchdog :: IO ()
+watchdog = do
+  me <- myThreadId
+  _ <- spawn "watchdog" (threadDelay 1000000000 >> killThread me)
+  settle >> announceSoon
+  newEmptyMVar >>= takeMVar >>= \() -> done
+
 -- Healthy: workers wait for requests, main waits for a signal, and two actors wait for a first message.
 server :: IO ()
 server = do
@@ -296,11 +306,14 @@ main = do
     ["killers"] -> killers
     ["knot"] -> knot (length arguments)
     ["forgotten"] -> forgotten
+    ["watchdog"] -> watchdog
     ["server"] -> server
     ["actors"] -> actors
     ["spin"] -> hog "spinner" (print (spin (length arguments)))
     ["unsafe-call"] -> hog "caller" parkUnsafely
     ["safe-call"] -> hog "caller" parkSafely
+    ["reentry"] -> wrap done >>= hog "caller" . callBackUnsafely
+    ["computing"] -> spawn "cruncher" crunch >> announceSoon >> rest
     ["busy"] -> hog "churner" churn
     ["crowd", kind, count] -> crowd kind (read count)
     _ -> fail "unknown scenario"

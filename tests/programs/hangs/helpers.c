@@ -12,6 +12,10 @@ void park(void) {
     for (;;) pause();
 }
 
+void crunch(void) {
+    for (;;) has_parked++;
+}
+
 void call_back(void (*action)(void)) { action(); }
 
 /* For programs whose Haskell side can no longer print. The runtime's timer ticks meanwhile. */

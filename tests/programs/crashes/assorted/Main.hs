@@ -175,6 +175,12 @@ crash mode n = case mode of
   "thread-overflow" -> runDeepWorker
   "stable-name" -> case forge 0xdead0000 of Cell value -> makeStableName value >>= print . hashStableName
   "lost-table" -> loseTable >> collect
+  "null-finalizer" -> newForeignPtr nullFunPtr nullPtr >>= finalizeForeignPtr
+  "text-overrun" -> do
+    [bytes, next] <- mapM newBytes [16, 16]
+    writeSlot bytes 2 0x2d327265746e7568 -- "hunter2-"
+    collect
+    mapM_ (\b -> writeSlot b 0 0) [bytes, next]
   "halt" -> halt
   "raise" -> raiseSignal sigSEGV
   "handler" -> installHandler' >> readSensor nullPtr

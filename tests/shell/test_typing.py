@@ -1,0 +1,44 @@
+"""What people type, and what a narrow terminal shows."""
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ghc_common.commands.text import Display, render
+from tests import crash_cases
+from tests.support import cli
+
+words = st.lists(st.text("ab:.-0", min_size=1, max_size=30), min_size=1, max_size=40)
+
+
+@given(words, st.integers(40, 120), st.integers(0, 4))
+def test_wrapping_breaks_only_at_spaces(words, width, indent):
+    line = [" " * indent, *((f"{word} ", "location") for word in words)]
+    rows = render(line, Display(width=width)).split("\n")
+    assert " ".join(rows).split() == words
+    assert max(map(len, rows)) <= width
+    assert all(row.startswith(" " * (indent + 1)) for row in rows[1:])
+
+
+def test_files_may_be_given_as_to_gdb():
+    core = crash_cases.core("ffi_unsafe_null")
+    expected = cli("stack", "-n", 2, "--core", core.path).text
+    for files in ([core.path], [core.exe, core.path], [core.path, core.exe]):
+        assert cli("stack", *files, "-n", 2).text == expected
+    assert "function Main.fingerprint" in cli("closure", "fingerprint", core.path).text
+
+
+def test_a_diff_says_when_the_builds_differ():
+    core, other = (crash_cases.core(name).path for name in ("ffi_unsafe_null", "coerce_apply"))
+    assert "another program or build" in cli("heap", "diff", other, core).text
+    assert "another program or build" not in cli("heap", "diff", core, core).text
+
+
+def test_mistakes_get_the_next_step():
+    core = crash_cases.core("ffi_unsafe_null").path
+    for arguments, advice in [
+        (["heap", "--core", core], "census, retainers"),
+        (["uninstall"], "setup --uninstall"),
+        (["closure", "Main.mainn", core], "did you mean Main.main?"),
+        (["stack", "--thread", 99, core], "`ghc-inspect threads`"),
+    ]:
+        assert advice in cli(*arguments).error
