@@ -26,6 +26,8 @@ In gdb and lldb, type `ghc COMMAND`; `ghc-stack` is short for `ghc stack`. In a 
 `ghc-inspect COMMAND` and say what to inspect:"""
 
 _CONVENTIONS = """\
+A core and its program may also be given bare, as to gdb: `ghc-inspect triage ./program core`.
+
 `--pid` stops the process while the answer is worked out, and then lets it carry on, also after an error or
 Ctrl-C. With `--core`, only `triage` starts a debugger unless you name one.
 

@@ -14,7 +14,7 @@ from ..commands.text import plural, printable
 from ..errors import DamageError, InspectError
 from ..names.frames import describe_frame
 from ..program import Backtrace
-from ..stacks.arguments import arguments_at_entry
+from ..stacks.arguments import arguments_at_entry, is_at_entry
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -98,7 +98,9 @@ class Segment:
             backtrace = Backtrace(self.thread, self.activation, self._newest)
             running = stack_json(self.program, backtrace, StackView(frames=1, fold=False))["frames"][0]
             # A debugger shows one line, which would pass for the very place.
-            span = _SPAN.search(running["location"] or "") if "arguments" not in running else None
+            table = self.program.names.table_before(self.activation.pc)
+            is_exact = table and is_at_entry(self.program, table, self.activation.pc)
+            span = None if is_exact else _SPAN.search(running["location"] or "")
             lines = f" [in lines {span[1]}-{span[2]}]" if span else ""
             return caption_at(running["description"] + lines, running["location"])
         if number == self._gap and (omitted := self._omitted(number)):

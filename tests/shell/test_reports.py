@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from ghc_common.commands.text import Display
 from ghc_inspect.ci import formats
 from ghc_inspect.ci.outcomes import Outcome, Results
 from tests.support import REPO, cli, make_core, run_json, validate
@@ -130,7 +131,7 @@ def test_any_text_stays_text_in_every_format(report, text):
     }
     results = Results(text, text, [Outcome(text, changed), Outcome(text, None, text)])
     options = Namespace(values=False, json=False)
-    plain, data = formats.as_text(results, options, False), formats.as_json(results)
+    plain, data = formats.as_text(results, options, Display()), formats.as_json(results)
     junit, markdown = formats.as_junit(results, options), formats.as_markdown(results, options)
     for form in (plain, data, junit, markdown):
         assert_harmless_in_a_log(formats.defuse(form))

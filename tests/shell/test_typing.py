@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from ghc_common.commands.text import Display, render
 from tests import crash_cases
-from tests.support import cli
+from tests.native.program import executable
+from tests.support import cli, make_core
 
 words = st.lists(st.text("ab:.-0", min_size=1, max_size=30), min_size=1, max_size=40)
 
@@ -24,7 +25,10 @@ def test_files_may_be_given_as_to_gdb():
     expected = cli("stack", "-n", 2, "--core", core.path).text
     for files in ([core.path], [core.exe, core.path], [core.path, core.exe]):
         assert cli("stack", *files, "-n", 2).text == expected
-    assert "function Main.fingerprint" in cli("closure", "fingerprint", core.path).text
+    assert (
+        "function Main.area"
+        in cli("closure", "area", make_core(executable(), ["3"], env={"CRASH": "1"}).path).text
+    )
 
 
 def test_a_diff_says_when_the_builds_differ():

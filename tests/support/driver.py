@@ -1,5 +1,6 @@
 """Runs inside gdb or lldb, and carries out the requests that a Session sends over a socket."""
 
+import io
 import json
 import os
 import socket
@@ -26,13 +27,22 @@ def captured(descriptor, flush, reply, key):
             reply[key] = file.read().decode(errors="replace") + reply[key]
 
 
+@contextmanager
+def printed(reply):
+    """lldb reports stops from another thread at any moment, so there only Python's own output is taken."""
+    with redirect_stdout(io.StringIO()) as text:
+        yield
+    reply["output"] = text.getvalue() + reply["output"]
+
+
 def serve(execute, flush, names):
     channel = socket.socket(fileno=int(os.environ["GHC_INSPECT_TEST_CHANNEL"]))
     channel.set_inheritable(False)
     for line in channel.makefile():
         request = json.loads(line)
         reply = {"ok": False, "output": "", "error": ""}
-        with captured(1, flush, reply, "output"), captured(2, flush, reply, "error"):
+        output = printed(reply) if "lldb" in names else captured(1, flush, reply, "output")
+        with output, captured(2, flush, reply, "error"):
             try:
                 if "python" in request:
                     exec(request["python"], names)
@@ -94,10 +104,8 @@ def __lldb_init_module(debugger, _):
             raise RuntimeError(error.GetCString())
 
     debugger.SetAsync(False)
-    # lldb reports stops from another thread, at any moment; keep that out of the commands' output.
-    debugger.SetOutputFileHandle(os.fdopen(os.dup(1), "w"), True)
     names = {"__name__": "__main__", "lldb": lldb, "debugger": debugger, "launch": launch}
-    with redirect_stdout(sys.__stdout__), redirect_stderr(sys.__stderr__):
+    with redirect_stderr(sys.__stderr__):
         serve(execute, flush, names)
 
 
