@@ -22,10 +22,9 @@ from .timing import Cost, Process, in_debugger, measure, plain_backtrace, produc
 
 # Below this, a ratio between interfaces measures the noise in the debuggers' own start.
 NOTICEABLE_SECONDS = 0.15
-NEEDS_OWN_PROGRAM = ("ccs", "symbol", "address")  # a profiled build; objects loaded at run time
 
 
-def command_lines(core: Core, scratch: Path, interface: str) -> Iterator[tuple[str, str]]:
+def command_lines(core: Core, scratch: Path, interface: str, only: str) -> Iterator[tuple[str, str]]:
     # A live process has addresses of its own, so every interface names the same static closure.
     value = "Main.main"
     top = json.loads(cli("stack", "--json", "--core", core.path).text)["thread"]["address"]
@@ -37,13 +36,17 @@ def command_lines(core: Core, scratch: Path, interface: str) -> Iterator[tuple[s
         "block": top,
         "block-chain": top,
         "break": "Main.main",
-        "heap retainers": "Just",
-        "heap graph": top,
+        "heap retainers": "I#",
+        "heap graph": "GHC.Internal.TopHandler.flushStdHandles",  # The runtime keeps this one alive.
+        "symbol": value,
+        "address": value,
         "heap diff": shlex.quote(str(core.path)),
         "heap report": f"-o {scratch / 'report.html'}",
     }
     for command in COMMANDS:
-        if command.name not in NEEDS_OWN_PROGRAM and (command.in_shell or interface != "cli"):
+        # `ccs` needs a profiled program, and `core` is the debugger's own loading.
+        wanted = only in command.name if only else command.name not in ("ccs", "core")
+        if wanted and (command.in_shell or interface != "cli"):
             yield command.name, f"{command.name} {arguments.get(command.name, '')}".strip()
 
 
@@ -53,11 +56,13 @@ def at_stop(interface: str, core: Core, command: str | None) -> Process:
     if not live:
         return product(kind, core, command) if command else in_debugger(kind, core, load=False)
     tool, program = debugger(kind), [core.exe, *core.live.args]
+    start = [tool.load, "run"] if command else ["run"]
     if kind == "gdb":
-        script = [word for line in (tool.load, "run", *commands) for word in ("-ex", line)]
+        script = [word for line in (*start, *commands) for word in ("-ex", line)]
         return Process([*tool.argv, *script, "--args", *program], tool.env)
     after_crash = [word for line in (*commands, "kill", "quit") for word in ("-k", line)]
-    return Process([*tool.argv, "-o", tool.load, "-o", "run", *after_crash, "--", *program], tool.env)
+    script = [word for line in start for word in ("-o", line)]
+    return Process([*tool.argv, *script, *after_crash, "--", *program], tool.env)
 
 
 def table(core: Core, runs: int, only: str) -> None:
@@ -66,10 +71,10 @@ def table(core: Core, runs: int, only: str) -> None:
         for interface in INTERFACES:
             base = 0 if interface == "cli" else measure(at_stop(interface, core, None), runs, (0, 1)).cpu
             print(f"{interface} alone: {base:.2f} s", end="; ", flush=True)
-            for name, line in command_lines(core, Path(scratch), interface):
-                if only in name:
-                    cost = measure(at_stop(interface, core, line), runs)
-                    costs.setdefault(name, {})[interface] = cost._replace(cpu=max(cost.cpu - base, 0))
+            for name, line in command_lines(core, Path(scratch), interface, only):
+                cost = measure(at_stop(interface, core, line), runs)
+                print(".", end="", flush=True)
+                costs.setdefault(name, {})[interface] = cost._replace(cpu=max(cost.cpu - base, 0))
     print(f"\n{'':<20}", *(f"{interface:>9}" for interface in INTERFACES), "  spread   peak  goal: 3x")
     for name, row in costs.items():
         times = [cost.cpu for cost in row.values()]
@@ -119,6 +124,9 @@ def main() -> None:
         if name in options.parts:
             print(f"\nThe {name} program")
             table(core, runs, options.only)
+    if "small" in options.parts and not options.only:
+        print("\nA small profiled program")
+        table(crash_cases.core("retainer_profile"), 3, "ccs")
 
 
 if __name__ == "__main__":

@@ -25,10 +25,8 @@ def test_files_may_be_given_as_to_gdb():
     expected = cli("stack", "-n", 2, "--core", core.path).text
     for files in ([core.path], [core.exe, core.path], [core.path, core.exe]):
         assert cli("stack", *files, "-n", 2).text == expected
-    assert (
-        "function Main.area"
-        in cli("closure", "area", make_core(executable(), ["3"], env={"CRASH": "1"}).path).text
-    )
+    other = make_core(executable(), ["3"], env={"CRASH": "1"})
+    assert "function Main.area" in cli("closure", "area", other.path).text
 
 
 def test_a_diff_says_when_the_builds_differ():
