@@ -93,7 +93,8 @@ def _byte_arrays(graph: Graph) -> _Copies:
 def _named(graph: Graph, constructor: str) -> Array:
     """By node: whether it is one of the constructors of lists and characters."""
     labels, names = graph.program.shared(Labels), {f"{module}.{constructor}" for module in _LIST_MODULES}
-    wanted = graph.kinds.among(CONSTRUCTORS)
+    is_leaf = graph.kinds.count[: len(graph.kinds)] == 0  # Only these matter among static closures.
+    wanted = graph.kinds.among(CONSTRUCTORS) & (graph.live_kinds | is_leaf)
     wanted[wanted] = [labels.constructor(kind) in names for kind in np.flatnonzero(wanted).tolist()]
     return lookup(wanted, graph.kind)
 

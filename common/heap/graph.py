@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -110,30 +111,35 @@ class Graph:
 
     def _add_statics(self, scan: Scan) -> None:
         """Decode each closure outside the heap that something points to, and so on from those."""
-        kinds, memory, word = self.kinds, self.program.memory, self.space.word
-        self._static_nodes: dict[int, int] = {}
+        kinds, space = self.kinds, self.space
+        is_static, found = np.isin(np.arange(256), list(_STATIC_TYPES)), Column(np.uint64)
         done = 0
         while done < len(scan.outside):
-            pointers: list[int] = []
-            found, degrees = [], []
-            batch, done = list(scan.outside)[done:], len(scan.outside)
-            for address in batch:
-                try:
-                    kind = kinds.of_info(memory.word(address))
-                    count = 0 if kinds.type[kind] == ClosureType.CONSTR_NOCAF else int(kinds.count[kind])
-                    held = [*memory.words(address + int(kinds.first[kind]) * word, count)] if count else []
-                except DamageError:
-                    continue
-                if kinds.type[kind] in _STATIC_TYPES:
-                    held += [int(kinds.srt[kind])] if kinds.srt[kind] else []
-                    self._static_nodes[address] = self.heap_end + len(self._static_nodes)
-                    found.append(kind)
-                    degrees.append(len(held))
-                    pointers += held
-            scan.kinds.extend(found)
-            scan.degrees.extend(degrees)
-            scan.add_edges(np.array(pointers, np.uint64))
-        self.static_addresses = np.array(list(self._static_nodes), np.uint64)
+            self.program.backend.poll_interrupt()
+            addresses = np.array([*islice(reversed(scan.outside), len(scan.outside) - done)][::-1], np.uint64)
+            done = len(scan.outside)
+            addresses = addresses[space.in_images(addresses, "r")]
+            kind = kinds.of_headers(space.words_at(addresses))
+            kept = is_static[kinds.type[kind]]
+            addresses, kind = addresses[kept], kind[kept]
+            counts = np.where(kinds.type[kind] == ClosureType.CONSTR_NOCAF, 0, kinds.count[kind])
+            fields = ranges((addresses // np.uint64(space.word)).view(np.int64) + kinds.first[kind], counts)
+            with_srt = np.flatnonzero(kinds.srt[kind])
+            pointers = space.words_at(fields * space.word)
+            scan.add_edges(np.insert(pointers, np.cumsum(counts)[with_srt], kinds.srt[kind[with_srt]]))
+            counts[with_srt] += 1
+            scan.kinds.extend(kind)
+            scan.degrees.extend(counts)
+            found.extend(addresses)
+        self.static_addresses = found.take()
+        order = np.argsort(self.static_addresses)
+        known = np.append(np.uint64(0), self.static_addresses[order])
+        self._statics = known, np.append(0, order + self.heap_end)
+
+    def _static_nodes(self, addresses: Array) -> Array:
+        known, nodes = self._statics
+        index = np.searchsorted(known, addresses, "right") - 1
+        return np.where(known[index] == addresses, nodes[index], 0)
 
     def _link(self, scan: Scan, keys: Array, dependants: Array) -> None:
         """Lay out the edges, with one from each weak pointer's key to its value and its finalizer."""
@@ -160,7 +166,8 @@ class Graph:
             node_of_code[self.positions[part].astype(np.int64)] = np.arange(
                 part.start, part.stop, dtype=np.int32
             )
-        node_of_code[space.words :] = [self._static_nodes.get(address, 0) for address in scan.outside]
+        outside = np.fromiter(scan.outside, np.uint64, len(scan.outside))
+        node_of_code[space.words :] = self._static_nodes(outside)
         self.targets = codes if codes.dtype == np.int32 else np.empty(len(codes), np.int32)
         missed_edges, missed_codes = Column(np.int64), Column(np.int64)
         for part in slices(len(codes)):
@@ -174,7 +181,7 @@ class Graph:
         edges, codes = missed_edges.take(), missed_codes.take()
         inside = codes < space.words
         addresses = space.addresses(codes)
-        addresses[~inside] = np.array(list(scan.outside), np.uint64)[codes[~inside] - space.words]
+        addresses[~inside] = outside[codes[~inside] - space.words]
         self.targets[edges] = nodes = self.nodes_at(addresses)
         self.broken_edges, self.broken_addresses = edges[nodes == 0], addresses[nodes == 0]
         self.forwarded_edges = edges[(nodes > 0) & (nodes < self._scanned_end)]
@@ -186,7 +193,7 @@ class Graph:
         nodes: Array = self._scanned_at(positions) + self.compact_of_block[positions // space.block_words]
         outside = positions == space.words
         untagged = pointers[outside] & ~np.uint64(space.word - 1)
-        nodes[outside] = [self._static_nodes.get(address, 0) for address in untagged.tolist()]
+        nodes[outside] = self._static_nodes(untagged)
         missed = np.flatnonzero((nodes == 0) & ~outside)
         missed = missed[space.use[positions[missed] // space.block_words] == Use.USED]
         missed = missed[~self._evacuated[positions[missed] // space.block_words]]
@@ -315,6 +322,14 @@ class Graph:
         live: Array = (self.whole if searched else self._search(len(self.targets))).parents >= 0
         live[0] = False
         return live
+
+    @cached_property
+    def live_kinds(self) -> Array:
+        """By kind: whether a live object of the heap has it."""
+        found = np.zeros(len(self.kinds), bool)
+        for part in slices(self.heap_end):
+            found[self.kind[part][self.live[part]]] = True
+        return found
 
     def live_among(self, types: Iterable[ClosureType]) -> Array:
         """The live nodes of the heap that have one of these types."""

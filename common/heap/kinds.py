@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..closure_shapes import Role, Shape
-from ..closure_types import ClosureType
+from ..closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError
-from .arrays import distinct, runs
+from .arrays import distinct, run_starts
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -25,7 +25,7 @@ _MAX_REGION = 1 << 32
 _ALIGNMENT = 4
 _NOT_A_TABLE = -1
 _WORTH_FILTERING = 256
-_COLUMNS = ("type", "size", "first", "count", "special", "srt")
+_COLUMNS = ("type", "size", "first", "count", "special", "srt", "info", "like")
 
 
 class _Region(NamedTuple):
@@ -43,8 +43,9 @@ class Kinds:
         self._program = program
         self._space = space
         self._numbers: dict[int, int] = {}
-        self.tables: list[InfoTable | None] = [None]
-        self.shapes = [Shape(0, ())]
+        self._length = 1
+        self.info = np.zeros(1, np.uint64)
+        self.like = np.zeros(1, np.int32)  # a kind whose table differs at most in a constructor's name
         self.type = np.zeros(1, np.uint8)
         self.size = np.zeros(1, np.int64)  # in bytes, without the tail
         # The first run of pointer fields, in words. Nearly every closure has no others.
@@ -55,13 +56,13 @@ class Kinds:
         self._regions = self._find_regions()
 
     def __len__(self) -> int:
-        return len(self.tables)
+        return self._length
 
     def table(self, kind: int) -> InfoTable:
-        table = self.tables[kind]
-        if table is None:
-            raise ValueError("kind 0 has no table")
-        return table
+        return self._program.tables.at(int(self.info[kind]))
+
+    def shape(self, kind: int) -> Shape:
+        return self._program.closures.shape(self.table(int(self.like[kind])))
 
     def among(self, types: Iterable[ClosureType]) -> Array:
         """By kind: whether it has one of these types."""
@@ -108,17 +109,38 @@ class Kinds:
             slot.offset // word for slot in shape.slots if slot.role is Role.POINTER and not is_thread
         ]
         count = sum(offset == pointers[0] + index for index, offset in enumerate(pointers))
-        if kind == len(self.type):
-            for name in _COLUMNS:
-                column = getattr(self, name)
-                setattr(self, name, np.concatenate([column, np.zeros_like(column)]))
-        self.tables.append(table)
-        self.shapes.append(shape)
+        self._grow(1)
+        self.info[kind], self.like[kind] = table.address, kind
         self.type[kind], self.size[kind] = table.type, shape.fixed_size + -shape.fixed_size % word
         self.first[kind], self.count[kind] = pointers[0] if pointers else 0, count
         self.special[kind] = is_thread or count < len(pointers) or bool(shape.length or shape.extent)
         self.srt[kind] = srt % (1 << 64)
         return kind
+
+    def _grow(self, count: int) -> None:
+        self._length += count
+        if self._length > len(self.type):
+            for name in _COLUMNS:
+                column = getattr(self, name)
+                setattr(self, name, np.concatenate([column, np.zeros(self._length, column.dtype)]))
+
+    def _add_like(self, model: int, infos: Array) -> Array:
+        """-fdistinct-constructor-tables makes too many copies of a table to read them one by one."""
+        kinds = np.arange(len(self), len(self) + len(infos))
+        self._grow(len(infos))
+        for name in _COLUMNS:
+            getattr(self, name)[kinds] = getattr(self, name)[model]
+        self.info[kinds] = infos
+        self._numbers.update(zip(infos.tolist(), kinds.tolist()))
+        return kinds
+
+    def of_headers(self, words: Array) -> Array:
+        """As `of_info`, for many."""
+        kinds = np.zeros(len(words), np.int64)
+        if len(words):
+            indices, found = self.headers(words, None, _MAX_REGION)
+            kinds[indices] = found
+        return kinds
 
     def headers(self, words: Array, wanted: Array | None, longest: int) -> tuple[Array, Array]:
         """The indices of the `wanted` words that are a closure's info pointer, and their kinds.
@@ -151,28 +173,35 @@ class Kinds:
             return indices, kinds.astype(np.int64)
         new = distinct(slots[kinds == 0])
         region.kinds[new] = _NOT_A_TABLE
-        for info in self._plausible(new.astype(np.uint64) * np.uint64(_ALIGNMENT) + np.uint64(region.start)):
+        infos = new.astype(np.uint64) * np.uint64(_ALIGNMENT) + np.uint64(region.start)
+        for group in self._alike(infos):
+            info, *copies = infos[group].tolist()
             table = self._program.tables.find(info)
-            too_long = table and table.pointers + table.non_pointers > longest
-            region.kinds[(info - region.start) // _ALIGNMENT] = (
-                0 if too_long else self.of_info(info) or _NOT_A_TABLE
-            )
+            if table and table.pointers + table.non_pointers > longest:
+                region.kinds[new[group]] = 0
+            elif kind := self.of_info(info):
+                region.kinds[new[group]] = [kind, *self._add_like(kind, infos[group[1:]])] if copies else kind
         kinds = region.kinds.take(slots)
         return indices[kinds > 0], kinds[kinds > 0].astype(np.int64)
 
-    def _plausible(self, infos: Array) -> list[int]:
-        """Numbers in the heap can look like millions of addresses in code. Few have a closure type there."""
+    def _alike(self, infos: Array) -> list[Array]:
+        """The indices of those that may be tables, in groups that are constructors with equal tables.
+
+        Numbers in the heap can look like millions of addresses in code. Few have a closure type there.
+        """
+        space, runtime = self._space, self._program.runtime
         if len(infos) < _WORTH_FILTERING:
-            return list(infos.tolist())
-        space, kept = self._space, []
+            return list(np.arange(len(infos))[:, None])
         fields = infos.view(np.int64) + self._program.tables.type_offset
-        for _, run in runs(fields >> 20):
-            start = int(fields[run.start]) // space.word * space.word
-            if start < 0:
-                continue
-            at = fields[run] - start
-            words = space.read(start, int(at[-1]) // space.word + 1)[at // space.word]
-            halves = [space.part(words, offset, space.word // 2) for offset in (0, space.word // 2)]
-            types = np.where(at % space.word, halves[1], halves[0])
-            kept += infos[run][(types > 0) & (types <= max(ClosureType))].tolist()
-        return kept
+        words = space.words_at(fields - fields % space.word)
+        halves = [space.part(words, offset, space.word // 2) for offset in (0, space.word // 2)]
+        types = np.where(fields % space.word, halves[1], halves[0])
+        plausible = (types > 0) & (types <= max(ClosureType))
+        copied = np.isin(types, list(CONSTRUCTORS)) & (fields % space.word == 0) & runtime.tables_next_to_code
+        copied &= space.in_images(infos, "x")
+        copied[copied] = [info not in self._numbers for info in infos[copied].tolist()]
+        indices = np.flatnonzero(copied)
+        keys = words[indices], space.words_at(fields[indices] - space.word)
+        order = np.lexsort(keys)
+        starts = np.flatnonzero(run_starts(keys[0][order]) | run_starts(keys[1][order]))
+        return [*np.flatnonzero(plausible & ~copied)[:, None], *np.split(indices[order], starts)[1:]]

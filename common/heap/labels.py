@@ -89,13 +89,11 @@ class Labels:
     @cached_property
     def classes(self) -> Array:
         """By kind: one kind for all the tables of a constructor, or all the states of a mutable object."""
-        first: dict[object, int] = {}
-        with_code = self._kinds.among(FUNCTIONS | THUNKS)
-        keys = (
-            kind if with_code[kind] or not kind else self.constructor(kind).replace(*_STATES)
-            for kind in range(len(self._kinds))
-        )
-        return np.array([first.setdefault(key, kind) for kind, key in enumerate(keys)], np.int32)
+        classes = np.arange(len(self._kinds), dtype=np.int32)
+        first: dict[str, int] = {}
+        for kind in np.flatnonzero(self._graph.live_kinds & ~self._kinds.among(FUNCTIONS | THUNKS)).tolist():
+            classes[kind] = first.setdefault(self.constructor(kind).replace(*_STATES), kind) if kind else 0
+        return classes
 
     def edge_between(self, holder: int, node: int) -> int:
         return int(self._graph.starts[holder] + np.argmax(self._graph.successors(holder) == node))
@@ -104,7 +102,7 @@ class Labels:
         """Which part of its holder an edge is."""
         graph = self._graph
         holder = int(graph.holders(np.array([edge]))[0])
-        start, shape = graph.first_own_edge(holder), self._kinds.shapes[graph.kind[holder]]
+        start, shape = graph.first_own_edge(holder), self._kinds.shape(graph.kind[holder])
         if edge < start:
             return "as the key of a weak pointer"
         if shape.tail is Tail.POINTERS:

@@ -111,7 +111,7 @@ class Scan:
         if not len(indices):
             return
         is_huge = group.end - group.start > space.blocks.megablock_size
-        if is_huge and table.shapes[kinds[0]].tail is not Tail.BYTES:
+        if is_huge and table.shape(kinds[0]).tail is not Tail.BYTES:
             indices, kinds = indices[:1], kinds[:1]
         chunk = _Chunk(address, position, words, indices, kinds, len(self.kinds), [])
         special = np.flatnonzero(table.special.take(kinds))
@@ -127,7 +127,7 @@ class Scan:
         last = int(special[-1])
         end = int(self._space.end[(chunk.position + chunk.indices[last]) // self._space.block_words])
         unread = end - chunk.position > len(chunk.words)
-        if unread and self._kinds.shapes[chunk.kinds[last]].tail is not Tail.BYTES:
+        if unread and self._kinds.shape(chunk.kinds[last]).tail is not Tail.BYTES:
             return chunk._replace(words=self._space.read(chunk.address, end - chunk.position))
         return chunk
 
@@ -158,7 +158,7 @@ class Scan:
         return self._space.part(words, slot.offset, slot.size)
 
     def _add_special(self, chunk: _Chunk, kind: int, owners: Array) -> None:
-        shape = self._kinds.shapes[kind]
+        shape = self._kinds.shape(kind)
         slots = {slot.name: slot for slot in shape.slots}
         is_thread = self._kinds.type[kind] == ClosureType.TSO
         for slot in [s for s in shape.slots if s.role in (Role.POINTER, Role.BLOCKER)][

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from .arrays import Array
 
 _MAX_GAP = 64 << 20  # megablocks further apart than this are numbered as if adjacent
+_READ_BITS = 18
 _DESCRIPTOR_FIELDS = ("start", "free", "link", "gen_no", "flags", "blocks")
 
 
@@ -42,6 +43,7 @@ class Space:
         self._constants = runtime.layout.constants
         self._word_type = np.dtype(f"{runtime.machine.struct_prefix}u{self.word}")
         self.generations = runtime.generations
+        self._extents: dict[str, Array] = {}
         if not blocks.megablock_groups:
             raise InspectError("found no Haskell heap: the core leaves it out, or is cut short before it")
         self._number_words()
@@ -124,6 +126,25 @@ class Space:
                 whole[start - address : start - address + len(piece)] = piece
             data = memoryview(whole)
         return np.frombuffer(data, self._word_type).astype(np.uint64, copy=False)
+
+    def words_at(self, addresses: Array) -> Array:
+        """The word at each aligned address, anywhere in the process. Missing ones read as 0."""
+        order = np.argsort(addresses, kind="stable")
+        ordered, result = addresses[order].astype(np.uint64), np.empty(len(addresses), np.uint64)
+        for _, run in runs(ordered >> np.uint64(_READ_BITS)):
+            indices = (ordered[run] - ordered[run.start] >> np.uint64(self.shift)).view(np.int64)
+            result[order[run]] = self.read(int(ordered[run.start]), int(indices[-1]) + 1)[indices]
+        return result
+
+    def in_images(self, addresses: Array, permission: str) -> Array:
+        """Whether each address is in a segment of a loaded file that has this permission."""
+        if permission not in self._extents:
+            segments = (each for image in self._program.runtime.images.all for each in image.segments)
+            extents = [(s.start, s.end) for s in segments if permission in s.permissions and s.end < 1 << 64]
+            self._extents[permission] = np.array([(0, 0), *sorted(extents)], np.uint64).T.copy()
+        starts, ends = self._extents[permission]
+        result: Array = addresses < ends[np.searchsorted(starts, addresses, "right") - 1]
+        return result
 
     def part(self, words: Array, offset: int, size: int) -> Array:
         """A field of `size` bytes, out of the words that hold its `offset`."""

@@ -232,7 +232,7 @@ class _Check:
 
     def _allowed_tags(self, kind: int) -> int:
         """A bit for each tag that a pointer to this kind may have. No tag is always allowed."""
-        table, highest = self._graph.kinds.tables[kind], self._space.word - 1
+        table, highest = self._graph.kinds.table(kind) if kind else None, self._space.word - 1
         with suppress(DamageError):
             if table is None or table.type in _ANY_TAG:
                 return 0xFF
@@ -249,7 +249,10 @@ class _Check:
 
     def _check_tags(self, stale: Array) -> None:
         graph = self._graph
-        allowed = lookup(np.array([*map(self._allowed_tags, range(len(graph.kinds)))], np.uint8), graph.kind)
+        like, by_kind = graph.kinds.like[: len(graph.kinds)], np.zeros(len(graph.kinds), np.uint8)
+        models = distinct(like)
+        by_kind[models] = [*map(self._allowed_tags, models.tolist())]
+        allowed = lookup(by_kind[like], graph.kind)
         allowed[stale] = 0xFF
 
         def message(edge: int) -> str:

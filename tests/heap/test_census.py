@@ -57,7 +57,7 @@ def test_every_root_counts_and_garbage_does_not(version, options):
 def test_the_garbage_is_really_there():
     program = program_of(zoo_core("littered"))
     graph = program.shared(Graph)
-    kinds = [n for n, table in enumerate(graph.kinds.tables) if table and table.type.name == "CONSTR_0_1"]
+    kinds = [n for n in range(1, len(graph.kinds)) if graph.kinds.table(n).type.name == "CONSTR_0_1"]
     names = {n: program.tables.constructor(graph.kinds.table(n)).name for n in kinds}
     found = Counter(names.get(kind) for kind in graph.kind.tolist())
     assert found["Garbage"] >= 1000 and found["ByDeadKey"] >= 180

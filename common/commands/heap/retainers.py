@@ -54,7 +54,6 @@ def run(session: Session, options: Namespace) -> Report:
 
 def _kinds_named(program: Program, target: str) -> list[int]:
     graph, labels = program.shared(Graph), program.shared(Labels)
-    kinds = range(1, len(graph.kinds))
     if _SOURCE_LINE.fullmatch(target):
         if not len(program.ipe):
             raise InspectError(
@@ -63,10 +62,10 @@ def _kinds_named(program: Program, target: str) -> list[int]:
         entries = program.ipe.search(target)
         exact = [entry for entry in entries if (entry.location or "").endswith(target)]
         infos = {entry.info for entry in exact or entries}
-        found = [kind for kind in kinds if graph.kinds.table(kind).address in infos]
-        if not found:
+        found = np.flatnonzero(np.isin(graph.kinds.info[: len(graph.kinds)], np.array([*infos], np.uint64)))
+        if not len(found):
             raise InspectError(f"nothing in the heap was allocated at {target}; see `heap census --by site`")
-        return found
+        return list(found.tolist())
     spellings = {target, target.removeprefix("(").removesuffix(")")}
     constructors = graph.kinds.among(CONSTRUCTORS)
 
@@ -77,9 +76,18 @@ def _kinds_named(program: Program, target: str) -> list[int]:
             return {name, program.tables.constructor(table).name, table.type.name}
         return {name, labels.of_kind(kind).name, labels.of_kind(kind).name.replace(f" {module}.", " ")}
 
-    return [
-        kind for kind in kinds if (constructors[kind] or _may_name_code(target)) and spellings & names(kind)
-    ]
+    nameable = constructors | _may_name_code(target)
+    nameable[0] = False
+    # Static closures come last, since a large program has far more kinds of those.
+    for kinds in (nameable & graph.live_kinds, nameable & ~graph.live_kinds & _may_be_static(target)):
+        if named := [kind for kind in np.flatnonzero(kinds).tolist() if spellings & names(kind)]:
+            return named
+    return []
+
+
+def _may_be_static(target: str) -> bool:
+    """False of a variable's name, which is looked up as an address."""
+    return " " in target or not re.fullmatch(r"(?:[A-Z][\w']*\.)*[a-z_][\w']*", target)
 
 
 def _may_name_code(target: str) -> bool:
