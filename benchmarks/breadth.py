@@ -67,14 +67,17 @@ def at_stop(interface: str, core: Core, command: str | None) -> Process:
 
 def table(core: Core, runs: int, only: str) -> None:
     costs: dict[str, dict[str, Cost]] = {}
+    starts = {each: measure(at_stop(each, core, None), 3, (0, 1)).cpu for each in INTERFACES if each != "cli"}
+    print("alone:", ", ".join(f"{each} {seconds:.2f} s" for each, seconds in starts.items()), flush=True)
+    starts["cli"] = 0
     with tempfile.TemporaryDirectory() as scratch:
         for interface in INTERFACES:
-            base = 0 if interface == "cli" else measure(at_stop(interface, core, None), runs, (0, 1)).cpu
-            print(f"{interface} alone: {base:.2f} s", end="; ", flush=True)
             for name, line in command_lines(core, Path(scratch), interface, only):
                 cost = measure(at_stop(interface, core, line), runs)
                 print(".", end="", flush=True)
-                costs.setdefault(name, {})[interface] = cost._replace(cpu=max(cost.cpu - base, 0))
+                # The shell's triage starts gdb.
+                start = starts["gdb" if (interface, name) == ("cli", "triage") else interface]
+                costs.setdefault(name, {})[interface] = cost._replace(cpu=max(cost.cpu - start, 0))
     print(f"\n{'':<20}", *(f"{interface:>9}" for interface in INTERFACES), "  spread   peak  goal: 3x")
     for name, row in costs.items():
         times = [cost.cpu for cost in row.values()]
@@ -98,7 +101,10 @@ def start_up(small: Core, large: Core) -> None:
             "ghc stack",
             "ghc closure Main.main",
             "complete ghc closure GHC.Driver.Ma",
+            "complete ghc break Table1",
             "complete ghc st",
+            "ghc threads",
+            "ghc break Main.main",
         ):
             seconds = []
             for _ in range(2):

@@ -115,8 +115,15 @@ class IpeIndex:
         for node in self.nodes:
             self._runtime.backend.poll_interrupt()
             with suppress(DamageError):
-                if node.may_mention(mentioning):
-                    yield from map(node.entry, range(len(node.keys)))
+                yield from map(node.entry, node.candidates(mentioning))
+
+    @cached_property
+    def modules(self) -> set[str]:
+        found = set()
+        for node in self.nodes:
+            with suppress(DamageError):
+                found.add(node.entry(0).module)
+        return found
 
     def search(self, query: str) -> list[Provenance]:
         """The entries for a module, a binding (`insert`, `Data.Map.insert`), a file or `File.hs:LINE`."""

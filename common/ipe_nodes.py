@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import struct
 from abc import ABC, abstractmethod
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -38,9 +40,9 @@ class Node(ABC):
     @abstractmethod
     def entry(self, index: int) -> Provenance: ...
 
-    def may_mention(self, text: str) -> bool:
-        """False only if no entry's strings contain `text`."""
-        return True
+    def candidates(self, text: str) -> Sequence[int]:
+        """The indices of the entries with `text` in a string other than their unit, and perhaps of others."""
+        return range(len(self.keys))
 
     def _require(self, condition: bool) -> None:
         if not condition:
@@ -184,8 +186,17 @@ class BlobNode(_StringTableNode):
         self._require(end >= 0)
         return self._strings[offset:end].decode(errors="replace")
 
-    def may_mention(self, text: str) -> bool:
-        return text.encode(errors="replace") in self._strings
+    def candidates(self, text: str) -> Sequence[int]:
+        strings, needle = self._strings, text.encode(errors="replace")
+        if needle not in strings:
+            return ()
+        if not needle or text in self.entry(0).module:
+            return range(len(self.keys))
+        starts = {strings.rfind(b"\0", 0, at.start()) + 1 for at in re.finditer(re.escape(needle), strings)}
+        prefix = self._runtime.machine.struct_prefix
+        offsets = struct.unpack(f"{prefix}{len(self._entries) // 4}I", self._entries)
+        each = len(offsets) // len(self.keys)
+        return list(dict.fromkeys(at // each for at, offset in enumerate(offsets) if offset in starts))
 
 
 def node_class(runtime: Runtime) -> type[Node] | None:

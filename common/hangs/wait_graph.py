@@ -48,7 +48,7 @@ class WaitGraph:
         self.group_of: dict[int, int] = {}  # equal for threads with equal stacks
         self.threads: dict[int, Thread] = {}  # the program's own, unfinished
         self._managers: list[tuple[str, Thread]] = []
-        for records in group_threads(program):
+        for records in program.shared(group_threads):
             members = [program.threads.of_record(record) for record in records]
             if service := program.threads.managers.service(program.backtrace(members[0]).stack):
                 self._managers += [(service, member) for member in members]

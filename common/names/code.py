@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
-from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
@@ -103,16 +101,8 @@ class Names:
         path = "." + os.path.splitext(entry.file)[0].replace("\\", ".").replace("/", ".")
         if path.endswith(f".{entry.module}"):
             return entry.module
-        fitting = (module for module in self._modules if path.endswith(f".{module}"))
+        fitting = (module for module in self._ipe.modules if path.endswith(f".{module}"))
         return max(fitting, key=len, default=entry.module)
-
-    @cached_property
-    def _modules(self) -> set[str]:
-        modules = set()
-        for node in self._ipe.nodes:
-            with suppress(DamageError):
-                modules.add(node.entry(0).module)
-        return modules
 
     def _name_of_owner(self, frame: InfoTable, entry: Provenance | None) -> Name | None:
         """Of the function or thunk that a return point is part of, whose code comes first."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 from typing import TYPE_CHECKING
 
@@ -21,9 +20,10 @@ def break_locations(program: Program, typed: str) -> list[str]:
     if module:
         internal = haskell_names(program, f"{module}.Internal.{start}")
         found.update(name.replace(".Internal.", ".", 1) for name in internal)
-    for entry in program.ipe.entries(start or module) if typed else ():
-        found.update((f"{entry.file}:", f"{os.path.basename(entry.file)}:"))
-        if _BINDING.fullmatch(entry.label):
-            # Until a module is chosen, its bindings would swamp the list.
-            found.add(f"{entry.module}.{entry.label if entry.module == module else ''}")
+    # Until a module is chosen, its bindings would swamp the list, and take long to read.
+    for known in program.ipe.modules:
+        found.update((f"{known}.", f"{known.rpartition('.')[2]}.hs:"))
+    for entry in program.ipe.entries(start or module) if module in program.ipe.modules else ():
+        if entry.module == module and _BINDING.fullmatch(entry.label):
+            found.add(f"{module}.{entry.label}")
     return sorted(name for name in found if name.startswith(typed) and name != typed)

@@ -27,7 +27,7 @@ def run(session: Session, options: Namespace) -> Report:
     """Text names only the first threads of each group, so without --json the others are left out."""
     program, threads = session.program, session.program.threads
     if options.id is None:
-        groups = group_threads(program)
+        groups = program.shared(group_threads)
     else:
         groups = [[threads.reader.at(threads.with_id(options.id).address)]]
     entries: list[Report] = []
