@@ -70,6 +70,7 @@ class InfoTables:
         self._runtime = runtime
         self._memory = runtime.memory
         self._word = word = runtime.word_size
+        self._limit = 1 << 8 * word
         self._next_to_code = runtime.tables_next_to_code
         profiling = 2 * word if runtime.way.profiled else 0
         # Offsets from the info pointer: the layout word, and the edge where type-specific fields begin.
@@ -130,7 +131,8 @@ class InfoTables:
         """Follow a field that holds a pointer or, next to code, a distance from the info pointer."""
         if not self._next_to_code:
             return self._memory.word(table.address + offset)
-        return table.address + self._memory.integer(table.address + offset, self._offset_size, signed=True)
+        distance = self._memory.integer(table.address + offset, self._offset_size, signed=True)
+        return (table.address + distance) % self._limit
 
     def _extra(self, index: int) -> int:
         """The offset of a type-specific word. They run away from the standard table on either side."""
@@ -162,7 +164,7 @@ class InfoTables:
         if table.type not in FUNCTIONS and table.type not in THUNKS and table.type not in FRAMES:
             return 0
         if self._inline_srt:
-            return table.address + table.srt_or_tag - (table.srt_or_tag >> 31 << 32)
+            return (table.address + table.srt_or_tag - (table.srt_or_tag >> 31 << 32)) % self._limit
         return self._reference(table, self._extra(1 if table.type in FUNCTIONS else 0))
 
     def _small_bitmap(self, word: int) -> Bitmap:

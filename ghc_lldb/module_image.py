@@ -68,7 +68,7 @@ class ModuleImage(Image):
         after = self._covering(before.GetStartAddress().GetFileAddress() + before.GetSize())
         return self._symbol(before), self._symbol(after)
 
-    def symbols_containing(self, text: str) -> Iterator[Symbol]:
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
         # The API has no search by pattern, and visiting each symbol through it takes seconds.
         if not re.fullmatch(r"\w+", text, re.ASCII):
             return
@@ -81,7 +81,7 @@ class ModuleImage(Image):
         )
         for address in _LOOKUP_LINE.findall(result.GetOutput() or ""):
             symbol = self._symbol(self._covering(int(address, 16)))
-            if symbol and text in symbol.name:
+            if symbol and text in symbol.name and symbol.name.endswith(ending):
                 yield symbol
 
     def file_bytes(self, address: int, size: int) -> bytes | None:

@@ -50,16 +50,22 @@ def haskell_names(program: Program, prefix: str) -> list[str]:
     """Top-level names that start with `prefix`; the modules alone, where those would be too many."""
     module, _, name = prefix.rpartition(".")
     fragments = {zencoding.encode(prefix), f"{zencoding.encode(module)}_{zencoding.encode(name)}"}
-    names = set()
+    names: set[tuple[str, str]] = set()
+    homes = set()
+    own = f"_{zencoding.encode(module)}"
     for fragment in fragments if module else [zencoding.encode(prefix)]:
-        for symbol in program.runtime.images.symbols_containing(fragment):
-            parsed = symbol.name.endswith("_closure") and zencoding.parse_symbol(symbol.name)
+        for symbol in program.runtime.images.symbols_containing(fragment, "_closure"):
+            home = symbol.name.rsplit("_", 2)[0]
+            if len(names) > _MAX_NAMES and home in homes and not f"_{home}".endswith(own):
+                continue  # Only its module would be listed, and decoding tens of thousands takes a while.
+            parsed = zencoding.parse_symbol(symbol.name)
             if (
                 parsed
                 and not parsed.name.startswith("$")
                 and f"{parsed.module}.{parsed.name}".startswith(prefix)
             ):
                 names.add((parsed.module, parsed.name))
+                homes.add(home)
     crowded = len(names) > _MAX_NAMES
     return sorted(
         {f"{home}." if crowded and home != module else f"{home}.{binding}" for home, binding in names}

@@ -41,7 +41,7 @@ class Bitmaps:
             self._numbers[offsets, srt] = len(self._srts)
             self._offsets += offsets
             self._starts.append(len(self._offsets))
-            self._srts.append(srt % (1 << 64))
+            self._srts.append(srt)
             self._arrays = None
         return self._numbers[offsets, srt]
 

@@ -114,7 +114,7 @@ class Kinds:
         self.type[kind], self.size[kind] = table.type, shape.fixed_size + -shape.fixed_size % word
         self.first[kind], self.count[kind] = pointers[0] if pointers else 0, count
         self.special[kind] = is_thread or count < len(pointers) or bool(shape.length or shape.extent)
-        self.srt[kind] = srt % (1 << 64)
+        self.srt[kind] = srt
         return kind
 
     def _grow(self, count: int) -> None:

@@ -63,7 +63,7 @@ def did_you_mean(program: Program, text: str) -> str | None:
     module, _, name = text.rpartition(".")
     if not module:
         return None
-    symbols = program.runtime.images.symbols_containing(f"{zencoding.encode(module)}_")
+    symbols = program.runtime.images.symbols_containing(f"{zencoding.encode(module)}_", "_closure")
     parsed = filter(None, (zencoding.parse_symbol(symbol.name) for symbol in symbols))
     names = {each.name for each in parsed if each.module == module}
     names |= {entry.label for entry in program.ipe.entries(module) if entry.module == module}

@@ -138,8 +138,8 @@ class LinkedObject(Image):
             self.symbols[index] if index < len(self.symbols) else None,
         )
 
-    def symbols_containing(self, text: str) -> Iterator[Symbol]:
-        return (symbol for symbol in self.symbols if text in symbol.name)
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
+        return (symbol for symbol in self.symbols if text in symbol.name and symbol.name.endswith(ending))
 
 
 def _path_at(runtime: Runtime, address: int) -> str:

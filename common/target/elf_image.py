@@ -71,8 +71,8 @@ class ElfImage(Image):
         before, after = self._symbols.around(address - self.bias)
         return (self._placed(before) if before else None, self._placed(after) if after else None)
 
-    def symbols_containing(self, text: str) -> Iterator[Symbol]:
-        return map(self._placed, self._symbols.containing(text))
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
+        return map(self._placed, self._symbols.containing(text, ending))
 
     def file_bytes(self, address: int, size: int) -> memoryview:
         return self.file.bytes_at(address - self.bias, size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import struct
 import sys
 from array import array
@@ -89,8 +90,10 @@ class ElfSymbols:
         column = self._column("I", 0)
         return dict(zip(column, range(len(column))))
 
-    def containing(self, text: str) -> Iterator[Symbol]:
-        hits = list(self._name_offsets(text.encode(errors="replace") or b"_"))
+    def containing(self, text: str, ending: str) -> Iterator[Symbol]:
+        needle = re.escape(text.encode(errors="replace") or b"_")
+        rest = rb"(?=[^\0]*%b\0)" % re.escape(ending.encode()) if ending else b""
+        hits = [found.start() for found in re.finditer(needle + rest, self._names)]
         offsets = sorted({*hits, *(self._names.rfind(b"\0", 0, at) + 1 for at in hits)})
         for offset in offsets:
             if len(offsets) <= _FEW_MATCHES:

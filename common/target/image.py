@@ -58,8 +58,8 @@ class Image(ABC):
         """The last symbol at or before an address, and the first one after it."""
 
     @abstractmethod
-    def symbols_containing(self, text: str) -> Iterator[Symbol]:
-        """The symbols with `text` in their names."""
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
+        """The symbols with `text` in their names, and `ending` at the end."""
 
     def has_c_unwind_data(self, address: int) -> bool | None:
         """Whether unwind tables cover an address, as they do C code and not GHC's. None without tables."""
@@ -137,9 +137,9 @@ class Images:
         symbol = _covering(image.symbols_around(address)[0], address)
         return symbol or (_covering(self.recovered.before(address), address) if self.recovered else None)
 
-    def symbols_containing(self, text: str) -> Iterator[Symbol]:
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
         for image in self.all:
-            yield from image.symbols_containing(text)
+            yield from image.symbols_containing(text, ending)
 
 
 def _covering(symbol: Symbol | None, address: int) -> Symbol | None:

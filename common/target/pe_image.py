@@ -148,5 +148,5 @@ class PeImage(Image):
             self._symbol(names[index]) if index < len(names) else None,
         )
 
-    def symbols_containing(self, text: str) -> Iterator[Symbol]:
-        return (self._symbol(name) for name in self._addresses if text in name)
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
+        return (self._symbol(name) for name in self._addresses if text in name and name.endswith(ending))
