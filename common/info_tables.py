@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 from .errors import DamageError, UnreadableError
+from .runtime.structures import type_offset
 
 if TYPE_CHECKING:
     from .runtime.discovery import Runtime
@@ -73,9 +74,9 @@ class InfoTables:
         self._limit = 1 << 8 * word
         self._next_to_code = runtime.tables_next_to_code
         profiling = 2 * word if runtime.way.profiled else 0
-        # Offsets from the info pointer: the layout word, and the edge where type-specific fields begin.
-        self._layout_at = -2 * word if self._next_to_code else word + profiling
-        self.type_offset = self._layout_at + word  # of the half-word that holds the closure type
+        # From the info pointer to the type, the layout word, and where type-specific fields begin.
+        self.type_offset = type_offset(runtime, next_to_code=self._next_to_code)
+        self._layout_at = self.type_offset - word
         self._edge = -2 * word - profiling if self._next_to_code else 3 * word + profiling
         self._offset_size = 4 if runtime.machine.cpu == "x86_64" else word
         self._inline_srt = self._next_to_code and (

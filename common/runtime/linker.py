@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _MAX_OBJECTS = 100_000
 _MAX_PATH = 4096
+_MAX_SECTION_BYTES = 1 << 30
 _POOL_BYTES = 1 << 30
 _MAX_ENTRIES = 10_000_000  # sections or symbols of one object
 _PERMISSIONS = {"code_or_rodata": "rx", "rwdata": "rw"}
@@ -61,12 +62,19 @@ class LinkedObject(Image):
             raise DamageError(self.address, f"the object at {self.address:#x} claims {count:,} {table}")
         return range(first, first + count * size if first else 0, size)
 
+    def _is_mapped(self, start: int, size: int) -> bool:
+        memory, last = self._runtime.memory, start + size - 1
+        mapping = memory.mapping_at(last)
+        return size <= _MAX_SECTION_BYTES and bool(
+            mapping.permissions if mapping else memory.is_readable(last)
+        )
+
     def _sections(self) -> Iterator[Section]:
         field, kinds = self._runtime.field, _names_by_value(self._runtime, "SECTIONKIND_")
         for number, entry in enumerate(self._entries("sections", "Section")):
             start, size = field(entry, "Section.start"), field(entry, "Section.size")
             kind = kinds.get(field(entry, "Section.kind"), "other")
-            if start and size and kind not in _NOT_LOADED:
+            if start and size and kind not in _NOT_LOADED and self._is_mapped(start, size):
                 yield Section(number, start, start + size, kind)
 
     @cached_property

@@ -78,11 +78,15 @@ def is_task(runtime: Runtime, address: int) -> bool:
     return bool(in_call) and runtime.field(in_call, "InCall.task") == address
 
 
+def type_offset(runtime: Runtime, *, next_to_code: bool) -> int:
+    """From an info pointer to the half-word that holds the closure type."""
+    return runtime.word_size * (-1 if next_to_code else 4 if runtime.way.profiled else 2)
+
+
 def type_of_info(runtime: Runtime, info: int, *, next_to_code: bool) -> int:
-    """The closure type in an info table. Discovery needs it before any decoder exists."""
-    word = runtime.word_size
-    offset = -word if next_to_code else (4 if runtime.way.profiled else 2) * word
-    return runtime.memory.integer(info + offset, word // 2)
+    """Discovery needs this before any decoder exists."""
+    offset = type_offset(runtime, next_to_code=next_to_code)
+    return runtime.memory.integer(info + offset, runtime.word_size // 2)
 
 
 def type_of_closure(runtime: Runtime, pointer: int) -> int:

@@ -20,7 +20,7 @@ def top(opened):
     return frame["description"], arguments
 
 
-@pytest.mark.parametrize("flags", [()], ids=["fixed"])
+@pytest.mark.parametrize("flags", [(), PIE], ids=["fixed", "pie"])
 @pytest.mark.parametrize("name", TOOLS)
 def test_breakpoints_set_before_the_start_survive_a_rerun(name, flags):
     with unstarted(name, *flags) as opened:
