@@ -65,9 +65,8 @@ class LinkedObject(Image):
     def _is_mapped(self, start: int, size: int) -> bool:
         memory, last = self._runtime.memory, start + size - 1
         mapping = memory.mapping_at(last)
-        return size <= _MAX_SECTION_BYTES and bool(
-            mapping.permissions if mapping else memory.is_readable(last)
-        )
+        is_there = bool(mapping.permissions) if mapping else memory.is_readable(last)
+        return is_there and size <= _MAX_SECTION_BYTES
 
     def _sections(self) -> Iterator[Section]:
         field, kinds = self._runtime.field, _names_by_value(self._runtime, "SECTIONKIND_")
