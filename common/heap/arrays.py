@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Array = np.ndarray[Any, np.dtype[Any]]
 
 _SLICE = 1 << 16  # items whose temporaries stay in the processor's cache
+_RANK_BITS = 15
 
 
 class Column:
@@ -35,6 +36,33 @@ class Column:
         """Everything so far, which leaves the column empty."""
         data, self._bytes = self._bytes, bytearray()
         return np.frombuffer(data, self._dtype)
+
+
+class Ranks:
+    """The number of each of some ascending keys, and 0 for any other. It takes two bytes a possible key."""
+
+    def __init__(self, limit: int) -> None:
+        self._before = np.zeros((limit >> _RANK_BITS) + 1, np.int32)  # by stretch of keys
+        self._within = np.zeros(limit, np.uint16)
+
+    def add(self, keys: Array, first: int) -> None:
+        """Number keys from `first`. They share no stretch with those of another call."""
+        if not len(keys):
+            return
+        stretches = np.arange(keys[0] >> _RANK_BITS, (keys[-1] >> _RANK_BITS) + 1, dtype=keys.dtype)
+        self._before[stretches] = np.searchsorted(keys, stretches << _RANK_BITS) + first - 1
+        for part in slices(len(keys)):
+            wide = keys[part].astype(np.int64)
+            numbers = np.arange(first + part.start, first + part.stop, dtype=np.int32)
+            self._within[wide] = numbers - self._before.take(wide >> _RANK_BITS)
+
+    def of(self, keys: Array) -> Array:
+        wide = keys.astype(np.int64)
+        within = self._within.take(wide)
+        numbers: Array = self._before.take(wide >> _RANK_BITS)
+        numbers += within
+        numbers *= within != 0
+        return numbers
 
 
 def slices(length: int) -> Iterator[slice]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
-from .arrays import Column, breadth_first, distinct, lookup, ranges, slices
+from .arrays import Column, Ranks, breadth_first, distinct, lookup, ranges, slices
 from .kinds import Kinds
 from .progress import progress
 from .roots import Roots
@@ -161,17 +161,14 @@ class Graph:
     def _resolve(self, scan: Scan) -> None:
         """Turn codes into nodes."""
         space, codes = self.space, self.targets
-        node_of_code = np.zeros(space.words + len(scan.outside), np.int32)
-        for part in slices(self._scanned_end):
-            node_of_code[self.positions[part].astype(np.int64)] = np.arange(
-                part.start, part.stop, dtype=np.int32
-            )
         outside = np.fromiter(scan.outside, np.uint64, len(scan.outside))
-        node_of_code[space.words :] = self._static_nodes(outside)
+        node_of_code = Ranks(space.words + len(outside))
+        node_of_code.add(self.positions[: self._scanned_end], 0)
+        node_of_code.add(np.flatnonzero(self._static_nodes(outside)) + space.words, self.heap_end)
         self.targets = codes if codes.dtype == np.int32 else np.empty(len(codes), np.int32)
         missed_edges, missed_codes = Column(np.int64), Column(np.int64)
         for part in slices(len(codes)):
-            nodes = node_of_code.take(codes[part])
+            nodes = node_of_code.of(codes[part])
             if not nodes.all():
                 missed = np.flatnonzero(nodes == 0)
                 missed_edges.extend(missed + part.start)
