@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_THREAD_MAKERS = ("createGenThread", "createIOThread", "createStrictIOThread", "pushClosure")
+
 
 class Backtrace(NamedTuple):
     thread: Thread
@@ -121,7 +123,16 @@ class Program:
             return Backtrace(thread, None, Stack(self.walker.chunks))
         activation = self.activation(thread)
         sp = self._first_frame(activation) if activation else None
-        return Backtrace(thread, activation, self.walker.walk(thread.stack_object, sp))
+        stack = self.walker.walk(thread.stack_object, sp)
+        if stack.problem and not stack and stack.objects and not activation and self._pushing_first_frames():
+            stack = self.walker.walk(thread.stack_object, self.closures.at(thread.stack_object)["sp"])
+        return Backtrace(thread, activation, stack)
+
+    def _pushing_first_frames(self) -> bool:
+        """Whether the runtime is filling a new thread's stack, which it does a word at a time."""
+        registers = map(self.backend.registers, self.backend.os_threads())
+        symbols = (self.runtime.images.symbol_at(each.get(self.runtime.machine.pc, 0)) for each in registers)
+        return any(symbol and symbol.name in _THREAD_MAKERS for symbol in symbols)
 
     def _first_frame(self, activation: Activation) -> int | None:
         """An `stg_ap_*` frame that was entered directly has no header, so a stale one could pass for it."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import gdb
 
@@ -18,6 +18,8 @@ from ghc_common.target.signals import exception_fault, signal_fault
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+T = TypeVar("T")
+
 # gdb 13 has no API for the core's name or for where a file is loaded, so these come from `info files`.
 _CORE = re.compile(r"^Local core dump file:\s+`(.*)',\s+file type", re.MULTILINE)
 _EXECUTABLE = re.compile(r"^Local exec file:\s+`(.*)',\s+file type (\S+)", re.MULTILINE)
@@ -25,6 +27,13 @@ _TEXT = re.compile(r"^\s*(0x\w+) - 0x\w+ is \.text(?: in (.*))?$", re.MULTILINE)
 _STOP_SIGNAL = re.compile(r"stopped (?:with|at) signal (SIG\w+)")
 _FAILED_AT = re.compile(r"at address (0x[0-9a-f]+)")
 _SHOWN_BY_ADDRESS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION, gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_FUNC)
+
+
+def _despite_unwinding(action: Callable[[], T]) -> T:
+    """gdb's first use of a frame looks for its caller, and on s390x fails if it finds none. It looks once."""
+    with suppress(gdb.error):
+        return action()
+    return action()
 
 
 class GdbBackend(DebuggerBackend):
@@ -74,15 +83,15 @@ class GdbBackend(DebuggerBackend):
         if wanted is None:
             raise gdb.error("the thread has exited")
         if wanted == selected:
-            yield gdb.newest_frame()
+            yield _despite_unwinding(gdb.newest_frame)
             return
-        frame = gdb.selected_frame()
+        frame = _despite_unwinding(gdb.selected_frame)
         try:
             wanted.switch()
-            yield gdb.newest_frame()
+            yield _despite_unwinding(gdb.newest_frame)
         finally:
             selected.switch()
-            frame.select()
+            _despite_unwinding(frame.select)
 
     def _register(self, frame: gdb.Frame, name: str) -> int | None:
         try:

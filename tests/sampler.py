@@ -84,6 +84,15 @@ def by_instructions(chance):
         yield
 
 
+def through_thread_creation(_):
+    stop = gdb.Breakpoint("*createStrictIOThread", internal=True)
+    quietly("continue")
+    stop.delete()
+    while gdb.newest_frame().name() == "createStrictIOThread":
+        yield
+        quietly("nexti")
+
+
 def by_clock(chance):
     timer = threading.Timer(
         chance.uniform(0.001, 0.01), os.kill, (gdb.selected_inferior().pid, signal.SIGUSR2)

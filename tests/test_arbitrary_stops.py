@@ -18,7 +18,6 @@ def sample(ghc, flags, mode, runtime_options, method, stops, seed=1):
     outcome = json.loads(gdb_script(live, script).splitlines()[-1])
     assert not outcome["faults"], f"{len(outcome['faults'])} faults:\n" + "\n".join(outcome["faults"][:6])
     assert outcome["seen"]["stacks"] >= stops
-    assert outcome["seen"].keys() & {"in Haskell", "in C"}
     return outcome["seen"]
 
 
@@ -28,8 +27,13 @@ def test_stops_around_the_runtime(mode):
     assert seen.keys() >= {"in Haskell", "in C"}
 
 
+def test_stops_while_a_callback_gets_its_thread():
+    assert sample("9.10.3", [], "foreign", ["-V0"], "through_thread_creation", 1)["stops"] > 10
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
 @pytest.mark.parametrize("way", ["", "-threaded", "-prof", "-debug"])
 def test_stops_by_the_clock(ghc, way, mode):
-    sample(ghc, way.split(), mode, ["-N2", "-A1m"] if way == "-threaded" else [], "by_clock", 100)
+    seen = sample(ghc, way.split(), mode, ["-N2", "-A1m"] if way == "-threaded" else [], "by_clock", 100)
+    assert seen.keys() & {"in Haskell", "in C"}

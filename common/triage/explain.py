@@ -102,7 +102,8 @@ def _unknown(scene: Scene) -> Verdict:
 
 def _signal_facts(scene: Scene) -> list[str]:
     fault = scene.fault
-    facts = [f"{fault.signal} in OS thread {fault.thread}, at {scene.pc:#x}."]
+    place = f"at {scene.pc:#x}" if scene.registers else "whose registers cannot be read"
+    facts = [f"{fault.signal} in OS thread {fault.thread}, {place}."]
     if fault != scene.ending:
         facts.append(f"A handler caught that fault, and ended the process with {scene.ending.signal}.")
     if scene.access:
