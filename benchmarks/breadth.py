@@ -1,12 +1,13 @@
 """Every command through every interface, on a small program and a large one.
 
-Times are CPU seconds beyond what the debugger takes to reach the same stop by itself.
+Times are CPU seconds of a session's first command; in the shell, of the whole process.
 """
 
 from __future__ import annotations
 
 import argparse
 import json
+import re
 import shlex
 import tempfile
 import time
@@ -18,9 +19,9 @@ from tests import crash_cases
 from tests.support import CORE_INTERFACES, INTERFACES, Core, cli, debugger, make_core, session
 
 from .large_program import large_program
-from .timing import Cost, Process, in_debugger, measure, plain_backtrace, product, verdict
+from .timing import Cost, Process, in_debugger, measure, opening, plain_backtrace, product, verdict
 
-# Below this, a ratio between interfaces measures the noise in the debuggers' own start.
+# Below this, a ratio between interfaces measures noise.
 NOTICEABLE_SECONDS = 0.15
 
 
@@ -45,18 +46,17 @@ def command_lines(core: Core, scratch: Path, interface: str, only: str) -> Itera
     }
     for command in COMMANDS:
         # `ccs` needs a profiled program, and `core` is the debugger's own loading.
-        wanted = only in command.name if only else command.name not in ("ccs", "core")
+        wanted = re.search(only, command.name) if only else command.name not in ("ccs", "core")
         if wanted and (command.in_shell or interface != "cli"):
             yield command.name, f"{command.name} {arguments.get(command.name, '')}".strip()
 
 
-def at_stop(interface: str, core: Core, command: str | None) -> Process:
+def at_stop(interface: str, core: Core, *commands: str) -> Process:
     kind, _, live = interface.partition("-")
-    commands = [f"ghc {command}"] if command else []
     if not live:
-        return product(kind, core, command) if command else in_debugger(kind, core, load=False)
+        return in_debugger(kind, core, *commands)
     tool, program = debugger(kind), [core.exe, *core.live.args]
-    start = [tool.load, "run"] if command else ["run"]
+    start = [tool.load, "run"]
     if kind == "gdb":
         script = [word for line in (*start, *commands) for word in ("-ex", line)]
         return Process([*tool.argv, *script, "--args", *program], tool.env)
@@ -65,19 +65,27 @@ def at_stop(interface: str, core: Core, command: str | None) -> Process:
     return Process([*tool.argv, *script, *after_crash, "--", *program], tool.env)
 
 
+def first_use(interface: str, core: Core, command: str, runs: int) -> Cost:
+    """A debugger reads its own clock around the command: its start varies by more than most commands take."""
+    if interface == "cli":
+        cost = measure(product(interface, core, command), runs)
+        # The shell's triage starts gdb.
+        return cost._replace(cpu=cost.cpu - (opening("gdb", core) if command == "triage" else 0))
+    with tempfile.NamedTemporaryFile("r") as log:
+        python = "python" if interface.startswith("gdb") else "script"
+        clock = f"{python} print(__import__('time').process_time(), file=open({log.name!r}, 'a', 1))"
+        cost = measure(at_stop(interface, core, clock, f"ghc {command}", clock), runs)
+        readings = [float(line) for line in log]
+    return cost._replace(cpu=min(after - before for before, after in zip(readings[::2], readings[1::2])))
+
+
 def table(core: Core, runs: int, only: str) -> None:
     costs: dict[str, dict[str, Cost]] = {}
-    starts = {each: measure(at_stop(each, core, None), 3, (0, 1)).cpu for each in INTERFACES if each != "cli"}
-    print("alone:", ", ".join(f"{each} {seconds:.2f} s" for each, seconds in starts.items()), flush=True)
-    starts["cli"] = 0
     with tempfile.TemporaryDirectory() as scratch:
         for interface in INTERFACES:
             for name, line in command_lines(core, Path(scratch), interface, only):
-                cost = measure(at_stop(interface, core, line), runs)
+                costs.setdefault(name, {})[interface] = first_use(interface, core, line, runs)
                 print(".", end="", flush=True)
-                # The shell's triage starts gdb.
-                start = starts["gdb" if (interface, name) == ("cli", "triage") else interface]
-                costs.setdefault(name, {})[interface] = cost._replace(cpu=max(cost.cpu - start, 0))
     print(f"\n{'':<20}", *(f"{interface:>9}" for interface in INTERFACES), "  spread   peak  goal: 3x")
     for name, row in costs.items():
         times = [cost.cpu for cost in row.values()]
@@ -93,9 +101,9 @@ def start_up(small: Core, large: Core) -> None:
         ratio = measure(product(interface, small, "stack"), 9).cpu / plain
         print(f"first stack, small core, {interface}: {ratio:.1f}x bt ({plain:.3f} s), {verdict(ratio, 3)}")
     for name in ("gdb", "lldb"):
-        opening, first = (measure(at_stop(name, large, command), 3).cpu for command in (None, "stack"))
-        extra = first - opening
-        print(f"first stack, large core, {name}: {opening:.2f} s + {extra:.2f} s, {verdict(extra, 0.5)}")
+        alone = opening(name, large)
+        extra = measure(product(name, large, "stack")).cpu - alone
+        print(f"first stack, large core, {name}: {alone:.2f} s + {extra:.2f} s, {verdict(extra, 0.5)}")
     with session("gdb", large) as opened:
         for line in (
             "ghc stack",
@@ -118,7 +126,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["start", "small", "large"], help="start, small or large")
     parser.add_argument("--scale", type=float, default=10, help="1 is 10,000 threads and 5 million closures")
-    parser.add_argument("--only", default="", help="only the commands with this in their names")
+    parser.add_argument("--only", default="", help="a regular expression for the commands' names")
     options = parser.parse_args()
     small = crash_cases.core("ffi_unsafe_null")
     # The map has three closures for each key. A large old generation keeps the program's own start short.
