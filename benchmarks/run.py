@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+
 from tests.shell.watched import program
 from tests.support import CLI, environment
 
@@ -12,11 +14,10 @@ SAMPLE = 100_000
 
 
 def compare(label: str, argv: list[object], goal: float | None) -> None:
-    # In turn, so that a change in the machine's load falls on both.
-    pairs = [
-        [measure(Process([*prefix, *argv], environment()), runs=1) for prefix in ([], [*CLI, "run", "--"])]
-        for _ in range(2)
-    ]
+    # Side by side, since a shared machine's speed changes by more than the goal within seconds.
+    both = [Process([*prefix, *argv], environment()) for prefix in ([], [*CLI, "run", "--"])]
+    with ThreadPoolExecutor(2) as pool:
+        pairs = [list(pool.map(lambda process: measure(process, runs=1), both)) for _ in range(3)]
     cpu, wall = (
         [min(getattr(pair[side], clock) for pair in pairs) for side in (0, 1)] for clock in ("cpu", "wall")
     )
