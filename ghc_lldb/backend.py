@@ -166,6 +166,8 @@ class LldbBackend(DebuggerBackend):
         os_thread, is_caller = self._process.GetThreadByID(thread), False
         while len(frames) < limit and (frame := os_thread.GetFrameAtIndex(len(frames))):
             name, line = frame.GetFunctionName(), _source_line(frame.GetLineEntry())
+            if name and name.startswith("___lldb_unnamed_symbol"):
+                name = None
             stg_sp = self._register(frame, self.machine.stg_registers["Sp"])
             frames.append(NativeFrame(frame.GetPC(), frame.GetSP(), stg_sp, name, line, is_caller))
             if is_last(frame.GetPC()):
