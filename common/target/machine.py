@@ -82,7 +82,8 @@ _C_ARGUMENTS = {
     "s390x": "r2 r3 r4 r5 r6",
 }
 _X86_CALL = rb"\xe8....|\xff(?:[\xd0-\xd7\x10-\x17]|[\x14\x50-\x57].|\x54..|[\x15\x90-\x97]....|\x94.....)"
-_X86_JUMP = rb"\xeb|\xe9...[\x00-\x0f\xf0-\xff]|\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]"
+X86_INDIRECT_JUMP = rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]"
+_X86_JUMP = rb"\xeb|\xe9...[\x00-\x0f\xf0-\xff]|" + X86_INDIRECT_JUMP
 
 _MACHINES = (
     Machine(

@@ -11,6 +11,7 @@ from collections import deque
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..names.zencoding import c_title
+from ..target.machine import X86_INDIRECT_JUMP
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -24,7 +25,7 @@ _SUBTRACT_FROM_RSP = b"\x48\x81\xec"
 # not pay for the contradiction at which it joins the real one; reaching Haskell code's caller pays for one.
 _CONFIRMED, _UNKNOWN, _CONTRADICTED, _ACROSS_HASKELL = 2, -1, -(1 << 30), 3 << 29
 _WRAPPER_BYTES = 128
-_INDIRECT_JUMP = re.compile(rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]")
+_INDIRECT_JUMP = re.compile(X86_INDIRECT_JUMP)
 
 
 class CFrame(NamedTuple):
