@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail, shape_of
-from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, ClosureType
+from .binary.closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail, shape_of
+from .binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, ClosureType
 from .errors import DamageError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .info_tables import Bitmap, Constructor, InfoTable, InfoTables
-    from .runtime.discovery import Runtime
+    from .binary.info_tables import Bitmap, Constructor, InfoTable, InfoTables
+    from .discovery.runtime import Runtime
 
 _MAX_INDIRECTIONS = 1000
 _MAX_CLOSURE_BYTES = 1 << 40

@@ -10,15 +10,15 @@ from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from .binary.ipe_nodes import Node, SingleEntry, node_class
 from .errors import DamageError
-from .ipe_nodes import Node, SingleEntry, node_class
 from .target.scan import SMALLEST_ADDRESS, find_pattern
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from .provenance import Provenance
-    from .runtime.discovery import Runtime
+    from .binary.provenance import Provenance
+    from .discovery.runtime import Runtime
 
 _MAX_NODES = 1_000_000
 _SEARCHES_BEFORE_INDEXING = 64

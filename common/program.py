@@ -1,76 +1,21 @@
-"""The Python API: one stop of one Haskell program. The commands use nothing else."""
+"""The Python API, as docs/python-api.md describes it."""
 
 from __future__ import annotations
 
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING
 
-from .closure_decode import Closure, Closures
-from .closure_types import ClosureType
-from .errors import DamageError, InspectError, UndecodableError
-from .info_tables import InfoTables
-from .ipe import IpeIndex
-from .names.code import Names
-from .runtime.discovery import Runtime
-from .runtime.linker import loaded_objects
-from .scheduler.threads import Thread, Threads
-from .stacks.frames import Frames
-from .stacks.live_sp import Activation, LiveSp
-from .stackwalk import Stack, StackWalker
+from .stop import Stop
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
-    from .target.backend import Backend
-
-T = TypeVar("T")
-
-_THREAD_MAKERS = ("createGenThread", "createIOThread", "createStrictIOThread", "pushClosure")
+    from .closure_decode import Closure
 
 
-class Backtrace(NamedTuple):
-    thread: Thread
-    activation: Activation | None  # for a thread that is executing
-    stack: Stack
-
-
-class Program:
-    """Everything is read on demand and cached, so make a new one after the process has run."""
-
-    def __init__(self, backend: Backend) -> None:
-        self.backend = backend
-        try:
-            self.runtime = Runtime(backend)
-        except InspectError as error:
-            raise UndecodableError(str(error), backend) from error
-        self.runtime.images.all += loaded_objects(self.runtime)
-        self.memory = self.runtime.memory
-        self.tables = InfoTables(self.runtime)
-        self.closures = Closures(self.runtime, self.tables)
-        self.frames = Frames(self.runtime, self.closures)
-        self.ipe = IpeIndex(self.runtime)
-        self.names = Names(self.runtime, self.tables, self.ipe)
-        self.walker = StackWalker(self.runtime, self.closures, self.frames)
-        self.live_sp = LiveSp(self.runtime, self.tables, self.names)
-        self._shared: dict[Callable[[Program], Any], Any] = {}
-
-    def shared(self, make: Callable[[Program], T]) -> T:
-        """`make(self)`, computed once for this stop. Analyses keep their indexes here."""
-        if make not in self._shared:
-            self._shared[make] = make(self)
-        return cast("T", self._shared[make])
-
-    def caveats(self) -> list[str]:
-        """What may make any answer incomplete, such as a truncated core or an unknown release of GHC."""
-        return [*self.backend.caveats(), *filter(None, [self.runtime.caveat])]
-
-    @cached_property
-    def threads(self) -> Threads:
-        return Threads(self.runtime, self.closures)
+class Program(Stop):
+    """One stop of one Haskell program. Make a new one after the process has run."""
 
     def address(self, expression: str) -> int:
         """A number, a Haskell name such as `Main.table`, a symbol, a register or a debugger expression."""
-        from .names.addresses import resolve_address
+        from .values.addresses import resolve_address
 
         return resolve_address(self, expression)
 
@@ -80,66 +25,8 @@ class Program:
 
     def show(self, address: int | str) -> str:
         """The value at an address, in Haskell syntax."""
-        from .show import show
-        from .show.route import follow
+        from .values import show
+        from .values.route import follow
 
         pointer = self.address(address) if isinstance(address, str) else address
         return show(self, follow(self, pointer).closure.address)
-
-    def activation(self, thread: Thread) -> Activation | None:
-        """Where a thread's code stands, if a capability is executing it."""
-        if not self.threads.is_executing(thread):
-            return None
-        try:
-            start, end = self.walker.bounds(thread.stack_object)
-        except DamageError:
-            return None
-        owner = self.threads.os_thread_of(thread)
-        candidates = self.backend.os_threads() if owner is None else [owner]
-        for os_thread in candidates:
-            found = self.live_sp.find(os_thread, range(start, end))
-            if found and not self._is_callers(found, thread):
-                return found
-        return None
-
-    def _is_callers(self, found: Activation, thread: Thread) -> bool:
-        """Just before or after a callback runs, the nearest Haskell code on the C stack is its caller's.
-
-        The in-call's result variable lies on the C stack between the two.
-        """
-        field = self.runtime.field
-        try:
-            in_call = field(field(thread.capability, "Capability.running_task"), "Task.incall")
-            result = field(in_call, "InCall.ret")
-        except DamageError:
-            return False
-        innermost = self.backend.registers(found.os_thread)[self.runtime.machine.c_sp]
-        return innermost < result < found.c_sp
-
-    def backtrace(self, thread: Thread | None = None) -> Backtrace:
-        """A thread's stack; by default, that of `threads.current()`."""
-        thread = thread or self.threads.current()
-        if thread.finished:
-            return Backtrace(thread, None, Stack(self.walker.chunks))
-        activation = self.activation(thread)
-        sp = self._first_frame(activation) if activation else None
-        stack = self.walker.walk(thread.stack_object, sp)
-        if stack.problem and not stack and stack.objects and not activation and self._pushing_first_frames():
-            stack = self.walker.walk(thread.stack_object, self.closures.at(thread.stack_object)["sp"])
-        return Backtrace(thread, activation, stack)
-
-    def _pushing_first_frames(self) -> bool:
-        """Whether the runtime is filling a new thread's stack, which it does a word at a time."""
-        registers = map(self.backend.registers, self.backend.os_threads())
-        symbols = (self.runtime.images.symbol_at(each.get(self.runtime.machine.pc, 0)) for each in registers)
-        return any(symbol and symbol.name in _THREAD_MAKERS for symbol in symbols)
-
-    def _first_frame(self, activation: Activation) -> int | None:
-        """An `stg_ap_*` frame that was entered directly has no header, so a stale one could pass for it."""
-        sp = activation.sp
-        if sp and activation.c_pc is not None and self.live_sp.callee(activation.pc) == "barf":
-            table = self.names.table_before(activation.pc)
-            applies = table and (self.names.of_table(table).name or "").startswith("stg_ap_")
-            if table and applies and table.type == ClosureType.RET_SMALL:
-                return sp + self.frames.size(sp, table) * self.runtime.word_size
-        return sp

@@ -6,14 +6,14 @@ from array import array
 from bisect import bisect_right
 from typing import TYPE_CHECKING
 
+from .binary.closure_types import ClosureType
 from .closure_decode import Closure
-from .closure_types import ClosureType
 from .errors import DamageError
 from .stacks.chunks import Chunk, ChunkReader
 
 if TYPE_CHECKING:
     from .closure_decode import Closures
-    from .runtime.discovery import Runtime
+    from .discovery.runtime import Runtime
     from .stacks.frames import Frame, Frames
 
 # Mid-function, the words at Sp may be arguments or a frame under construction.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gdb
 
-from ghc_common.native.recognise import holds_runtime
+from ghc_common.debugger.recognise import holds_runtime
 
 NAME = "ghc"  # of the unwinder, the frame filter and the pretty-printer
 

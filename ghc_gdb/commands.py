@@ -72,8 +72,8 @@ class _Break(_Leaf):
             raise gdb.GdbError(f"{error} No breakpoint was kept.") from None
 
     def _candidates(self, text: str) -> list[str] | Fallback:
+        from ghc_common.debugger.break_completion import break_locations
         from ghc_common.errors import InspectError
-        from ghc_common.native.break_completion import break_locations
 
         from .session import SESSION
 

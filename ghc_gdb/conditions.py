@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import gdb
 
+from ghc_common.debugger.summary import summarise
 from ghc_common.errors import InspectError
-from ghc_common.native.summary import summarise
 from ghc_common.stacks.arguments import arguments_at_entry, is_at_entry
 
 from .printers import field_value

@@ -14,7 +14,7 @@ from .session import SESSION
 from .unwinder import UNWINDER
 
 if TYPE_CHECKING:
-    from ghc_common.commands.text import Line
+    from ghc_common.render.text import Line
 
     from .haskell_frames import Place
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gdb
 from gdb.FrameDecorator import FrameDecorator
 
-from ghc_common.native.sources import find_source
+from ghc_common.debugger.sources import find_source
 
 from .activation import NAME
 from .printers import field_value
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ghc_common.closure_decode import Field
-    from ghc_common.native.segments import Caption
+    from ghc_common.debugger.segments import Caption
 
     from .haskell_frames import Place
 

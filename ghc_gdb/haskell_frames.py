@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import gdb
 
-from ghc_common.native.segments import Segment, Segments
-from ghc_common.native.unwinding import HaskellCode
+from ghc_common.debugger.segments import Segment, Segments
+from ghc_common.debugger.unwinding import HaskellCode
 
 from .backend import kernel_id
 from .session import SESSION
@@ -22,9 +22,9 @@ from .settings import LIMIT
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ghc_common.native.stg_run import Entry
+    from ghc_common.cstack.live_sp import Activation
+    from ghc_common.cstack.stg_run import Entry
     from ghc_common.program import Program
-    from ghc_common.stacks.live_sp import Activation
 
     from .backend import GdbBackend
 

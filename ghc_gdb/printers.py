@@ -31,8 +31,8 @@ class _ClosurePrinter:
         self._pointer = pointer
 
     def to_string(self) -> str:
+        from ghc_common.debugger.summary import summarise
         from ghc_common.errors import InspectError
-        from ghc_common.native.summary import summarise
 
         try:
             shown = summarise(

@@ -113,11 +113,6 @@ class GdbSession(DebuggerSession):
         load_core(core, executable)
         self._forget_files()
 
-    def open_core(self, core: str) -> Program:
-        from ghc_inspect import open_core
-
-        return open_core(core)
-
     def write(self, text: str) -> None:
         gdb.write(text)
 

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 def open_core(core: str, executable: str | None = None, sysroot: str | None = None) -> Program:
     """The program in a core file. The executable defaults to the one that the core names."""
     from ghc_common.program import Program
-
-    from .core_backend import CoreBackend
+    from ghc_common.target.core_backend import CoreBackend
 
     return Program(CoreBackend(core, executable, sysroot))

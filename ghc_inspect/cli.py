@@ -13,8 +13,8 @@ from ghc_common import __version__
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, COMMANDS, GROUPS, SUMMARY
-from ghc_common.commands.text import with_prefix
 from ghc_common.errors import InspectError
+from ghc_common.render.text import with_prefix
 
 from .bare_files import with_options
 from .session import ShellSession, shell_arguments

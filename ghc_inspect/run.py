@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.commands.table import BY_NAME
-from ghc_common.commands.text import Display, printable
 from ghc_common.errors import InspectError
+from ghc_common.render.text import Display, printable
 
 from .batch.job import Jobs, choose_tools
 from .ci import formats

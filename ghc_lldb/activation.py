@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import lldb
 
-from ghc_common.native.recognise import holds_runtime
+from ghc_common.debugger.recognise import holds_runtime
 
 HAS_PROVIDERS = hasattr(lldb.SBTarget, "RegisterScriptedFrameProvider")
 _PROVIDER_MODULE = "ghc_lldb.frame_provider"

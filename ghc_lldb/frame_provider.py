@@ -6,16 +6,16 @@ lldb's own frames stay up to the first in Haskell code, so stepping is unchanged
 from __future__ import annotations
 
 from itertools import count
-from typing import TYPE_CHECKING, Any, Union
+from typing import TYPE_CHECKING, Any
 
 import lldb
 from lldb.plugins.scripted_frame_provider import ScriptedFrameProvider
 from lldb.plugins.scripted_process import ScriptedFrame
 
 from ghc_common.commands.native import FRAME_LIMIT
+from ghc_common.debugger.segments import Caption, Segments
+from ghc_common.debugger.sources import find_source
 from ghc_common.errors import InspectError
-from ghc_common.native.segments import Caption, Segments
-from ghc_common.native.sources import find_source
 
 from .session import code_of
 from .unwind_plans import caller_registers
@@ -23,7 +23,7 @@ from .unwind_plans import caller_registers
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ghc_common.native.unwinding import HaskellCode
+    from ghc_common.debugger.unwinding import HaskellCode
 
 _MAX_ADDED_FRAMES = 10_000
 # Using an SBValue here aborts lldb, which is holding the frames' lock. So the only registers to be had are
@@ -72,7 +72,7 @@ class _Frame(ScriptedFrame):  # type: ignore[misc]
         return context
 
 
-_Answer = Union[int, _Frame]  # a number stands for lldb's own frame
+_Answer = int | _Frame  # a number stands for lldb's own frame
 
 
 class HaskellFrameProvider(ScriptedFrameProvider):  # type: ignore[misc]

@@ -11,7 +11,7 @@ from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
 if TYPE_CHECKING:
-    from ghc_common.native.unwinding import HaskellCode
+    from ghc_common.debugger.unwinding import HaskellCode
     from ghc_common.program import Program
 
     from .backend import LldbBackend
@@ -53,7 +53,7 @@ def program_in(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> 
 
 def code_of(process: lldb.SBProcess) -> HaskellCode | None:
     """None until the process has a runtime."""
-    from ghc_common.native.unwinding import HaskellCode
+    from ghc_common.debugger.unwinding import HaskellCode
 
     try:
         backend = _backend_of(process.GetTarget())
@@ -93,11 +93,6 @@ class LldbSession(DebuggerSession):
 
         load_core(self._debugger, core, executable)
         self.context = lldb.SBExecutionContext(self._debugger.GetSelectedTarget().GetProcess())
-
-    def open_core(self, core: str) -> Program:
-        from ghc_inspect import open_core
-
-        return open_core(core)
 
     def write(self, text: str) -> None:
         self._result.AppendMessage(text.removesuffix("\n"))

@@ -6,8 +6,8 @@ import lldb
 
 
 def closure_summary(value: lldb.SBValue, _namespace: dict[str, object]) -> str:
+    from ghc_common.debugger.summary import summarise
     from ghc_common.errors import InspectError
-    from ghc_common.native.summary import summarise
 
     from .session import element_limit, program_in
 

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from ghc_common.program import Program
-from ghc_inspect.core_backend import CoreBackend
+from ghc_common.target.core_backend import CoreBackend
 from tests.support import DEFAULT_GHC, Core, build, check_output, ipe_flags, make_core
 
 SOURCES = Path(__file__).parent / "programs/binaries"

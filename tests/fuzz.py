@@ -23,8 +23,8 @@ from ghc_common.commands import dispatch
 from ghc_common.commands.table import BY_NAME
 from ghc_common.errors import InspectError
 from ghc_common.program import Program
+from ghc_common.target.core_backend import CoreBackend
 from ghc_common.target.memory import Memory
-from ghc_inspect.core_backend import CoreBackend
 from ghc_inspect.session import ShellSession
 from tests import crash_cases
 from tests.support import Core, check_output

@@ -10,7 +10,7 @@ from collections import Counter
 import gdb
 
 import ghc_gdb
-from ghc_common.closure_types import ClosureType
+from ghc_common.binary.closure_types import ClosureType
 
 PLACES = (
     *("GarbageCollect", "scavenge_stack", "threadPaused", "threadStackOverflow", "threadStackUnderflow"),

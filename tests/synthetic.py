@@ -5,11 +5,11 @@ The encodings are written out from GHC's headers, apart from the generated layou
 
 from types import SimpleNamespace
 
+from ghc_common.binary.info_tables import InfoTables
 from ghc_common.closure_decode import Closures
+from ghc_common.discovery.runtime import Runtime
 from ghc_common.errors import UnreadableError
-from ghc_common.info_tables import InfoTables
 from ghc_common.layouts import Way, load_layout
-from ghc_common.runtime.discovery import Runtime
 from ghc_common.stacks.frames import Frames
 from ghc_common.stackwalk import StackWalker
 from ghc_common.target.image import Image, Images, Segment

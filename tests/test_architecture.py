@@ -9,12 +9,10 @@ from tests.support import REPO
 LAYERS = [
     {"errors"},
     {"target", "layouts"},
-    {"runtime", "closure_types"},
-    {"closure_decode", "closure_shapes", "info_tables", "ipe", "ipe_nodes", "provenance"},
-    {"stackwalk", "stacks", "names", "scheduler", "storage"},
-    {"program", "show", "heap"},
-    {"triage", "hangs"},
-    {"commands", "native"},
+    {"binary", "discovery", "closure_decode", "ipe"},
+    {"stackwalk", "stacks", "rts", "cstack", "stop", "values", "heap", "diagnose"},
+    {"program"},
+    {"render", "commands", "debugger"},
 ]
 
 

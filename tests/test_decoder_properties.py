@@ -1,16 +1,17 @@
 """Seeded properties of the stack walker, the folder, z-encoding and the closure reader."""
 
+import itertools
 from array import array
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghc_common.closure_types import ClosureType as T
+from ghc_common.binary import zencoding
+from ghc_common.binary.closure_types import ClosureType as T
+from ghc_common.binary.info_tables import parse_constructor
 from ghc_common.errors import DamageError
-from ghc_common.info_tables import parse_constructor
 from ghc_common.layouts import Way, load_layout
-from ghc_common.names import zencoding
 from ghc_common.stacks.folding import fold, fold_both_ends
 from tests.synthetic import CPUS, Process
 
@@ -95,7 +96,7 @@ def test_folding_hides_only_true_repeats(frames, limit):
     runs = fold_both_ends(keys, limit)
     assert sum(run.period for run in runs) <= limit
     assert all(keys[r.start : r.end] == keys[r.start : r.start + r.period] * r.times for r in runs)
-    assert all(before.end <= after.start for before, after in zip(runs, runs[1:]))
+    assert all(before.end <= after.start for before, after in itertools.pairwise(runs))
     assert not keys or (runs[0].start, runs[-1].end) == (0, len(keys))
 
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghc_common.hangs import explain_hang
-from ghc_common.hangs.cycles import disjoint_cycles
-from ghc_common.hangs.references import References
-from ghc_common.hangs.wait_graph import WaitGraph
+from ghc_common.diagnose.hangs import explain_hang
+from ghc_common.diagnose.hangs.cycles import disjoint_cycles
+from ghc_common.diagnose.hangs.references import References
+from ghc_common.diagnose.hangs.wait_graph import WaitGraph
 from ghc_inspect import open_core
 from tests import crash_cases, hang_cases
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, session

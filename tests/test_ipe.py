@@ -2,7 +2,7 @@
 
 import pytest
 
-from ghc_common.closure_types import ClosureType
+from ghc_common.binary.closure_types import ClosureType
 from tests.support import REPO, build, ipe_flags, make_core, session
 
 FOLDER = REPO / "tests/programs/provenance"

@@ -5,7 +5,7 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghc_common.closure_types import ClosureType
+from ghc_common.binary.closure_types import ClosureType
 from ghc_common.ipe import IpeIndex
 from tests.synthetic import CODE, CPUS, Process
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ghc_common.storage.blocks import Blocks
+from ghc_common.rts.blocks import Blocks
 from ghc_inspect import open_core
 from tests import crash_cases
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, build, check_output, make_core, session

@@ -6,9 +6,9 @@ from bisect import bisect_right
 
 import pytest
 
-from ghc_common.names.neighbours import Origin
-from ghc_common.names.zencoding import parse_symbol
-from ghc_common.runtime.variables import FINDERS
+from ghc_common.binary.neighbours import Origin
+from ghc_common.binary.zencoding import parse_symbol
+from ghc_common.discovery.variables import FINDERS
 from tests.binaries import crashed, locations, opened, shows_the_crash, stripped
 from tests.support import DEFAULT_GHC, build, check_output, ipe_flags, make_core, run_json, session
 from tests.support.provision import conda_environment, write_script

@@ -5,9 +5,9 @@ from argparse import Namespace
 import pytest
 
 from ghc_common.commands.inspect import threads as threads_command
-from ghc_common.hangs import explain_hang
-from ghc_common.scheduler.thread_groups import group_threads
-from ghc_common.scheduler.thread_records import ID
+from ghc_common.diagnose.hangs import explain_hang
+from ghc_common.rts.thread_groups import group_threads
+from ghc_common.rts.thread_records import ID
 from ghc_inspect import open_core
 from ghc_inspect.session import ShellSession
 from tests import hang_cases

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from ghc_common.diagnose.access import SI_KERNEL, Access, faulting_access
 from ghc_common.target.backend import Fault
 from ghc_common.target.machine import machine_named
-from ghc_common.triage.access import SI_KERNEL, Access, faulting_access
 from tests.platforms.cross import LLVM
 from tests.support import check_output
 from tests.support.provision import ensure_packages

@@ -4,25 +4,25 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..closure_types import THUNKS, ClosureType
+from ..binary.closure_types import THUNKS, ClosureType
 from ..errors import DamageError
-from ..names.frames import describe_frame
+from ..render.text import columns, plural
 from ..stacks.arguments import arguments_at_entry
 from ..stacks.folding import Run, fold, fold_both_ends
-from .text import columns, plural
+from ..stacks.frame_names import describe_frame
 
 if TYPE_CHECKING:
     from array import array
     from collections.abc import Iterator
 
+    from ..binary.names import Name
     from ..closure_decode import Field
-    from ..names.code import Name
-    from ..program import Backtrace, Program
-    from ..scheduler.threads import Thread
+    from ..cstack.live_sp import Activation
+    from ..render.text import Line, Report, Span
+    from ..rts.threads import Thread
     from ..stacks.frames import Frame
-    from ..stacks.live_sp import Activation
     from ..stackwalk import Stack
-    from .text import Line, Report, Span
+    from ..stop import Backtrace, Stop
 
 SCREEN_FRAMES = 30
 
@@ -51,13 +51,11 @@ def name_json(name: Name) -> Report:
     }
 
 
-def stack_json(program: Program, backtrace: Backtrace, view: StackView) -> Report:
+def stack_json(program: Stop, backtrace: Backtrace, view: StackView) -> Report:
     return frames_json(program, backtrace.stack, view, backtrace.activation)
 
 
-def frames_json(
-    program: Program, stack: Stack, view: StackView, activation: Activation | None = None
-) -> Report:
+def frames_json(program: Stop, stack: Stack, view: StackView, activation: Activation | None = None) -> Report:
     frames = [_running_json(program, activation, view)] if activation else []
     # A continuation that is executing still has its frame at Sp. It is one activation, not two.
     merged = bool(activation and len(stack) and is_executing(program, activation, stack[0]))
@@ -108,12 +106,12 @@ def _code_address(activation: Activation) -> int:
     return activation.pc if activation.c_pc is None else activation.pc - 1
 
 
-def is_executing(program: Program, activation: Activation, top: Frame) -> bool:
+def is_executing(program: Stop, activation: Activation, top: Frame) -> bool:
     running = program.names.table_before(_code_address(activation))
     return top.address == activation.sp and top.table == running and top.thunk is None
 
 
-def _running_json(program: Program, activation: Activation, view: StackView) -> Report:
+def _running_json(program: Stop, activation: Activation, view: StackView) -> Report:
     pc = _code_address(activation)
     name, table = program.names.of_code(pc), program.names.table_before(pc)
     title = name.title(activation.pc)
@@ -135,7 +133,7 @@ def _running_json(program: Program, activation: Activation, view: StackView) -> 
     return report
 
 
-def _frame_json(program: Program, frame: Frame, index: int, view: StackView) -> Report:
+def _frame_json(program: Stop, frame: Frame, index: int, view: StackView) -> Report:
     described = describe_frame(program, frame)
     return {
         "index": index,
@@ -149,7 +147,7 @@ def _frame_json(program: Program, frame: Frame, index: int, view: StackView) -> 
     }
 
 
-def _fields_json(program: Program, frame: Frame, view: StackView) -> Report:
+def _fields_json(program: Stop, frame: Frame, view: StackView) -> Report:
     if view.value_depth is None:
         return {}
     try:
@@ -160,8 +158,8 @@ def _fields_json(program: Program, frame: Frame, view: StackView) -> Report:
         return {"fields": [], "problem": str(error)}
 
 
-def field_json(program: Program, field: Field, depth: int) -> Report:
-    from ..show import Limits, show
+def field_json(program: Stop, field: Field, depth: int) -> Report:
+    from ..values import Limits, show
 
     report = {"name": field.name, "word": hex(field.value), "pointer": field.is_pointer}
     if field.is_pointer:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
+from ..binary import zencoding
 from ..errors import InspectError
-from ..names import zencoding
 
 if TYPE_CHECKING:
     from ..program import Program

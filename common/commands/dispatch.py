@@ -10,14 +10,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import InspectError, UndecodableError
-from .text import printable, render
+from ..render.text import printable, render
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
+    from ..render.text import Line, Report
     from .session import Session
     from .spec import Argument, Command
-    from .text import Line, Report
 
 SCHEMA = 1
 _LINES_PER_WRITE = 512

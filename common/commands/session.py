@@ -6,7 +6,7 @@ import os
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING
 
-from .text import Display
+from ..render.text import Display
 
 if TYPE_CHECKING:
     from ..program import Program
@@ -20,9 +20,12 @@ class Session(ABC):
     def program(self) -> Program:
         """The target as it is now. Raises InspectError if there is none, or if it is not Haskell."""
 
-    @abstractmethod
     def open_core(self, core: str) -> Program:
         """Another program, to compare with."""
+        from .. import program
+        from ..target.core_backend import CoreBackend
+
+        return program.Program(CoreBackend(core))
 
     @abstractmethod
     def write(self, text: str) -> None: ...

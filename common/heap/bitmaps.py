@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..closure_types import ClosureType
+from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 from ..stacks.frames import Frame
 from .arrays import ranges
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 _SIZED_BY_CONTENTS = (ClosureType.RET_FUN, ClosureType.RET_BCO)
@@ -21,9 +21,9 @@ _SIZED_BY_CONTENTS = (ClosureType.RET_FUN, ClosureType.RET_BCO)
 class Bitmaps:
     """Collects the *pieces* of one megablock: each is a place, and the number of a list of offsets."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._word = program.runtime.word_size
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        self._word = stop.runtime.word_size
         self._numbers: dict[tuple[tuple[int, ...], int], int] = {}
         self._offsets: list[int] = []
         self._starts = [0]
@@ -62,19 +62,19 @@ class Bitmaps:
             self._ends.append(len(self._places))
 
     def _frame(self, address: int) -> tuple[int, int]:
-        frames, word = self._program.frames, self._word
+        frames, word = self._stop.frames, self._word
         table = frames.table_at(address)
         size, fields = frames.size(address, table), frames.fields(Frame(address, table))
         offsets = tuple((field.address - address) // word for field in fields if field.is_pointer)
-        found = size, self._number(offsets, self._program.tables.srt(table))
-        may_be_longer = self._program.runtime.way.profiled and frames.could_name_thunk(table)
+        found = size, self._number(offsets, self._stop.tables.srt(table))
+        may_be_longer = self._stop.runtime.way.profiled and frames.could_name_thunk(table)
         if table.type not in _SIZED_BY_CONTENTS and not may_be_longer:
             self._frames[table.address] = found
         return found
 
     def add_arguments(self, owner: int, function: int, index: int, count: int) -> None:
         """The first `count` argument words of a function, from `index` on."""
-        closures = self._program.closures
+        closures = self._stop.closures
         info = closures.memory.word(function & ~closures.tag_mask)
         number = self._arguments.get((info, count))
         if number is None:

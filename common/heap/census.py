@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..errors import DamageError, InspectError
-from ..storage.cost_centres import cost_centres
+from ..rts.cost_centres import cost_centres
 from .arrays import distinct, slices, totals
 from .graph import Graph
 from .labels import Label, Labels
@@ -15,7 +15,7 @@ from .labels import Label, Labels
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..program import Program
+    from ..stop import Stop
 
 _SHOWN_CENTRES = 3
 
@@ -27,19 +27,19 @@ class Row(NamedTuple):
     bytes: int
 
 
-def census(program: Program, by: str = "constructor") -> list[Row]:
+def census(stop: Stop, by: str = "constructor") -> list[Row]:
     """Largest first. `by` is "constructor", "type", "site", "module" or "cost-centre"."""
     sums: dict[Label, tuple[int, int]] = {}
-    for label, count, size in _by_cost_centre(program) if by == "cost-centre" else _by_kind(program, by):
+    for label, count, size in _by_cost_centre(stop) if by == "cost-centre" else _by_kind(stop, by):
         before = sums.get(label, (0, 0))
         sums[label] = before[0] + count, before[1] + size
     rows = [Row(label.name, label.location, *both) for label, both in sums.items()]
     return sorted(rows, key=lambda row: (-row.bytes, row.name, row.location or ""))
 
 
-def kind_totals(program: Program) -> list[tuple[int, int, int]]:
+def kind_totals(stop: Stop) -> list[tuple[int, int, int]]:
     """The count and bytes of each kind that has live objects in the heap."""
-    graph = program.shared(Graph)
+    graph = stop.shared(Graph)
     counts = np.zeros(len(graph.kinds), np.int64)
     for part in slices(graph.heap_end):
         counts += np.bincount(graph.kind[part][graph.live[part]], minlength=len(counts))
@@ -49,9 +49,9 @@ def kind_totals(program: Program) -> list[tuple[int, int, int]]:
     return [(kind, int(counts[kind]), int(sizes[kind])) for kind in np.flatnonzero(counts).tolist()]
 
 
-def _by_kind(program: Program, by: str) -> Iterator[tuple[Label, int, int]]:
-    kinds, labels = program.shared(Graph).kinds, program.shared(Labels)
-    for kind, count, size in program.shared(kind_totals):
+def _by_kind(stop: Stop, by: str) -> Iterator[tuple[Label, int, int]]:
+    kinds, labels = stop.shared(Graph).kinds, stop.shared(Labels)
+    for kind, count, size in stop.shared(kind_totals):
         if by == "constructor":
             label = Label(labels.constructor(kind))
         elif by == "type":
@@ -63,10 +63,10 @@ def _by_kind(program: Program, by: str) -> Iterator[tuple[Label, int, int]]:
         yield label, count, size
 
 
-def _by_cost_centre(program: Program) -> Iterator[tuple[Label, int, int]]:
-    if not program.runtime.way.profiled:
+def _by_cost_centre(stop: Stop) -> Iterator[tuple[Label, int, int]]:
+    if not stop.runtime.way.profiled:
         raise InspectError("only a program built with -prof has cost centres; try --by site")
-    graph = program.shared(Graph)
+    graph = stop.shared(Graph)
     for part in slices(graph.heap_end):
         nodes = np.flatnonzero(graph.live[part]) + part.start
         stacks = graph.space.field(graph.positions[nodes], "StgHeader.prof.ccs")
@@ -74,12 +74,12 @@ def _by_cost_centre(program: Program) -> Iterator[tuple[Label, int, int]]:
         groups = known.searchsorted(stacks)
         counts, sizes = (totals(groups, weights, len(known)) for weights in (None, graph.sizes_of(nodes)))
         for stack, count, size in zip(known.tolist(), counts.tolist(), sizes.tolist()):
-            yield _stack_label(program, stack), count, size
+            yield _stack_label(stop, stack), count, size
 
 
-def _stack_label(program: Program, stack: int) -> Label:
+def _stack_label(stop: Stop, stack: int) -> Label:
     try:
-        centres = cost_centres(program, stack)
+        centres = cost_centres(stop, stack)
     except DamageError:
         centres = []
     if not centres:

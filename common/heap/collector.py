@@ -7,42 +7,41 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..closure_types import ClosureType
+from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
     from .graph import Graph
 
 _BUSY_LISTS = ("old_blocks", "scavenged_large_objects")
 
 
-def _mutators_stopped(program: Program) -> bool:
-    runtime = program.runtime
+def _mutators_stopped(stop: Stop) -> bool:
+    runtime = stop.runtime
     return not any(runtime.field(each, "Capability.in_haskell") for each in runtime.capabilities)
 
 
 def is_collecting(graph: Graph) -> bool:
     """The runtime has no flag for it, but each phase leaves something that is empty between collections."""
-    program, space = graph.program, graph.space
-    runtime = program.runtime
+    stop, space = graph.stop, graph.space
+    runtime = stop.runtime
     with suppress(DamageError):
-        if not _mutators_stopped(program):
+        if not _mutators_stopped(stop):
             return False
         # The nonmoving collector keeps the oldest generation's lists while the program runs.
         moving = runtime.generations[:-1] if space.flagged("BF_NONMOVING").any() else runtime.generations
         for generation in moving:
             threads = runtime.field(generation, "generation.old_threads")
             if any(runtime.field(generation, f"generation.{name}") for name in _BUSY_LISTS) or (
-                threads and program.closures.at(threads).type == ClosureType.TSO
+                threads and stop.closures.at(threads).type == ClosureType.TSO
             ):
                 return True
         for capability in runtime.capabilities:
             saved = runtime.field(capability, "Capability.saved_mut_lists")
             if any(
-                _heads_blocks(graph, each)
-                for each in program.memory.words(saved, len(runtime.generations))[1:]
+                _heads_blocks(graph, each) for each in stop.memory.words(saved, len(runtime.generations))[1:]
             ):
                 return True
     return bool(graph.live[graph.holders(graph.forwarded_edges)].any()) or _is_scavenging(graph)
@@ -67,25 +66,25 @@ def _is_scavenging(graph: Graph) -> bool:
     return bool(np.any(graph.live[pending] & (graph.positions[pending % graph.heap_end] < space.end[heads])))
 
 
-def is_compacting(program: Program) -> bool:
+def is_compacting(stop: Stop) -> bool:
     """The compacting collector chains pointers through headers, and then nothing can be decoded."""
-    runtime = program.runtime
+    runtime = stop.runtime
     oldest = runtime.generations[-1]
     with suppress(DamageError):
         busy = all(
             runtime.field(oldest, f"generation.{name}") for name in ("compact", "old_blocks", "bitmap")
         )
-        return busy and _mutators_stopped(program)
+        return busy and _mutators_stopped(stop)
     return False
 
 
 def remembered(graph: Graph) -> Array:
     """The nodes on the mutable lists: the old objects that a minor collection will look into."""
-    program, space = graph.program, graph.space
+    stop, space = graph.stop, graph.space
     entries = [np.zeros(0, np.uint64)]
-    for capability in program.runtime.capabilities:
-        lists = program.runtime.field(capability, "Capability.mut_lists")
-        for descriptor in program.memory.words(lists, len(space.generations))[1:]:
+    for capability in stop.runtime.capabilities:
+        lists = stop.runtime.field(capability, "Capability.mut_lists")
+        for descriptor in stop.memory.words(lists, len(space.generations))[1:]:
             entries += [
                 space.read(block.start, ((block.free or block.start) - block.start) // space.word)
                 for block in space.blocks.chain(descriptor)

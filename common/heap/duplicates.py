@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import CONSTRUCTORS, INDIRECTIONS, ClosureType
+from ..binary.closure_types import CONSTRUCTORS, INDIRECTIONS, ClosureType
 from ..errors import DamageError
 from .arrays import largest, lookup, run_starts, runs, totals
 from .graph import Graph
@@ -16,7 +16,7 @@ from .labels import Labels
 from .progress import progress
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 _DIGEST_BYTES = 16
@@ -40,9 +40,9 @@ class _Copies(NamedTuple):
     sizes: Array
 
 
-def duplicates(program: Program, limit: int) -> tuple[int, list[Duplicate]]:
+def duplicates(stop: Stop, limit: int) -> tuple[int, list[Duplicate]]:
     """The bytes wasted in all, and the contents that waste the most."""
-    graph, total, found = program.shared(Graph), 0, []
+    graph, total, found = stop.shared(Graph), 0, []
     for kind, nodes, digests, lengths, sizes in (_byte_arrays(graph), _strings(graph)):
         if not len(nodes):
             continue
@@ -66,23 +66,23 @@ def duplicates(program: Program, limit: int) -> tuple[int, list[Duplicate]]:
 
 
 def _byte_arrays(graph: Graph) -> _Copies:
-    space, program = graph.space, graph.program
+    space, stop = graph.space, graph.stop
     nodes = graph.live_among([ClosureType.ARR_WORDS])
     nodes = nodes[~np.isin(nodes, list(graph.malformed))]
     lengths = space.field(graph.positions[nodes], "StgArrBytes.bytes").view(np.int64)
     _, same, counts = np.unique(lengths, return_inverse=True, return_counts=True)
     nodes, lengths = nodes[counts[same] > 1], lengths[counts[same] > 1]
-    starts = space.addresses(graph.positions[nodes]).view(np.int64) + program.runtime.layout.offset(
+    starts = space.addresses(graph.positions[nodes]).view(np.int64) + stop.runtime.layout.offset(
         "StgArrBytes.payload"
     )
     digests, readable = np.zeros((len(nodes), _DIGEST_BYTES // 8), np.uint64), np.zeros(len(nodes), bool)
-    with progress(program, "comparing byte arrays") as advance:
+    with progress(stop, "comparing byte arrays") as advance:
         for _, run in runs(starts // space.blocks.megablock_size):
             advance(run.start / len(nodes))
             offsets = starts[run] - starts[run.start]
             ends = offsets + lengths[run]
             with suppress(DamageError):
-                data = memoryview(program.memory.view(int(starts[run.start]), int(ends.max())))
+                data = memoryview(stop.memory.view(int(starts[run.start]), int(ends.max())))
                 spans = zip(offsets.tolist(), ends.tolist())
                 joined = b"".join([blake2b(data[a:b], digest_size=_DIGEST_BYTES).digest() for a, b in spans])
                 digests[run], readable[run] = np.frombuffer(joined, np.uint64).reshape(len(ends), -1), True
@@ -92,7 +92,7 @@ def _byte_arrays(graph: Graph) -> _Copies:
 
 def _named(graph: Graph, constructor: str) -> Array:
     """By node: whether it is one of the constructors of lists and characters."""
-    labels, names = graph.program.shared(Labels), {f"{module}.{constructor}" for module in _LIST_MODULES}
+    labels, names = graph.stop.shared(Labels), {f"{module}.{constructor}" for module in _LIST_MODULES}
     is_leaf = graph.kinds.count[: len(graph.kinds)] == 0  # Only these matter among static closures.
     wanted = graph.kinds.among(CONSTRUCTORS) & (graph.live_kinds | is_leaf)
     wanted[wanted] = [labels.constructor(kind) in names for kind in np.flatnonzero(wanted).tolist()]
@@ -110,13 +110,13 @@ def _evaluated(graph: Graph, edges: Array) -> Array:
 
 
 def _code_points(graph: Graph, characters: Array) -> Array:
-    offset, static = graph.program.runtime.layout.sizes["StgHeader"], characters >= graph.heap_end
+    offset, static = graph.stop.runtime.layout.sizes["StgHeader"], characters >= graph.heap_end
     points = np.zeros(len(characters), np.uint64)
     points[~static] = graph.space.gather(graph.positions[characters[~static]], offset)
     shared = np.zeros(graph.root - graph.heap_end, np.uint64)
     for index in np.flatnonzero(np.bincount(characters[static] - graph.heap_end)).tolist():
         with suppress(DamageError):
-            shared[index] = graph.program.memory.word(graph.address(graph.heap_end + index) + offset)
+            shared[index] = graph.stop.memory.word(graph.address(graph.heap_end + index) + offset)
     points[static] = shared[characters[static] - graph.heap_end]
     return points
 
@@ -145,7 +145,7 @@ def _strings(graph: Graph) -> _Copies:
     sizes, unshared = np.where(holders > 1, 0, graph.sizes_of(cells)), holders <= 1
     active = np.flatnonzero(rest < count)
     for _ in range(count.bit_length() + 1):
-        graph.program.backend.poll_interrupt()
+        graph.stop.backend.poll_interrupt()
         ahead = rest[active]
         digests[active] = _mixed(_mixed(digests[active]) + digests[ahead])
         lengths[active] += lengths[ahead]

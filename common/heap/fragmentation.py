@@ -12,7 +12,7 @@ from .labels import Label, Labels
 from .space import Use
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 CATEGORIES = (
@@ -39,9 +39,9 @@ class PinnedGroup(NamedTuple):
 class Fragmentation:
     """Use `program.shared(Fragmentation)`. Arrays are by block."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._graph = graph = program.shared(Graph)
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        self._graph = graph = stop.shared(Graph)
         space = graph.space
         self.block_size = space.blocks.block_size
         self.per_megablock = space.megablock_words // space.block_words
@@ -96,7 +96,7 @@ class Fragmentation:
 
     def pinned_groups(self, limit: int) -> list[PinnedGroup]:
         """The objects that keep mostly empty pinned blocks alive, by their size and by what holds them."""
-        graph, labels = self._graph, self._program.shared(Labels)
+        graph, labels = self._graph, self._stop.shared(Labels)
         nodes = graph.scanned_in(np.flatnonzero(self.sparse_pinned))
         nodes = nodes[graph.live[nodes]]
         if not len(nodes):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import CONSTRUCTORS, ClosureType
+from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
 from .arrays import Column, Ranks, breadth_first, distinct, lookup, ranges, slices
 from .kinds import Kinds
@@ -21,7 +21,7 @@ from .space import Space, Use
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 _MAX_EDGES = (1 << 31) - 1  # scipy numbers them in 32 bits
@@ -49,14 +49,14 @@ class Graph:
     the static closures, and last `root`. Node n has the edges `starts[n]` to `starts[n + 1]`.
     """
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
-        self.space = space = program.shared(Space)
-        self.kinds = Kinds(program, space)
-        self.running = running_threads(program)
+    def __init__(self, stop: Stop) -> None:
+        self.stop = stop
+        self.space = space = stop.shared(Space)
+        self.kinds = Kinds(stop, space)
+        self.running = running_threads(stop)
         self.live_stacks = {each.stack: each.settled_sp for each in self.running if each.settled_sp}
-        scan = Scan(program, space, self.kinds, self.live_stacks)
-        with progress(program, "reading the heap") as advance:
+        scan = Scan(stop, space, self.kinds, self.live_stacks)
+        with progress(stop, "reading the heap") as advance:
             groups = space.blocks.megablock_groups
             for number, group in enumerate(groups):
                 advance(_SCANNING * number / len(groups))
@@ -70,7 +70,7 @@ class Graph:
         self._scanned_end = self.heap_end - len(self._compacts)
         self.malformed = scan.malformed
         self.sized_nodes, self.tail_bytes = scan.sized_nodes.take(), scan.tail_bytes.take()
-        roots = Roots(self.program, self.space, self.kinds, self.positions, heap_kinds)
+        roots = Roots(self.stop, self.space, self.kinds, self.positions, heap_kinds)
         roots.collect(self.running)
         self.caveats, self._root_sets = roots.caveats, roots.exact + roots.reserve
         pointers = np.concatenate([each.pointers for each in self._root_sets] or [np.zeros(0, np.uint64)])
@@ -90,13 +90,13 @@ class Graph:
 
     def _add_compacts(self, scan: Scan) -> dict[int, int]:
         """Like the collector, take a compact region for one object. The result is the node of each group."""
-        space, runtime = self.space, self.program.runtime
+        space, runtime = self.space, self.stop.runtime
         nodes: dict[int, int] = {}
         self.compact_of_block = np.zeros(len(space.use) + 1, np.int32)
         for head in distinct(space.head[space.flagged("BF_COMPACT")]).tolist():
             try:
                 owner = runtime.field(space.address(head * space.block_words), "StgCompactNFDataBlock.owner")
-                region = self.program.closures.expect(owner, ClosureType.COMPACT_NFDATA)
+                region = self.stop.closures.expect(owner, ClosureType.COMPACT_NFDATA)
             except DamageError:
                 continue
             if owner not in nodes:
@@ -115,7 +115,7 @@ class Graph:
         is_static, found = np.isin(np.arange(256), list(_STATIC_TYPES)), Column(np.uint64)
         done = 0
         while done < len(scan.outside):
-            self.program.backend.poll_interrupt()
+            self.stop.backend.poll_interrupt()
             addresses = np.array([*islice(reversed(scan.outside), len(scan.outside) - done)][::-1], np.uint64)
             done = len(scan.outside)
             addresses = addresses[space.in_images(addresses, "r")]
@@ -271,7 +271,7 @@ class Graph:
         return self.root_of_edge(int(self.starts[self.root] + np.argmax(self.successors(self.root) == node)))
 
     def _search(self, end: int) -> Reach:
-        self.program.backend.poll_interrupt()
+        self.stop.backend.poll_interrupt()
         try:
             self.starts[-1] = end
             return Reach(*breadth_first(self.starts, self.targets[:end], self.root))

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_shapes import Role, Shape
-from ..closure_types import CONSTRUCTORS, ClosureType
+from ..binary.closure_shapes import Role, Shape
+from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError
 from .arrays import distinct, run_starts
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ..info_tables import InfoTable
-    from ..program import Program
+    from ..binary.info_tables import InfoTable
+    from ..stop import Stop
     from .arrays import Array
     from .space import Space
 
@@ -39,8 +39,8 @@ class _Region(NamedTuple):
 class Kinds:
     """A *kind* numbers the info table of a closure. Kind 0 stands for no closure."""
 
-    def __init__(self, program: Program, space: Space) -> None:
-        self._program = program
+    def __init__(self, stop: Stop, space: Space) -> None:
+        self._stop = stop
         self._space = space
         self._numbers: dict[int, int] = {}
         self._length = 1
@@ -59,17 +59,17 @@ class Kinds:
         return self._length
 
     def table(self, kind: int) -> InfoTable:
-        return self._program.tables.at(int(self.info[kind]))
+        return self._stop.tables.at(int(self.info[kind]))
 
     def shape(self, kind: int) -> Shape:
-        return self._program.closures.shape(self.table(int(self.like[kind])))
+        return self._stop.closures.shape(self.table(int(self.like[kind])))
 
     def among(self, types: Iterable[ClosureType]) -> Array:
         """By kind: whether it has one of these types."""
         return np.isin(self.type[: len(self)], list(types))
 
     def _find_regions(self) -> list[_Region]:
-        runtime = self._program.runtime
+        runtime = self._stop.runtime
         places = [(m.start, m.end) for m in runtime.memory.mappings if "x" in m.permissions] + [
             (start, end)
             for image in runtime.images.all
@@ -93,7 +93,7 @@ class Kinds:
     def of_info(self, info: int) -> int:
         """The kind that a header stands for, or 0."""
         if info not in self._numbers:
-            table = self._program.tables.find(info)
+            table = self._stop.tables.find(info)
             try:
                 self._numbers[info] = self._add(table) if table else 0
             except DamageError:
@@ -101,7 +101,7 @@ class Kinds:
         return self._numbers[info]
 
     def _add(self, table: InfoTable) -> int:
-        shape, srt = self._program.closures.shape(table), self._program.tables.srt(table)
+        shape, srt = self._stop.closures.shape(table), self._stop.tables.srt(table)
         word, kind = self._space.word, len(self)
         # Of a thread's fields, some may be null and one is not always a pointer.
         is_thread = table.type == ClosureType.TSO
@@ -176,7 +176,7 @@ class Kinds:
         infos = new.astype(np.uint64) * np.uint64(_ALIGNMENT) + np.uint64(region.start)
         for group in self._alike(infos):
             info, *copies = infos[group].tolist()
-            table = self._program.tables.find(info)
+            table = self._stop.tables.find(info)
             if table and table.pointers + table.non_pointers > longest:
                 region.kinds[new[group]] = 0
             elif kind := self.of_info(info):
@@ -189,10 +189,10 @@ class Kinds:
 
         Numbers in the heap can look like millions of addresses in code. Few have a closure type there.
         """
-        space, runtime = self._space, self._program.runtime
+        space, runtime = self._space, self._stop.runtime
         if len(infos) < _WORTH_FILTERING:
             return list(np.arange(len(infos))[:, None])
-        fields = infos.view(np.int64) + self._program.tables.type_offset
+        fields = infos.view(np.int64) + self._stop.tables.type_offset
         words = space.words_at(fields - fields % space.word)
         halves = [space.part(words, offset, space.word // 2) for offset in (0, space.word // 2)]
         types = np.where(fields % space.word, halves[1], halves[0])

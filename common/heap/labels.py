@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_shapes import Tail
-from ..closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
+from ..binary.closure_shapes import Tail
+from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
+from ..binary.names import name_of_symbol
 from ..errors import DamageError
-from ..names.code import name_of_symbol
-from ..names.frames import describe_frame
+from ..stacks.frame_names import describe_frame
 from .graph import Graph
 
 if TYPE_CHECKING:
-    from ..program import Program
     from ..stacks.frames import Frame
+    from ..stop import Stop
     from .arrays import Array
 
 _STATES = ("_CLEAN", "_DIRTY")
@@ -32,9 +32,9 @@ class Label(NamedTuple):
 class Labels:
     """Use `program.shared(Labels)`."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        self._graph = program.shared(Graph)
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        self._graph = stop.shared(Graph)
         self._kinds = self._graph.kinds
         self._labels: dict[int, Label] = {0: Label("no closure")}
 
@@ -43,7 +43,7 @@ class Labels:
         table = self._kinds.table(kind)
         with suppress(DamageError):
             if table.type in CONSTRUCTORS:
-                return self._program.tables.constructor(table).qualified
+                return self._stop.tables.constructor(table).qualified
         return table.type.name
 
     def of_kind(self, kind: int) -> Label:
@@ -54,16 +54,16 @@ class Labels:
     def _label(self, kind: int) -> Label:
         table, name = self._kinds.table(kind), self.constructor(kind)
         if table.type in FUNCTIONS or table.type in THUNKS:
-            code = self._program.names.of_table(table)
+            code = self._stop.names.of_table(table)
             what = (
                 "function" if table.type in FUNCTIONS else "thunk" if code.source == "runtime" else "thunk in"
             )
             return Label(f"{what} {code.title(table.address)}", code.location, code.module)
         if table.type not in CONSTRUCTORS:
             return Label(name.removesuffix(_STATES[0]).removesuffix(_STATES[1]))
-        entry, module = self._program.ipe.lookup(table.address), None
+        entry, module = self._stop.ipe.lookup(table.address), None
         with suppress(DamageError):
-            module = self._program.tables.constructor(table).module or None
+            module = self._stop.tables.constructor(table).module or None
         return Label(name, entry.location, entry.module) if entry else Label(name, None, module)
 
     def of_node(self, node: int) -> Label:
@@ -72,15 +72,15 @@ class Labels:
             return self._caf(graph.address(node))
         if graph.type(node) == ClosureType.TSO:
             with suppress(DamageError):
-                return Label(f"thread {self._program.runtime.field(graph.address(node), 'StgTSO.id')}")
+                return Label(f"thread {self._stop.runtime.field(graph.address(node), 'StgTSO.id')}")
         return self.of_kind(int(graph.kind[node]))
 
     def _caf(self, address: int) -> Label:
-        program, code = self._program, None
+        stop, code = self._stop, None
         with suppress(DamageError):
-            table = program.tables.find(program.runtime.field(address, "StgIndStatic.saved_info"))
-            code = program.names.of_table(table) if table and table.type == ClosureType.THUNK_STATIC else None
-        if not (code and code.name) and (symbol := program.runtime.images.symbol_at(address)):
+            table = stop.tables.find(stop.runtime.field(address, "StgIndStatic.saved_info"))
+            code = stop.names.of_table(table) if table and table.type == ClosureType.THUNK_STATIC else None
+        if not (code and code.name) and (symbol := stop.runtime.images.symbol_at(address)):
             code = name_of_symbol(symbol)
         if code is None:
             return Label(f"CAF {address:#x}")
@@ -108,7 +108,7 @@ class Labels:
         if shape.tail is Tail.POINTERS:
             return f"element {edge - start}"
         with suppress(DamageError):
-            closure = self._program.closures.at(graph.address(holder))
+            closure = self._stop.closures.at(graph.address(holder))
             fields = [field for field in (*closure.fields(), *closure.items()) if field.is_pointer]
             if edge - start < self._kinds.count[graph.kind[holder]]:
                 name = closure.shape.slots[edge - start].name
@@ -118,7 +118,7 @@ class Labels:
             if name:
                 return f"field {name}"
             if frame := self.frame(edge):
-                return f"frame {describe_frame(self._program, frame).text}"
+                return f"frame {describe_frame(self._stop, frame).text}"
         return "code"
 
     def _lead_like(self, edge: int, values: list[int]) -> list[int]:
@@ -131,20 +131,18 @@ class Labels:
 
     def frame(self, edge: int) -> Frame | None:
         """The innermost frame, in the stack that holds an edge, that leads where the edge does."""
-        graph, program = self._graph, self._program
+        graph, stop = self._graph, self._stop
         frames: list[Frame] = []
         values: list[int] = []
         with suppress(DamageError):
-            stack = program.closures.at(graph.address(int(graph.holders(np.array([edge]))[0])))
+            stack = stop.closures.at(graph.address(int(graph.holders(np.array([edge]))[0])))
             if stack.shape.tail not in (Tail.STACK, Tail.FRAMES):
                 return None
             live = graph.live_stacks.get(stack.address)
-            start, end = (
-                (live, program.walker.bounds(stack.address)[1]) if live else program.frames.extent(stack)
-            )
-            for frame in program.frames.between(start, end):
-                held = [field.value for field in program.frames.fields(frame) if field.is_pointer]
-                held += filter(None, [program.tables.srt(frame.table)])
+            start, end = (live, stop.walker.bounds(stack.address)[1]) if live else stop.frames.extent(stack)
+            for frame in stop.frames.between(start, end):
+                held = [field.value for field in stop.frames.fields(frame) if field.is_pointer]
+                held += filter(None, [stop.tables.srt(frame.table)])
                 frames += [frame] * len(held)
                 values += held
         matches = self._lead_like(edge, values)

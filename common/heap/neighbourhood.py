@@ -26,7 +26,7 @@ def neighbourhood(graph: Graph, centre: int, depth: int, limit: int, *, referrer
     edges: list[int] = []
     omitted: dict[int, int] = {}
     for distance in range(depth + 1):
-        graph.program.backend.poll_interrupt()
+        graph.stop.backend.poll_interrupt()
         if referrers:
             wanted = np.zeros(len(graph.kind), bool)
             wanted[level] = True

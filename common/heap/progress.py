@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from ..program import Program
+    from ..stop import Stop
 
 _QUIET_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
 
 
 @contextmanager
-def progress(program: Program, task: str) -> Iterator[Callable[[float], None]]:
+def progress(stop: Stop, task: str) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the fraction done. It shows that on a terminal, and notices Ctrl-C."""
     terminal = int(os.environ.get("GHC_INSPECT_PROGRESS_FD", 2))
     visible = os.isatty(terminal) and os.environ.get("TERM") != "dumb"
@@ -25,7 +25,7 @@ def progress(program: Program, task: str) -> Iterator[Callable[[float], None]]:
 
     def advance(fraction: float) -> None:
         nonlocal due, shown
-        program.backend.poll_interrupt()
+        stop.backend.poll_interrupt()
         if visible and time.monotonic() >= due:
             due, shown = time.monotonic() + _REFRESH_SECONDS, True
             os.write(terminal, f"\r{task}: {fraction:.0%}\x1b[K".encode())

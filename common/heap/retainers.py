@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import INDIRECTIONS
+from ..binary.closure_types import INDIRECTIONS
 from .arrays import distinct, lookup
 from .graph import Graph
 from .labels import Labels
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 _SAMPLES = 200
@@ -42,9 +42,9 @@ def _climb(parents: Array, node: int, marks: Array | None = None) -> Array:
     return np.frombuffer(path, np.int32)[::-1]
 
 
-def paths_to_object(program: Program, node: int, limit: int) -> list[Path]:
+def paths_to_object(stop: Stop, node: int, limit: int) -> list[Path]:
     """The shortest path through each of the nearest referrers."""
-    graph = program.shared(Graph)
+    graph = stop.shared(Graph)
     parents = graph.parents
     if parents[node] < 0:
         return []
@@ -64,12 +64,12 @@ def paths_to_object(program: Program, node: int, limit: int) -> list[Path]:
     return [Path(path) for path in paths]
 
 
-def paths_to_kinds(program: Program, wanted: Array, limit: int) -> list[Path]:
+def paths_to_kinds(stop: Stop, wanted: Array, limit: int) -> list[Path]:
     """The shortest path of all, and a short one for each other way in which many such objects are held.
 
     The ways are told apart by the CAF and the sorts of object that they pass, in an even sample.
     """
-    graph = program.shared(Graph)
+    graph = stop.shared(Graph)
     matches = lookup(wanted, graph.kind)
     if np.any(matches[: graph.heap_end] & graph.live[: graph.heap_end]):
         matches[graph.heap_end :] = False
@@ -80,7 +80,7 @@ def paths_to_kinds(program: Program, wanted: Array, limit: int) -> list[Path]:
     if not len(found):
         return []
     samples = found[distinct(np.linspace(0, len(found) - 1, _SAMPLES).round().astype(np.int64))].tolist()
-    ways = _Ways(program)
+    ways = _Ways(stop)
     groups: dict[int, list[int]] = {}
     for node in samples:
         groups.setdefault(ways.of(node), []).append(node)
@@ -92,9 +92,9 @@ def paths_to_kinds(program: Program, wanted: Array, limit: int) -> list[Path]:
 class _Ways:
     """Numbers the ways in which objects are held. No node is visited twice, however long the paths."""
 
-    def __init__(self, program: Program) -> None:
-        self._graph = graph = program.shared(Graph)
-        self._classes = np.where(graph.kinds.among(INDIRECTIONS), 0, program.shared(Labels).classes)
+    def __init__(self, stop: Stop) -> None:
+        self._graph = graph = stop.shared(Graph)
+        self._classes = np.where(graph.kinds.among(INDIRECTIONS), 0, stop.shared(Labels).classes)
         self._ways: list[tuple[int, ...]] = [(), (0,)]
         self._numbers: dict[tuple[int, ...], int] = {(0,): 1}
         self._marks = np.zeros(len(graph.parents), np.int32)

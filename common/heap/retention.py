@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import ClosureType
+from ..binary.closure_types import ClosureType
 from .arrays import Column, chain_tops, largest, lookup, runs, slices, totals
 from .dominators import immediate_dominators, tour
 from .graph import Graph
@@ -14,7 +14,7 @@ from .labels import Label, Labels
 from .progress import progress
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 _LONGEST_PERIOD = 3  # of a recursive structure: a Chan alternates between two sorts of object
@@ -38,10 +38,10 @@ class Retention:
     A static closure counts as a root, since the code that refers to it is not an object that one could drop.
     """
 
-    def __init__(self, program: Program) -> None:
-        self._graph = graph = program.shared(Graph)
-        self._labels = program.shared(Labels)
-        with progress(program, "finding dominators") as advance:
+    def __init__(self, stop: Stop) -> None:
+        self._graph = graph = stop.shared(Graph)
+        self._labels = stop.shared(Labels)
+        with progress(stop, "finding dominators") as advance:
             self.nodes, above = graph.whole
             self._ranks = np.full(len(above), -1, np.int32)
             self._ranks[self.nodes] = np.arange(len(self.nodes), dtype=np.int32)

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import INDIRECTIONS, ClosureType
+from ..binary.closure_types import INDIRECTIONS, ClosureType
 from ..errors import DamageError
-from ..storage.stable_pointers import stable_table
+from ..rts.stable_pointers import stable_table
 from .arrays import lookup
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
     from .running import Running
@@ -43,10 +43,10 @@ class Roots:
     """`positions` and `kinds_of_nodes` describe the heap's objects, in address order."""
 
     def __init__(
-        self, program: Program, space: Space, kinds: Kinds, positions: Array, kinds_of_nodes: Array
+        self, stop: Stop, space: Space, kinds: Kinds, positions: Array, kinds_of_nodes: Array
     ) -> None:
-        self._program = program
-        self._runtime = program.runtime
+        self._stop = stop
+        self._runtime = stop.runtime
         self._space = space
         self._kinds = kinds
         listed = np.flatnonzero(lookup(kinds.among([ClosureType.TSO, ClosureType.WEAK]), kinds_of_nodes))
@@ -98,7 +98,7 @@ class Roots:
 
     def _step(self, pointer: int, kind: ClosureType, link: str) -> int:
         """Go to the copy of an object that has moved, over a dead weak pointer, or off a list's end."""
-        closure = self._program.closures.at(pointer)
+        closure = self._stop.closures.at(pointer)
         if closure.address != pointer:
             return closure.address
         is_dead_weak = kind == ClosureType.WEAK and closure.type == ClosureType.CONSTR
@@ -109,7 +109,7 @@ class Roots:
         heads = [each.thread.address for each in running]
         heads += self._heads(runtime.generations, "generation.threads")
         heads += self._heads(runtime.capabilities, "Capability.run_queue_hd")
-        heads += self._program.threads.tasks.foreign_calls
+        heads += self._stop.threads.tasks.foreign_calls
         threads = self._members(ClosureType.TSO, "StgTSO.global_link", heads, "generation.old_threads")
         endings = [runtime.layout.constants[name] for name in ("ThreadComplete", "ThreadKilled")]
         threads = threads[~np.isin(space.field(space.positions(threads), "StgTSO.what_next"), endings)]
@@ -129,7 +129,7 @@ class Roots:
         """Only GHCi and programs that load code keep CAFs on lists. Others are reached through SRTs."""
         cafs: dict[int, None] = {}
         for variable in filter(None, map(self._runtime.variable, ("dyn_caf_list", "revertible_caf_list"))):
-            link = self._program.memory.word(variable)
+            link = self._stop.memory.word(variable)
             while (caf := link & ~_STATIC_LINK_BITS) and caf not in cafs:
                 cafs[caf] = None
                 link = self._runtime.field(caf, "StgIndStatic.static_link")
@@ -164,7 +164,7 @@ class Roots:
         for key, position, header in zip(keys.tolist(), positions.tolist(), space.gather(positions).tolist()):
             if position < space.words and (header & 1 or kinds.type[kinds.of_info(header)] in INDIRECTIONS):
                 try:
-                    key = self._program.closures.value_at(key).address
+                    key = self._stop.closures.value_at(key).address
                 except DamageError:
                     key = 0
             yield key

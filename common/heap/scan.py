@@ -12,17 +12,17 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_shapes import Role, Tail
-from ..closure_types import ClosureType
+from ..binary.closure_shapes import Role, Tail
+from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 from .arrays import Column, distinct, ranges, slices
 from .bitmaps import Bitmaps
 from .space import Use
 
 if TYPE_CHECKING:
-    from ..closure_shapes import Shape, Slot
-    from ..program import Program
-    from ..storage.blocks import MegablockGroup
+    from ..binary.closure_shapes import Shape, Slot
+    from ..rts.blocks import MegablockGroup
+    from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
     from .space import Space
@@ -49,12 +49,12 @@ class Scan:
     `outside`.
     """
 
-    def __init__(self, program: Program, space: Space, kinds: Kinds, live_stacks: dict[int, int]) -> None:
-        self._program = program
+    def __init__(self, stop: Stop, space: Space, kinds: Kinds, live_stacks: dict[int, int]) -> None:
+        self._stop = stop
         self._space = space
         self._kinds = kinds
         self._live_stacks = live_stacks
-        self._bitmaps = Bitmaps(program)
+        self._bitmaps = Bitmaps(stop)
         self._tag_mask = space.word - 1
         self.code_type = np.int32 if space.words + _SPARE_CODES < 1 << 31 else np.int64
         self.outside: dict[int, int] = {}
@@ -167,7 +167,7 @@ class Scan:
             values = self._field(chunk, owners, slot)
             held = values != 0 if is_thread else np.ones(len(values), bool)
             if slot.role is Role.BLOCKER:
-                reasons = list(self._program.closures.blocked_on_closure)
+                reasons = list(self._stop.closures.blocked_on_closure)
                 held &= np.isin(self._field(chunk, owners, slots["why_blocked"]), reasons)
             chunk.others.append((owners[held], values[held]))
         if not (shape.length or shape.extent):
@@ -195,7 +195,7 @@ class Scan:
         elif shape.tail is Tail.TRANSACTION:
             for owner, index in zip(owners.tolist(), chunk.indices[owners].tolist()):
                 with suppress(DamageError):
-                    log = self._program.closures.at(chunk.address + index * self._space.word).items()
+                    log = self._stop.closures.at(chunk.address + index * self._space.word).items()
                     values = np.array([entry.value for entry in log], np.uint64)
                     chunk.others.append((np.full(len(values), owner), values))
 

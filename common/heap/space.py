@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..errors import DamageError, InspectError, UnreadableError
-from ..storage.blocks import Blocks
+from ..rts.blocks import Blocks
 from .arrays import ranges, runs
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 _MAX_GAP = 64 << 20  # megablocks further apart than this are numbered as if adjacent
@@ -32,10 +32,10 @@ class Use(IntEnum):
 class Space:
     """A *position* is the number of a word. Use `program.shared(Space)`."""
 
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        runtime = program.runtime
-        self.blocks = blocks = program.shared(Blocks)
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        runtime = stop.runtime
+        self.blocks = blocks = stop.shared(Blocks)
         self.word = runtime.word_size
         self.shift = self.word.bit_length() - 1
         self.block_words = blocks.block_size // self.word
@@ -117,7 +117,7 @@ class Space:
 
     def read(self, address: int, count: int) -> Array:
         """Words, not copied if they are in a core and in this machine's format. Missing ones read as 0."""
-        memory = self._program.memory
+        memory = self._stop.memory
         try:
             data = memory.view(address, count * self.word)
         except UnreadableError:
@@ -139,7 +139,7 @@ class Space:
     def in_images(self, addresses: Array, permission: str) -> Array:
         """Whether each address is in a segment of a loaded file that has this permission."""
         if permission not in self._extents:
-            segments = (each for image in self._program.runtime.images.all for each in image.segments)
+            segments = (each for image in self._stop.runtime.images.all for each in image.segments)
             extents = [(s.start, s.end) for s in segments if permission in s.permissions and s.end < 1 << 64]
             self._extents[permission] = np.array([(0, 0), *sorted(extents)], np.uint64).T.copy()
         starts, ends = self._extents[permission]
@@ -151,7 +151,7 @@ class Space:
         if size >= self.word:
             return words
         inside = offset % self.word
-        if self._program.runtime.machine.byte_order == "big":
+        if self._stop.runtime.machine.byte_order == "big":
             inside = self.word - size - inside
         result: Array = words >> np.uint64(8 * inside) & np.uint64((1 << 8 * size) - 1)
         return result
@@ -169,10 +169,10 @@ class Space:
         return self.part(result, offset, size)
 
     def field(self, positions: Array, name: str) -> Array:
-        return self.gather(positions, *self._program.runtime.layout.fields[name])
+        return self.gather(positions, *self._stop.runtime.layout.fields[name])
 
     def _read_descriptors(self, megablock: int) -> None:
-        blocks, fields = self.blocks, self._program.runtime.layout.fields
+        blocks, fields = self.blocks, self._stop.runtime.layout.fields
         count = blocks.megablock_size // blocks.block_size
         table = self.read(megablock, count * blocks.descriptor_size // self.word).reshape(count, -1)
         start, free, link, generation, flags, length = (
@@ -218,7 +218,7 @@ class Space:
 
     def _read_nurseries(self) -> list[int]:
         """The blocks after a capability's current one hold only what an earlier cycle left."""
-        runtime, current = self._program.runtime, []
+        runtime, current = self._stop.runtime, []
         with suppress(DamageError):
             current = [runtime.field(each, "Capability.r.rCurrentNursery") for each in runtime.capabilities]
         allocating = [b for b in self._described(np.array(current, np.uint64)).tolist() if b < len(self.use)]

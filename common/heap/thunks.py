@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import UNEVALUATED
+from ..binary.closure_types import UNEVALUATED
 from .arrays import chain_tops, largest, lookup, totals
 from .graph import Graph
 from .labels import Label, Labels
 
 if TYPE_CHECKING:
-    from ..program import Program
+    from ..stop import Stop
 
 
 class ThunkSite(NamedTuple):
@@ -23,9 +23,9 @@ class ThunkSite(NamedTuple):
     example: int  # the address of that chain's outermost thunk
 
 
-def thunk_sites(program: Program, limit: int) -> tuple[int, int, list[ThunkSite]]:
+def thunk_sites(stop: Stop, limit: int) -> tuple[int, int, list[ThunkSite]]:
     """The number and the bytes of all live thunks, and the places that made the most."""
-    graph, labels = program.shared(Graph), program.shared(Labels)
+    graph, labels = stop.shared(Graph), stop.shared(Labels)
     order, parents = graph.whole
     thunks = order[
         lookup(lookup(graph.kinds.among(UNEVALUATED), graph.kind), order) & (order < graph.heap_end)

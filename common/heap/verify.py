@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..closure_types import ARRAYS, CONSTRUCTORS, FUNCTIONS, ClosureType
+from ..binary.closure_types import ARRAYS, CONSTRUCTORS, FUNCTIONS, ClosureType
 from ..errors import DamageError, InspectError
 from .arrays import Column, distinct, lookup, runs, slices
 from .collector import is_collecting, is_compacting, remembered
@@ -19,7 +19,7 @@ from .space import Use
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..program import Program
+    from ..stop import Stop
     from .arrays import Array
 
 T = ClosureType
@@ -65,25 +65,25 @@ class Verdict(NamedTuple):
     unchecked: list[str]
 
 
-def verify(program: Program, limit: int = 20) -> Verdict:
+def verify(stop: Stop, limit: int = 20) -> Verdict:
     """`limit` bounds the problems described, not those counted; 0 describes all."""
-    return _Check(program, limit).run()
+    return _Check(stop, limit).run()
 
 
-def count_skipped(program: Program) -> int:
+def count_skipped(stop: Stop) -> int:
     """How many live pointers lead to nothing that can be read, or to an object that cannot."""
-    if program.shared(Graph).looks_intact:
+    if stop.shared(Graph).looks_intact:
         return 0
-    counts = verify(program, 1).counts
+    counts = verify(stop, 1).counts
     return sum(counts.get(kind, 0) for kind in ("invalid_header", "dangling", "malformed"))
 
 
 class _Check:
-    def __init__(self, program: Program, limit: int) -> None:
-        self._program = program
-        self._graph = program.shared(Graph)
+    def __init__(self, stop: Stop, limit: int) -> None:
+        self._stop = stop
+        self._graph = stop.shared(Graph)
         self._space = self._graph.space
-        self._labels = program.shared(Labels)
+        self._labels = stop.shared(Labels)
         self._limit = limit or None
         self._counts: dict[str, int] = {}
         self._problems: list[Problem] = []
@@ -94,7 +94,7 @@ class _Check:
         self._collecting = is_collecting(graph)
         unchecked = list(graph.caveats)
         objects = int(np.count_nonzero(graph.live[: graph.heap_end]))
-        if is_compacting(self._program):
+        if is_compacting(self._stop):
             return Verdict(
                 0, {}, [], True, ["the compacting collector is rewriting the heap: nothing was checked"]
             )
@@ -144,21 +144,21 @@ class _Check:
 
     @cached_property
     def _crashed_thread(self) -> int | None:
-        fault = self._program.backend.fault()
+        fault = self._stop.backend.fault()
         is_own = fault and (fault.code is None or fault.code > 0 or fault.code == _SI_TKILL)
         return fault.thread if fault and is_own and fault.signal in _CRASHES else None
 
     @cached_property
     def _in_hand(self) -> Array:
         """The objects that an interrupted OS thread may be halfway through changing."""
-        program, graph, machine = self._program, self._graph, self._program.runtime.machine
+        stop, graph, machine = self._stop, self._graph, self._stop.runtime.machine
         values: list[int] = []
-        for thread in program.backend.os_threads():
+        for thread in stop.backend.os_threads():
             if thread != self._crashed_thread:
                 with suppress(InspectError):
-                    registers = program.backend.registers(thread)
+                    registers = stop.backend.registers(thread)
                     values += registers.values()
-                    values += program.memory.words(registers.get(machine.c_sp, 0), _C_STACK_WORDS)
+                    values += stop.memory.words(registers.get(machine.c_sp, 0), _C_STACK_WORDS)
                 values += [v for each in graph.running if each.os_thread == thread for _, v in each.guesses]
         pointers = distinct(np.array([value % (1 << 64) for value in values], np.uint64))
         nodes = np.append(graph.nodes_around(self._space.positions(pointers)), graph.nodes_at(pointers))
@@ -194,7 +194,7 @@ class _Check:
         allocated &= (positions < space.limits[blocks]) | self._collecting
         static = np.flatnonzero(~inside & self._trusted[graph.holders(graph.broken_edges)])
         allocated[static] = [
-            bool(self._program.runtime.images.at(a)) for a in graph.broken_addresses[static].tolist()
+            bool(self._stop.runtime.images.at(a)) for a in graph.broken_addresses[static].tolist()
         ]
         self._report("invalid_header", graph.broken_edges[allocated], self._invalid_header)
         if not self._collecting:
@@ -207,7 +207,7 @@ class _Check:
 
     def _invalid_header(self, edge: int) -> str:
         try:
-            header = self._program.memory.word(self._graph.pointer(edge) & -self._space.word)
+            header = self._stop.memory.word(self._graph.pointer(edge) & -self._space.word)
         except DamageError:
             return "cannot be read"
         return f"has the header {header:#x}, which starts no closure"
@@ -241,9 +241,9 @@ class _Check:
                 return (
                     1
                     | 1 << min(table.srt_or_tag + 1, highest)
-                    | (self._program.runtime.version < (9, 0, 0)) << 1
+                    | (self._stop.runtime.version < (9, 0, 0)) << 1
                 )
-            arity = self._program.tables.arity(table) if table.type in FUNCTIONS else 0
+            arity = self._stop.tables.arity(table) if table.type in FUNCTIONS else 0
             return 1 | 1 << arity if arity <= highest else 1
         return 0xFF
 
@@ -294,11 +294,11 @@ class _Check:
 
     def _unmarked_cards(self, edges: Array, holders: Array) -> Array:
         """Of a dirty array, a minor collection scans only the stretches whose card is marked."""
-        graph, program = self._graph, self._program
-        bits, unmarked = program.runtime.layout.constants["MUT_ARR_PTRS_CARD_BITS"], Column(np.int64)
+        graph, stop = self._graph, self._stop
+        bits, unmarked = stop.runtime.layout.constants["MUT_ARR_PTRS_CARD_BITS"], Column(np.int64)
         for holder, run in runs(holders):
-            array = program.closures.expect(graph.address(holder), *ARRAYS)
-            table = program.memory.read(
+            array = stop.closures.expect(graph.address(holder), *ARRAYS)
+            table = stop.memory.read(
                 array.tail_address + array.length * self._space.word, -(-array.length >> bits)
             )
             cards = np.frombuffer(table, np.uint8)[edges[run] - graph.first_own_edge(holder) >> bits]

@@ -5,13 +5,13 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING
 
-from ..closure_types import ClosureType
+from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 from .frames import Frame
 
 if TYPE_CHECKING:
-    from ..info_tables import InfoTables
-    from ..runtime.discovery import Runtime
+    from ..binary.info_tables import InfoTables
+    from ..discovery.runtime import Runtime
     from .frames import Frames
 
 _CONVINCING_SIGHTINGS = 64

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..binary.closure_shapes import Tail
+from ..binary.closure_types import FRAMES, THUNKS, ClosureType
+from ..binary.info_tables import MAX_BITMAP_WORDS, Bitmap
 from ..closure_decode import Field
-from ..closure_shapes import Tail
-from ..closure_types import FRAMES, THUNKS, ClosureType
 from ..errors import DamageError
-from ..info_tables import MAX_BITMAP_WORDS, Bitmap
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..binary.info_tables import InfoTable
     from ..closure_decode import Closure, Closures
-    from ..info_tables import InfoTable
-    from ..runtime.discovery import Runtime
+    from ..discovery.runtime import Runtime
 
 _ONE_RAW_WORD = Bitmap(size=1, bits=1)
 _ORIG_THUNK_SYMBOL = "stg_orig_thunk_info_frame_info"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, NamedTuple, Union
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from .image import Image
     from .machine import Machine
 
-Bytes = Union[bytes, memoryview]
+Bytes = bytes | memoryview
 
 NOT_STARTED = "the program has not started, or has exited; run it until it stops, or load a core"
 

@@ -118,7 +118,7 @@ class Jobs:
             try:
                 with open(answer_file, encoding="ascii") as file:
                     reply = json.load(file)
-            except (FileNotFoundError, ValueError):
+            except FileNotFoundError, ValueError:
                 last = re.findall(r"\S.*", os.fsdecode(log))[-2:] or ["it ended without a word"]
                 raise UnsuitableError(" ".join(last)) from None
         if "unsuitable" in reply:

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from ghc_common.commands import dispatch
 from ghc_common.commands.table import BY_NAME
-from ghc_common.commands.text import Display
 from ghc_common.errors import InspectError
+from ghc_common.render.text import Display
 
 from ..session import ShellSession
 from ..sparse import create_private, write_sparse
@@ -72,7 +72,7 @@ def _answer(request: dict[str, Any]) -> dict[str, Any]:
 def _opened(request: dict[str, Any]) -> Iterator[Program]:
     exe, core, cpu, request_file = request.get("exe"), None, None, os.environ["GHC_INSPECT_REQUEST"]
     if request.get("core"):
-        from ..core_backend import CoreBackend
+        from ghc_common.target.core_backend import CoreBackend
 
         # This finds the executable and checks it against the core, which debuggers do badly if at all.
         direct = CoreBackend(request["core"], exe, request.get("sysroot"))

@@ -9,11 +9,11 @@ from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from ghc_common.commands.dispatch import SCHEMA
-from ghc_common.commands.text import Display, plural, printable, render
 from ghc_common.errors import InspectError
+from ghc_common.render.text import Display, plural, printable, render
 
 if TYPE_CHECKING:
-    from ghc_common.commands.text import Report
+    from ghc_common.render.text import Report
 
     from .outcomes import Group, Results
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
-    from ghc_common.commands.text import Report
+    from ghc_common.render.text import Report
 
 
 class Outcome(NamedTuple):

@@ -7,8 +7,8 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from ghc_common.commands.text import Display, plural, printable
 from ghc_common.errors import InspectError
+from ghc_common.render.text import Display, plural, printable
 
 from ..bare_files import looks_like_a_core
 from ..batch.job import NO_DEBUGGER, Answer, Jobs, Tool, UnsuitableError, choose_tools

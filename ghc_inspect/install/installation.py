@@ -46,7 +46,7 @@ class Installation:
         self._record = self.folder / "record.json"
         try:
             record = json.loads(self._record.read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             record = {}
         self.debuggers: dict[str, str] = record.get("debuggers", {})  # path: kind
         self.init_files: dict[str, str] = record.get("init_files", {})  # path: kind

@@ -6,8 +6,8 @@ import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ghc_common.binary.identity import identify
 from ghc_common.errors import InspectError
-from ghc_common.runtime.identity import identify
 from ghc_common.target.backend import Backend, Mapping
 from ghc_common.target.elf_image import ElfImage
 from ghc_common.target.image import Images
@@ -58,6 +58,6 @@ def is_haskell(pid: int) -> bool:
     try:
         process = _RunningProcess(pid)
         identify(Images(process.images()), process)
-    except (InspectError, OSError):
+    except InspectError, OSError:
         return False
     return True

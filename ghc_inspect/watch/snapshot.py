@@ -109,7 +109,7 @@ def _read_memory(descriptor: int, start: int, offset: int, size: int) -> bytes:
     while len(data) < size:
         try:
             part = os.pread(descriptor, size - len(data), start + offset + len(data))
-        except (OSError, OverflowError):
+        except OSError, OverflowError:
             part = b""
         data += part or bytes(mmap.PAGESIZE)
     return data

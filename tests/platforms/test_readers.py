@@ -7,10 +7,10 @@ import pytest
 from elftools.elf.elffile import ELFFile
 
 from ghc_common.errors import InspectError, UnreadableError
+from ghc_common.target.core_backend import CoreBackend
 from ghc_common.target.core_file import CoreFile
 from ghc_common.target.elf_file import open_elf
 from ghc_common.target.memory import Memory
-from ghc_inspect.core_backend import CoreBackend
 from tests.support import make_core, session
 
 from .cross import I386, S390X

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from ghc_common.commands.text import Display
+from ghc_common.render.text import Display
 from ghc_inspect.ci import formats
 from ghc_inspect.ci.outcomes import Outcome, Results
 from tests.support import REPO, cli, make_core, run_json, validate

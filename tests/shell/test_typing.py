@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghc_common.commands.text import Display, render
+from ghc_common.render.text import Display, render
 from tests import crash_cases
 from tests.native.program import executable
 from tests.support import cli, make_core

@@ -15,7 +15,7 @@ def status(pid, field):
     """None once the process is gone."""
     try:
         lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    except (FileNotFoundError, ProcessLookupError):
+    except FileNotFoundError, ProcessLookupError:
         return None
     return next(line.split()[1] for line in lines if line.startswith(f"{field}:"))
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import importlib.util
 import sys
-
+import sysconfig
 import tomllib
 
 from .provision import (
@@ -13,7 +12,6 @@ from .provision import (
     announce,
     check_output,
     digest,
-    ensure_packages,
     locked,
     product_requirements,
 )
@@ -26,12 +24,10 @@ def requirements():
 
 def virtual_environment():
     # Only ever added to, since a run from another checkout may be using it.
-    folder, wanted = CACHE / "venv", requirements()
+    folder, wanted = CACHE / f"venv-{sysconfig.get_python_version()}", requirements()
     stamp = folder / f".has-{digest(wanted)}"
     with locked("venv"):
         if not (folder / "bin/pip").exists():
-            if importlib.util.find_spec("ensurepip") is None:
-                ensure_packages("python3-venv")
             check_output([sys.executable, "-m", "venv", "--clear", folder])
         if not stamp.exists():
             announce("Python packages")

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import shlex
 import shutil
-import sysconfig
 from dataclasses import dataclass, field
+from functools import cache
 
 from .provision import (
     REPO,
+    check_output,
     conda_environment,
     debian_root,
     ensure_packages,
@@ -26,7 +27,7 @@ class Debugger:
 
     kind: str
     program: str
-    libraries: str = sysconfig.get_path("platlib")
+    libraries: str
     variables: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -54,13 +55,24 @@ def environment(**variables):
 def debugger(name):
     """The host's "gdb" or "lldb", installed if absent, or one of OTHER_DEBUGGERS."""
     if name == "gdb":
-        return Debugger("gdb", str(ensure_program("gdb")))
+        return _on_host("gdb", str(ensure_program("gdb")))
     if name == "lldb":
         if not (shutil.which("lldb-19") or shutil.which("lldb")):
             ensure_packages("lldb-19", "python3-lldb-19")
-        return Debugger("lldb", shutil.which("lldb-19") or shutil.which("lldb"))
+        return _on_host("lldb", shutil.which("lldb-19") or shutil.which("lldb"))
     fetch, python = _OTHERS[name]
     return Debugger(name.partition("-")[0], str(fetch()), str(python_libraries(python)))
+
+
+@cache
+def _on_host(kind, program):
+    def ask(folder):
+        show = "import sysconfig; print(sysconfig.get_python_version())"
+        command = ["--nx", "-ex", f"python {show}"] if kind == "gdb" else ["-x", "-o", f"script {show}"]
+        (folder / "version").write_text(check_output([program, "--batch", *command]).split()[-1])
+
+    asked = once(f"{kind}-python", ask, key=(program, os.stat(program).st_mtime))
+    return Debugger(kind, program, str(python_libraries((asked / "version").read_text())))
 
 
 def _wrapper(name, variables, argv):

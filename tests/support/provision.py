@@ -186,7 +186,7 @@ def product_requirements():
 
 
 def python_libraries(version):
-    """A cached folder with the product's dependencies for another Python, such as "3.9"."""
+    """A cached folder with the product's dependencies for another Python, such as "3.11"."""
     wanted = product_requirements()
 
     def make(folder):
@@ -194,7 +194,7 @@ def python_libraries(version):
         options = ["--target", folder, "--python-version", version, "--only-binary", ":all:", "--no-compile"]
         check_output([sys.executable, "-m", "pip", "install", *options, *wanted])
 
-    return once(f"python-{version}", make, key=wanted)
+    return once(f"python-{version}-{digest(wanted)}", make)
 
 
 def conda_environment(name, *arguments):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ghc_common.commands.dispatch import run_line
 from ghc_common.commands.inspect import COMMANDS
 from ghc_common.commands.session import Session
-from ghc_common.show import Limits, show
+from ghc_common.values import Limits, show
 from ghc_inspect import open_core
 from tests.support import build, ipe_flags, make_core
 from tests.support.results import Result

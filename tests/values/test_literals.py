@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghc_common.info_tables import parse_constructor
-from ghc_common.show import containers, numbers, sequences
-from ghc_common.show.literals import float_literal, integer_literal, string_literal
-from ghc_common.show.registry import printer_for
+from ghc_common.binary.info_tables import parse_constructor
+from ghc_common.values import containers, numbers, sequences
+from ghc_common.values.literals import float_literal, integer_literal, string_literal
+from ghc_common.values.registry import printer_for
 
 
 @given(st.floats(allow_nan=False))

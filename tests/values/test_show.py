@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ghc_common.show import Limits, show
+from ghc_common.values import Limits, show
 from tests.support import Core
 
 from .samples import open_program

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import InspectError
 from ...heap.census import census
-from ..text import columns
+from ...render.text import columns
 from .shared import heading, limits_json, limits_text, named, rest_text, size
 
 if TYPE_CHECKING:
@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 _SIDES = ("before", "after")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...heap.graph import Graph
 from ...heap.retention import Entry, Retention
-from ..text import columns
+from ...render.text import columns
 from .shared import heading, limits_json, limits_text, named, percent, size
 
 if TYPE_CHECKING:
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report, Span
     from ..session import Session
-    from ..text import Line, Report, Span
 
 _LEAST_SHOWN = 0.01
 _MAX_DEPTH = 200

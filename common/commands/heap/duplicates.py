@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.duplicates import duplicates
-from ...show import Limits, show
-from ..text import columns
+from ...render.text import columns
+from ...values import Limits, show
 from .shared import heading, limits_json, limits_text, size
 
 if TYPE_CHECKING:
@@ -14,8 +14,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 _PREVIEW = Limits(elements=48, characters=120)
 

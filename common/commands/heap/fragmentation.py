@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.fragmentation import CATEGORIES, SPARSE, Fragmentation
-from ..text import columns, indented, plural
+from ...render.text import columns, indented, plural
 from .shared import heading, limits_json, limits_text, named, percent, size
 
 if TYPE_CHECKING:
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def run(session: Session, options: Namespace) -> Report:

@@ -9,7 +9,7 @@ import numpy as np
 from ...heap.graph import Graph
 from ...heap.labels import Labels
 from ...heap.neighbourhood import neighbourhood
-from ..text import printable
+from ...render.text import printable
 from .root_names import root_json
 from .shared import limits_json, node_named, size, write_output
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 COMMENT = "// "
 WRAP = False

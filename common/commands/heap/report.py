@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 _TREE_DEPTH, _TREE_WIDTH, _LEAST_SHOWN = 24, 30, 0.001
 _CENSUS_ROWS = 2000

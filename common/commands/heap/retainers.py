@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...closure_types import CONSTRUCTORS, ClosureType
+from ...binary.closure_types import CONSTRUCTORS, ClosureType
 from ...errors import InspectError
 from ...heap.arrays import lookup
 from ...heap.graph import Graph
 from ...heap.labels import Labels
 from ...heap.retainers import Path, paths_to_kinds, paths_to_object
+from ...render.text import columns, indented, plural
 from ...stacks.folding import fold_both_ends
-from ..text import columns, indented, plural
 from .root_names import root_json, stack_prefix
 from .shared import limits_json, limits_text, named, node_named
 
@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report, Span
     from ..session import Session
-    from ..text import Line, Report, Span
 
 _SHOWN_STEPS = 24
 _SURELY_AN_ADDRESS = re.compile(r"\d[^:]*|[$*&][\w(].*|\(\s*[a-z\d$*&].*")

@@ -6,11 +6,11 @@ from bisect import bisect_right
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from ...closure_types import ClosureType
+from ...binary.closure_types import ClosureType
 from ...errors import DamageError
 from ...heap.graph import Graph
 from ...heap.labels import Labels
-from ...names.frames import describe_frame
+from ...stacks.frame_names import describe_frame
 from ..backtraces import StackView, stack_json, thread_json
 
 if TYPE_CHECKING:
@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
     from ...heap.graph import Root
     from ...program import Program
-    from ...scheduler.threads import Thread
-    from ..text import Report
+    from ...render.text import Report
+    from ...rts.threads import Thread
 
 _OTHER_ROOTS = {
     "stable_pointer": "stable pointer {}",

@@ -9,13 +9,13 @@ from ...errors import InspectError
 from ...heap.collector import is_compacting
 from ...heap.graph import Graph
 from ...heap.verify import count_skipped
-from ..text import plural
+from ...render.text import plural
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
-    from ..text import Line, Report, Span
+    from ...render.text import Line, Report, Span
 
 _UNITS = ("B", "kB", "MB", "GB", "TB")
 _BINARY_MAGICS = (b"\x7fELF", b"MDMP")

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.thunks import thunk_sites
-from ..text import columns, plural
+from ...render.text import columns, plural
 from .shared import heading, limits_json, limits_text, named, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def run(session: Session, options: Namespace) -> Report:

@@ -5,15 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.verify import verify
-from ..text import plural
+from ...render.text import plural
 from .shared import rest_text
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report, Span
     from ..session import Session
-    from ..text import Line, Report, Span
 
 
 def run(session: Session, options: Namespace) -> Report:

@@ -5,17 +5,17 @@ from __future__ import annotations
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from ...closure_shapes import Tail
-from ...closure_types import ClosureType
+from ...binary.closure_shapes import Tail
+from ...binary.closure_types import ClosureType
 from ...errors import DamageError, InspectError
-from ...show import Limits
-from ...show.constructors import is_nullary
-from ...show.route import follow
-from ...show.writer import Writer
+from ...render.text import columns, indented, plural, properties
 from ...stacks.chunks import Chunk
 from ...stackwalk import Stack
+from ...values import Limits
+from ...values.constructors import is_nullary
+from ...values.route import follow
+from ...values.writer import Writer
 from ..backtraces import StackView, field_json, frames_json, name_json, stack_json, stack_lines
-from ..text import columns, indented, plural, properties
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
     from ...closure_decode import Closure, Field
     from ...program import Program
-    from ...scheduler.threads import Thread
+    from ...render.text import Line, Report
+    from ...rts.threads import Thread
     from ..session import Session
-    from ..text import Line, Report
 
 WRAP = False
 

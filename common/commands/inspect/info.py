@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, ClosureType
+from ...binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, ClosureType
 from ...errors import DamageError, InspectError, UnreadableError
+from ...render.text import plural, properties
 from ..backtraces import name_json
-from ..text import plural, properties
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...info_tables import Bitmap, InfoTable
+    from ...binary.info_tables import Bitmap, InfoTable
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def table_for(program: Program, address: int) -> InfoTable:

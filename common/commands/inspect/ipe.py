@@ -5,20 +5,20 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from ...closure_types import ClosureType
+from ...binary.closure_types import ClosureType
 from ...errors import DamageError, InspectError
-from ..text import columns, properties
+from ...render.text import columns, properties
 from .info import table_for
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...info_tables import InfoTable
+    from ...binary.info_tables import InfoTable
+    from ...binary.provenance import Provenance
     from ...program import Program
-    from ...provenance import Provenance
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 _SURELY_AN_ADDRESS = re.compile(r"[\d$*&(][^:]*")
 

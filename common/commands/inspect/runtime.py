@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING
 
 from ...errors import InspectError
 from ...layouts import format_version
-from ..text import indented, properties
+from ...render.text import indented, properties
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 # Looked for only so that the report can say whether, and how, they are found.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
-from ...program import Backtrace
+from ...stop import Backtrace
 from ..backtraces import StackView, stack_json, stack_lines, thread_heading, thread_json
 
 if TYPE_CHECKING:
@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...program import Program
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 _DEFAULT_DEPTH = 2
 _MAX_CALLERS = 16

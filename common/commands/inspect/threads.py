@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...scheduler.thread_groups import group_threads
-from ...scheduler.thread_records import ID
-from ...scheduler.waits import Waits, listing, place
+from ...render.text import indented, plural
+from ...rts.thread_groups import group_threads
+from ...rts.thread_records import ID
+from ...rts.waits import Waits, listing, place
 from ..backtraces import StackView, name_json, stack_json, stack_lines, thread_json
-from ..text import indented, plural
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
     from ...program import Program
-    from ...scheduler.threads import Thread
+    from ...render.text import Line, Report, Span
+    from ...rts.threads import Thread
     from ..session import Session
-    from ..text import Line, Report, Span
 
 _NAMED_IN_TEXT = 5  # of each group
 _SERVICES = {"io_manager": "I/O manager", "timer_manager": "timer manager"}
@@ -71,7 +71,7 @@ def _thread_json(program: Program, thread: Thread, shared: Report) -> Report:
 def _wait_json(program: Program, thread: Thread) -> Report | None:
     waits = program.shared(Waits)
     if thread.status == "running":
-        from ...scheduler.foreign_calls import unsafe_call
+        from ...cstack.foreign_calls import unsafe_call
 
         call = unsafe_call(program, thread)
         description = f"in an unsafe foreign call{call.text}" if call else ""

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from ...native.break_sites import break_sites
+from ...debugger.break_sites import break_sites
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ..text import Line, Report
+    from ...render.text import Line, Report
     from .session import DebuggerSession
 
 

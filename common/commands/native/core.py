@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ..text import Line, Report
+    from ...render.text import Line, Report
     from .session import DebuggerSession
 
 _loaded: list[ExitStack] = []  # the expansions that the debugger is reading

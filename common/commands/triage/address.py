@@ -11,8 +11,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def run(session: Session, options: Namespace) -> Report:

@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...diagnose.places import block_words, locate
+from ...diagnose.process import Process
 from ...errors import InspectError
-from ...storage.blocks import Blocks
-from ...triage.places import block_words, locate
-from ...triage.process import Process
-from ..text import plural, properties
+from ...render.text import plural, properties
+from ...rts.blocks import Blocks
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
     from ...program import Program
-    from ...storage.blocks import Block
+    from ...render.text import Line, Report
+    from ...rts.blocks import Block
     from ..session import Session
-    from ..text import Line, Report
 
 
 def block_for(program: Program, expression: str) -> Block:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...errors import DamageError
-from ...storage.blocks import Blocks
-from ..text import columns, plural
+from ...render.text import columns, plural
+from ...rts.blocks import Blocks
 from .block import block_for, block_json
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def run(session: Session, options: Namespace) -> Report:

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...diagnose.objects import closure_or_none, describe
 from ...errors import DamageError, InspectError
-from ...storage.cost_centres import ccs_of_closure, ccs_of_thread, cost_centres
-from ...triage.objects import closure_or_none, describe
-from ..text import columns
+from ...render.text import columns
+from ...rts.cost_centres import ccs_of_closure, ccs_of_thread, cost_centres
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def run(session: Session, options: Namespace) -> Report:

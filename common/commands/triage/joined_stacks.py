@@ -7,17 +7,17 @@ from array import array
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from ...cstack.frames import c_runs
 from ...errors import InspectError
 from ...stacks.folding import fold_both_ends
-from ...triage.c_stack import c_runs
 from ..backtraces import SCREEN_FRAMES, StackView, stack_json, thread_json
 
 if TYPE_CHECKING:
-    from ...scheduler.threads import Thread
-    from ...triage.c_stack import CFrame
-    from ...triage.explain import Explanation
-    from ...triage.process import Process
-    from ..text import Report
+    from ...cstack.frames import CFrame
+    from ...diagnose.explain import Explanation
+    from ...diagnose.process import Process
+    from ...render.text import Report
+    from ...rts.threads import Thread
 
 _INNER_CALLBACKS = 3
 _MAX_RELATED = 5
@@ -46,7 +46,7 @@ class JoinedStacks:
 
     def _foreign_frames(self, thread: Thread) -> list[CFrame]:
         """The C code that a thread of a process that has not crashed is in."""
-        program, backend = self._process.program, self._process.backend
+        program, backend = self._process.stop, self._process.backend
         if program is None or not (thread.in_foreign_call or program.threads.is_executing(thread)):
             return []
         owner = program.threads.os_thread_of(thread)
@@ -130,7 +130,7 @@ class JoinedStacks:
         }
 
     def _haskell(self, thread: Thread, allowance: int, role: str) -> list[Report]:
-        program = self._process.program
+        program = self._process.stop
         view = StackView(
             None if allowance == SCREEN_FRAMES else allowance, value_depth=2 if self._values else None
         )

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...runtime.linker import LinkedObject
-from ..text import columns, indented, plural
+from ...render.text import columns, indented, plural
+from ...rts.linker import LinkedObject
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 _SHOWN_SECTIONS = 8

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...binary import zencoding
 from ...errors import InspectError
-from ...names import zencoding
-from ...names.addresses import HASKELL_NAME
-from ...runtime.linker import LinkedObject
-from ..text import columns
+from ...render.text import columns
+from ...rts.linker import LinkedObject
+from ...values.addresses import HASKELL_NAME
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ...target.image import Image, Symbol
     from ..session import Session
-    from ..text import Line, Report
 
 
 def symbol_json(image: Image, symbol: Symbol) -> Report:

@@ -6,20 +6,20 @@ import os
 import zlib
 from typing import TYPE_CHECKING
 
+from ...diagnose.explain import explain
+from ...diagnose.process import Process
 from ...errors import UndecodableError
 from ...layouts import format_version
-from ...triage.explain import explain
-from ...triage.process import Process
+from ...render.text import indented, spans
 from ..backtraces import stack_lines, thread_heading
-from ..text import indented, spans
 from .joined_stacks import JoinedStacks
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 _MAX_LINES = 120
 _NOTE_LINES = 10
@@ -35,7 +35,7 @@ def run(session: Session, options: Namespace) -> Report:
         process, caveats = Process(error.backend, None), [f"there are no Haskell frames: {error}"]
     explanation = explain(process, options.values)
     verdict, fault = explanation.verdict, process.backend.fault()
-    runtime, images = process.program.runtime if process.program else None, process.images.all
+    runtime, images = process.stop.runtime if process.stop else None, process.images.all
     parts = [part for part in verdict.signature if part]
     report = {
         "verdict": {"kind": verdict.kind, "summary": verdict.summary},
@@ -73,7 +73,7 @@ def run(session: Session, options: Namespace) -> Report:
 
 
 def _rebuild_advice(process: Process) -> list[str]:
-    program = process.program
+    program = process.stop
     if program is None or len(program.ipe) or program.runtime.version < (9, 4, 0):
         return []
     return ["Build with -finfo-table-map to see source lines; `ghc runtime` says what other flags would add."]

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...triage.objects import allocated_under
-from ...triage.places import locate
-from ...triage.process import Process
+from ...diagnose.objects import allocated_under
+from ...diagnose.places import locate
+from ...diagnose.process import Process
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...render.text import Line, Report
     from ..session import Session
-    from ..text import Line, Report
 
 
 def run(session: Session, options: Namespace) -> Report:

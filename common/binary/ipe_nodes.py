@@ -1,0 +1,214 @@
+"""The on-disk forms of `-finfo-table-map` data (`rts/IPE.h`). A node holds one module's entries."""
+
+from __future__ import annotations
+
+import re
+import struct
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..errors import DamageError
+from .provenance import Provenance
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ..discovery.runtime import Runtime
+
+_MAX_ENTRIES = 1 << 21
+_MAX_STRING_BYTES = 1 << 28
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_BLOCK_MAGIC = 0x4950450049504500
+_NODE = "IpeBufferListNode"
+
+
+class Node(ABC):
+    """Constructing one raises DamageError unless there really is a node at the address."""
+
+    # What the node looks like to `target.scan`, and how far into the node that pattern starts.
+    pattern: bytes
+    pattern_field: str | None = None
+    keys: Sequence[int]  # info pointers
+    keys_extent: range  # the memory that holds them
+
+    def __init__(self, runtime: Runtime, address: int) -> None:
+        self._runtime = runtime
+        self._memory = runtime.memory
+        self.address = address
+
+    @abstractmethod
+    def entry(self, index: int) -> Provenance: ...
+
+    def candidates(self, text: str) -> Sequence[int]:
+        """The indices of the entries with `text` in a string other than their unit, and perhaps of others."""
+        return range(len(self.keys))
+
+    def _require(self, condition: bool) -> None:
+        if not condition:
+            raise DamageError(self.address, f"the IPE data at {self.address:#x} is damaged")
+
+
+class SingleEntry(Node):
+    """GHC 9.2 to 9.4.2: no nodes, but a static record of C strings for each info table."""
+
+    pattern = b"PPPPPPP"
+
+    def __init__(self, runtime: Runtime, address: int) -> None:
+        super().__init__(runtime, address)
+        info, *self._strings = self._memory.words(address, 7)
+        self._require(self._memory.c_bytes(self._strings[1], 3).isdigit())  # the closure type, in decimal
+        self._require(self._memory.c_bytes(self._strings[0]).endswith(b"_info"))
+        # GHC 9.2's stock runtime has entries for its own Cmm, which say nothing about the program.
+        self._require(not self._memory.c_bytes(self._strings[4]).startswith(b"Cmm$"))
+        self.keys, self.keys_extent = [info], range(address, address + runtime.word_size)
+
+    def entry(self, index: int) -> Provenance:
+        name, _, kind, label, module, location = map(self._memory.c_string, self._strings)
+        file, span = _split_location(location)
+        return Provenance(self.keys[index], name, kind, label, "", module, file, span)
+
+
+class _StringTableNode(Node):
+    def _field(self, name: str) -> int:
+        return self._runtime.field(self.address, f"{_NODE}.{name}")
+
+    def _read_keys(self, start: int, count: int, stride: int) -> None:
+        self.keys = self._memory.words(start, count * stride)[::stride]
+        self.keys_extent = range(start, start + count * stride * self._runtime.word_size)
+
+    @abstractmethod
+    def _entry_bytes(self, index: int, size: int) -> bytes: ...
+
+    @abstractmethod
+    def _string(self, offset: int) -> str: ...
+
+    def entry(self, index: int) -> Provenance:
+        layout = self._runtime.layout
+        data = self._entry_bytes(index, layout.sizes["IpeBufferEntry"])
+
+        def text(name: str) -> str:
+            if layout.has(f"IpeBufferEntry.{name}"):
+                offset = layout.offset(f"IpeBufferEntry.{name}")
+                return self._string(
+                    int.from_bytes(data[offset : offset + 4], self._runtime.machine.byte_order)
+                )
+            return self._string(self._field(name)) if layout.has(f"{_NODE}.{name}") else ""
+
+        file, span = (
+            _split_location(text("srcloc")) if text("srcloc") else (text("src_file"), text("src_span"))
+        )
+        name, kind, label, unit, module = map(
+            text, ("table_name", "ty_desc", "label", "unit_id", "module_name")
+        )
+        return Provenance(self.keys[index], name, kind, label, unit, module, file, span)
+
+
+class InlineNode(_StringTableNode):
+    """GHC 9.4.3 to 9.6: the entries, each with its info pointer, follow the node."""
+
+    pattern = b"[0P]PsP"
+
+    def __init__(self, runtime: Runtime, address: int) -> None:
+        super().__init__(runtime, address)
+        self._entries = address + runtime.layout.offset(f"{_NODE}.entries")
+        self._strings = self._field("string_table")
+        name = runtime.field(self._entries, "IpeBufferEntry.table_name")
+        count, stride = self._field("count"), runtime.layout.sizes["IpeBufferEntry"] // runtime.word_size
+        self._require(0 < count <= _MAX_ENTRIES and name < _MAX_STRING_BYTES)
+        self._require(self._memory.c_bytes(self._strings + name, 1024).endswith(b"_info"))
+        self._read_keys(self._entries, count, stride)
+
+    def _entry_bytes(self, index: int, size: int) -> bytes:
+        return self._memory.read(self._entries + index * size, size)
+
+    def _string(self, offset: int) -> str:
+        return self._memory.c_string(self._strings + offset)
+
+
+class BlobNode(_StringTableNode):
+    """GHC 9.8 and later: the node points to its keys, and to entries and strings that may be compressed."""
+
+    pattern = b"[0s]sPP[sP]P[sP]"
+    pattern_field = f"{_NODE}.compressed"
+
+    def __init__(self, runtime: Runtime, address: int) -> None:
+        super().__init__(runtime, address)
+        count = self._field("count")
+        self._require(self._field("entries_size") == count * runtime.layout.sizes["IpeBufferEntry"])
+        self._require(0 < count <= _MAX_ENTRIES and self._field("compressed") <= 1)
+        self._require(self._field("string_table_size") <= _MAX_STRING_BYTES)
+        self._read_keys(self._field("tables"), count, 1)
+
+    def _blob(self, name: str) -> bytes:
+        size = self._field(f"{name}_size")
+        if self._runtime.layout.has(f"{_NODE}.node_id"):
+            # These blobs have a section of their own, which may have been stripped.
+            start = self._field(f"{name}_block") + 8
+            self._require(self._memory.integer(start - 8, 8) == _BLOCK_MAGIC)
+        else:
+            start = self._field(name)
+        # The runtime clears `compressed` before it expands a blob, so only the bytes can be trusted.
+        if self._memory.c_bytes(start, 4) == _ZSTD_MAGIC:
+            return self._expand(start, size)
+        return self._memory.read(start, size)
+
+    def _expand(self, start: int, size: int) -> bytes:
+        import zstandard
+
+        stream = zstandard.ZstdDecompressor().decompressobj()
+        plain = bytearray()
+        try:
+            while not stream.eof:
+                # The compressed length is not recorded. Small steps also bound what a bomb can produce.
+                step = 256 - start % 256
+                plain += stream.decompress(self._memory.read(start, step))
+                start += step
+                self._require(len(plain) <= size)
+        except zstandard.ZstdError:
+            plain.clear()
+        self._require(len(plain) == size)
+        return bytes(plain)
+
+    @cached_property
+    def _entries(self) -> bytes:
+        return self._blob("entries")
+
+    @cached_property
+    def _strings(self) -> bytes:
+        return self._blob("string_table")
+
+    def _entry_bytes(self, index: int, size: int) -> bytes:
+        return self._entries[index * size : (index + 1) * size]
+
+    def _string(self, offset: int) -> str:
+        end = self._strings.find(b"\0", offset)
+        self._require(end >= 0)
+        return self._strings[offset:end].decode(errors="replace")
+
+    def candidates(self, text: str) -> Sequence[int]:
+        strings, needle = self._strings, text.encode(errors="replace")
+        if needle not in strings:
+            return ()
+        if not needle or text in self.entry(0).module:
+            return range(len(self.keys))
+        starts = {strings.rfind(b"\0", 0, at.start()) + 1 for at in re.finditer(re.escape(needle), strings)}
+        prefix = self._runtime.machine.struct_prefix
+        offsets = struct.unpack(f"{prefix}{len(self._entries) // 4}I", self._entries)
+        each = len(offsets) // len(self.keys)
+        return list(dict.fromkeys(at // each for at, offset in enumerate(offsets) if offset in starts))
+
+
+def node_class(runtime: Runtime) -> type[Node] | None:
+    """None before GHC 9.2, which has no IPE."""
+    if runtime.layout.has(f"{_NODE}.tables"):
+        return BlobNode
+    if runtime.layout.has(f"{_NODE}.string_table"):
+        return InlineNode
+    return SingleEntry if runtime.version >= (9, 2, 0) else None
+
+
+def _split_location(location: str) -> tuple[str, str]:
+    """`File.hs:3:1-9` or `File.hs:(3,1)-(4,9)`. The file may hold colons of its own."""
+    file, *span = location.rsplit(":", 1 if location.endswith(")") else 2)
+    return file, ":".join(span)

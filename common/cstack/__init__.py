@@ -1,0 +1,1 @@
+"""C stacks, and the Haskell code that runs on them."""

@@ -1,0 +1,134 @@
+"""Which C function a Haskell thread has called."""
+
+from __future__ import annotations
+
+from itertools import chain, takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..binary.zencoding import c_title
+from ..errors import DamageError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..rts.threads import Thread
+    from ..stop import Stop
+
+_MAX_C_STACK_BYTES = 1 << 20
+_STEP = 1 << 12
+_MAX_C_FRAMES = 128
+_SYSTEM_CALLS = {"x86_64-linux": b"\x0f\x05", "aarch64-linux": b"\x01\x00\x00\xd4"}
+
+
+class ForeignCall(NamedTuple):
+    os_thread: int | None
+    function: str | None = None  # the one that Haskell called
+    innermost: str | None = None  # the one that is executing
+    callback: int | None = None  # the thread in which it has called back into Haskell
+    reenters: bool = False  # it is unsafe, and waits to call back
+
+    @property
+    def text(self) -> str:
+        """What follows "a foreign call"."""
+        words = [f"to {c_title(self.function)}"] if self.function else []
+        if self.innermost and self.innermost != self.function:
+            words.append(f"(now in {self.innermost})")
+        if self.os_thread is not None:
+            words.append(f"on OS thread {self.os_thread}")
+        if self.callback:
+            words.append(f"that has called back into thread {self.callback}")
+        return "".join(f" {word}" for word in words)
+
+
+def unsafe_call(stop: Stop, thread: Thread) -> ForeignCall | None:
+    """The call that a running thread is in. It keeps its capability."""
+    activation = stop.activation(thread)
+    if activation is None:
+        owner = stop.threads.os_thread_of(thread) if stop.threads.is_executing(thread) else None
+        pc = _pc(stop, owner)
+        # With no C stack to go by, only code outside the runtime's own file is surely foreign.
+        outside = pc and not stop.runtime.image.segment_at(pc) and not stop.names.is_haskell_code(pc)
+        return ForeignCall(owner, None, _innermost(stop, pc)) if pc and outside else None
+    if activation.c_pc is None:
+        return None
+    if stop.names.of_code(activation.pc - 1).source == "runtime":
+        return None  # A primitive operation that is written in C.
+    function = _callee(stop, activation.os_thread, activation.pc)
+    call = ForeignCall(activation.os_thread, function, _innermost(stop, activation.c_pc))
+    if is_computing(stop, activation.os_thread) is False:
+        c_sp = stop.backend.registers(activation.os_thread)[stop.runtime.machine.c_sp]
+        inside = takewhile(activation.pc.__ne__, _stack_words(stop, c_sp))
+        callees = (stop.live_sp.callee(word) for word in inside if stop.runtime.is_code(word))
+        return call._replace(reenters="rts_lock" in callees)
+    return call
+
+
+def is_computing(stop: Stop, os_thread: int | None) -> bool | None:
+    """False if an OS thread is in a system call. None if that cannot be told."""
+    pc, machine = _pc(stop, os_thread), stop.runtime.machine
+    instruction = _SYSTEM_CALLS.get(machine.abi)
+    if not pc or not instruction:
+        return None
+    # The kernel may have moved the pc back, to make the call again.
+    code = stop.memory.bytes_at(pc - len(instruction), 2 * len(instruction))
+    return not (code.startswith(instruction) or code.endswith(instruction)) if code else None
+
+
+def safe_call(stop: Stop, thread: Thread) -> ForeignCall:
+    owner = stop.threads.os_thread_of(thread)
+    if callback := stop.shared(callbacks).get(thread.id):
+        return ForeignCall(owner, callback=callback.id)
+    # Only the threaded runtime records the OS thread; the other has just one that runs Haskell.
+    unknown = [] if stop.runtime.way.threaded else stop.backend.os_threads()
+    for os_thread in unknown if owner is None else [owner]:
+        if call := _call_on(stop, os_thread):
+            return call
+    pc = _pc(stop, owner)
+    return ForeignCall(owner, None, _innermost(stop, pc) if pc else None)
+
+
+def _pc(stop: Stop, os_thread: int | None) -> int | None:
+    return None if os_thread is None else stop.backend.registers(os_thread).get(stop.runtime.machine.pc)
+
+
+def callbacks(stop: Stop) -> dict[int, Thread]:
+    """By the id of the thread whose foreign call each runs inside."""
+    unfinished = (thread for thread in stop.threads.bound() if not thread.finished)
+    return {caller.id: thread for thread in unfinished if (caller := stop.threads.caller_of(thread))}
+
+
+def _innermost(stop: Stop, pc: int) -> str | None:
+    """A function or, where it has no symbol, its file."""
+    name = stop.names.of_code(pc).name
+    return name and name.partition("+0x")[0].partition("@")[0]
+
+
+def _callee(stop: Stop, os_thread: int, return_address: int) -> str | None:
+    """A call through a register does not name its function, but a debugger's unwinder may."""
+    if name := stop.live_sp.callee(return_address):
+        return name
+    frames = stop.backend.native_frames(os_thread, _MAX_C_FRAMES, return_address.__eq__) or []
+    return frames[-2].name if len(frames) > 1 and frames[-1].pc == return_address else None
+
+
+def _call_on(stop: Stop, os_thread: int) -> ForeignCall | None:
+    machine, registers = stop.runtime.machine, stop.backend.registers(os_thread)
+    if not {machine.pc, machine.c_sp} <= registers.keys():
+        return None
+    link = [registers.get(machine.link_register, 0)] if machine.link_register else []
+    for word in chain(link, _stack_words(stop, registers[machine.c_sp])):
+        if word and stop.live_sp.returns_to_haskell(word):
+            innermost = _innermost(stop, registers[machine.pc])
+            return ForeignCall(os_thread, _callee(stop, os_thread, word), innermost)
+    return None
+
+
+def _stack_words(stop: Stop, c_sp: int) -> Iterator[int]:
+    """A page at a time, since the call is seldom far and there may be thousands of threads."""
+    memory, start = stop.memory, c_sp & -stop.runtime.word_size
+    for end in range(start - start % _STEP + _STEP, start + _MAX_C_STACK_BYTES, _STEP):
+        try:
+            yield from dict.fromkeys(memory.as_words(memory.view(start, end - start)))
+        except DamageError:
+            return
+        start = end

@@ -1,0 +1,85 @@
+"""Haskell code that took something else for a closure, or for a return address."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ...rts.blocks import Blocks
+from ..damage import damage_at, find_damage, findings
+from ..pointers import data_as_pointer, is_small
+from ..verdict import Verdict
+
+if TYPE_CHECKING:
+    from ...stop import Stop
+    from ..access import Access
+    from ..scene import Scene
+
+_COERCE = "Look for unsafeCoerce, addrToAny# or a foreign import that gives a value the wrong type."
+_VERIFY = "Run `ghc heap verify`, which looks for other damage."
+_LARGEST_FIELD_OFFSET = 512
+_INFO_TABLE_REACH = 64
+_ENTER = re.compile(rb"[\x48\x49]\x8b[\x00-\x07]\x24?\xff\xe0")  # load a header into rax, and jump there
+
+
+def bad_closure(scene: Scene) -> Verdict | None:
+    stop, access = scene.stop, scene.access
+    if not (stop and access and scene.in_haskell):
+        return None
+    if access.verb == "jump" and access.address == scene.process.word_at(scene.stg_register("Sp")):
+        return Verdict(
+            "bad-closure",
+            f"Haskell code returned to {access.address:#x}: the top of its stack is damaged.",
+            inferences=[
+                *data_as_pointer(scene, access.address),
+                "Something overwrote the stack, or a function was called with the wrong number of arguments.",
+            ],
+            next_steps=[_COERCE, _VERIFY],
+            signature=["stack", *scene.signature],
+        )
+    pointer = _supposed_closure(scene, stop, access)
+    if pointer is None:
+        return None
+    if is_small(scene, pointer):
+        return Verdict(
+            "bad-closure",
+            f"Haskell code used {f'the small number {pointer:#x}' if pointer else 'a null pointer'} "
+            f"as a closure, in {scene.context}.",
+            inferences=["An unboxed value was coerced to a boxed type, or read from outside an array."],
+            next_steps=[_COERCE, "Rebuild with -fcheck-prim-bounds and -dcore-lint."],
+            signature=["small", *scene.signature],
+        )
+    found = findings(scene, stop, damage_at(scene, stop, pointer))
+    return Verdict(
+        "bad-closure",
+        f"Haskell code met a damaged closure, in {scene.context}: {found.words}.",
+        found.facts,
+        found.inferences,
+        [_VERIFY, _COERCE],
+        signature=found.signature
+        if found.signature[0] == "overrun"
+        else [*found.signature, *scene.signature],
+    )
+
+
+def _supposed_closure(scene: Scene, stop: Stop, access: Access) -> int | None:
+    r1, word, mask = scene.stg_register("R1"), stop.runtime.word_size, stop.closures.tag_mask
+    header = scene.process.word_at(r1 & ~mask)
+    # Entering a closure jumps through its header, and the runtime reads the table that the header points to.
+    if header is not None and not stop.tables.find(header):
+        below = (header - access.address) % (1 << 8 * word)
+        if below == 0 if access.verb == "jump" else 0 < below <= _INFO_TABLE_REACH:
+            return r1
+    if access.verb == "jump":
+        if access.register and access.address == access.pointer and access.through is None:
+            return access.pointer
+        damage = find_damage(scene, stop)
+        return damage.pointer if damage and stop.shared(Blocks).at(damage.pointer) else None
+    if scene.process.is_x86_64 and _ENTER.match(scene.process.bytes_at(scene.pc, 8)):
+        return access.pointer
+    # A field is read at an offset that cancels the pointer's tag, which no access through a Ptr does.
+    offset = access.address - access.pointer
+    if access.pointer & mask and not access.address & mask and -word < offset < _LARGEST_FIELD_OFFSET:
+        return access.pointer if access.register else None
+    applying = (stop.names.of_code(scene.pc).name or "").startswith(("stg_ap_", "stg_sel_", "stg_enter"))
+    return access.pointer if applying and access.pointer & ~mask == r1 & ~mask else None

@@ -1,0 +1,118 @@
+"""From a stopped process to a verdict."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import InspectError
+from ..rts.cost_centres import ccs_of_thread
+from .crashes import DIAGNOSES
+from .objects import cost_centre_line
+from .pointers import access_fact, data_as_pointer
+from .scene import Scene
+from .verdict import Verdict
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .process import Process
+
+_FATAL_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGSYS", "SIGXFSZ")
+_SI_USER = 0
+
+
+class Explanation(NamedTuple):
+    verdict: Verdict
+    scene: Scene | None  # None for a process that has not crashed
+
+
+def explain(process: Process, values: bool = False) -> Explanation:
+    """`values` allows the contents of the heap's strings in the verdict."""
+    fault = process.backend.fault()
+    scene = Scene(process, fault, values) if fault and fault.signal in _FATAL_SIGNALS else None
+    if scene is None or _aborted_from_outside(scene):
+        return Explanation(_explain_stop(process), None)
+    verdict = next(filter(None, (_tried(scene, diagnosis) for diagnosis in DIAGNOSES)), None) or _unknown(
+        scene
+    )
+    facts = [*_signal_facts(scene), *verdict.facts, *_cost_centre_facts(scene)]
+    verdict = verdict._replace(facts=facts)
+    if not values:
+        verdict = verdict._replace(
+            summary=_without_text(verdict.summary),
+            facts=[*map(_without_text, verdict.facts)],
+            inferences=[*map(_without_text, verdict.inferences)],
+        )
+    return Explanation(verdict, scene)
+
+
+def _without_text(sentence: str) -> str:
+    """A word that an overrun wrote may be eight bytes of a secret. Padding is not."""
+
+    def hidden(number: re.Match[str]) -> str:
+        data = bytes.fromhex(number[1])[:-1]  # The lowest byte may have had a tag or an offset applied.
+        is_text = all(32 <= byte < 127 for byte in data) and len(set(data)) > 1
+        return "<a word of text>" if is_text else number[0]
+
+    return re.sub(r"0x([0-9a-f]{16})\b", hidden, sentence)
+
+
+def _aborted_from_outside(scene: Scene) -> bool:
+    """`timeout -s ABRT` and watchdogs ask a hung program for a core this way."""
+    fault = scene.fault
+    return fault.signal == "SIGABRT" and fault.code in (_SI_USER, None) and not scene.frame_in("abort")
+
+
+def _explain_stop(process: Process) -> Verdict:
+    if process.stop is None:
+        return Verdict("unknown", "The process has not crashed, and its Haskell side cannot be read.")
+    from .hangs import explain_hang
+
+    try:
+        return explain_hang(process.stop)
+    except InspectError as error:
+        return Verdict("unknown", "The process has not crashed.", [f"Its threads cannot be read: {error}."])
+
+
+def _tried(scene: Scene, diagnosis: Callable[[Scene], Verdict | None]) -> Verdict | None:
+    try:
+        return diagnosis(scene)
+    except InspectError as error:
+        scene.problems.append(str(error))
+        return None
+
+
+def _unknown(scene: Scene) -> Verdict:
+    known = scene.culprit or scene.runs[0].haskell_caller
+    access = scene.access
+    inferences = data_as_pointer(scene, access.address) if access else []
+    return Verdict(
+        "unknown",
+        f"The process stopped with {scene.fault.signal}{f' in {scene.context}' if known else ''}; "
+        "the evidence does not show why.",
+        inferences=inferences,
+        next_steps=["Run `ghc heap verify`, and `ghc where` on the addresses above."] if scene.stop else [],
+        signature=[scene.fault.signal, *scene.signature],
+    )
+
+
+def _signal_facts(scene: Scene) -> list[str]:
+    fault = scene.fault
+    place = f"at {scene.pc:#x}" if scene.registers else "whose registers cannot be read"
+    facts = [f"{fault.signal} in OS thread {fault.thread}, {place}."]
+    if fault != scene.ending:
+        facts.append(f"A handler caught that fault, and ended the process with {scene.ending.signal}.")
+    if scene.access:
+        facts.append(access_fact(scene, scene.access))
+    return facts
+
+
+def _cost_centre_facts(scene: Scene) -> list[str]:
+    stop = scene.stop
+    with suppress(InspectError):
+        if stop and scene.threads and stop.runtime.way.profiled:
+            line = cost_centre_line(stop, ccs_of_thread(stop, scene.threads[0]))
+            return [f"The thread's cost-centre stack is {line}."] if line else []
+    return []

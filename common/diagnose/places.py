@@ -1,0 +1,125 @@
+"""What an address is."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import InspectError
+from ..rts.blocks import Blocks
+from ..rts.stable_pointers import stable_entry_at
+from .access import is_canonical
+from .objects import describe, field_name, object_at
+
+if TYPE_CHECKING:
+    from ..closure_decode import Closure
+    from ..rts.blocks import Block
+    from ..stop import Stop
+    from .process import Process
+
+NULL_REACH = 1 << 16  # Linux maps nothing below this
+_ARENA_ALIGNMENT = 1 << 26  # of the heaps that glibc makes for threads
+_ARENA_HEADER = 64
+
+
+class Place(NamedTuple):
+    kind: str
+    text: str  # completes "The address is ..."
+    closure: Closure | None = None
+
+
+def locate(process: Process, address: int) -> Place:
+    if process.stop:
+        with suppress(InspectError):
+            if place := _in_runtime(process.stop, address):
+                return place
+    return _in_image(process, address) or _in_mapping(process, address)
+
+
+def block_words(block: Block) -> str:
+    if block.is_free:
+        return "a free block"
+    traits = [flag for flag in ("pinned", "compact", "nonmoving") if flag in block.flags]
+    noun = "large object" if "large" in block.flags and not traits else "block"
+    return " ".join(["a", *traits, noun, f"of generation {block.generation}"])
+
+
+def _in_runtime(stop: Stop, address: int) -> Place | None:
+    blocks = stop.shared(Blocks)
+    block = blocks.at(address)
+    if block and block.is_free:
+        return Place("heap-free", "in a free block of the Haskell heap")
+    if located := object_at(stop, address):
+        closure, offset = located.closure, address - located.start
+        text = describe(stop, closure)
+        if closure.address != located.start:
+            text = f"the old copy of {text}"
+        if offset >= stop.runtime.word_size:
+            field = field_name(stop, closure, closure.address + offset - offset % stop.runtime.word_size)
+            text = f"{field} of {text}" if field else f"{offset:,} bytes into {text}"
+        if block:
+            return Place("heap-object", f"{text}, in {block_words(block)}", closure)
+        return Place("static-closure", f"{text}, in static data", closure)
+    if block:
+        return Place("heap-block", f"in the Haskell heap, in {block_words(block)}, but in no intact object")
+    if blocks.is_descriptor(address):
+        return Place("block-descriptor", "among the block descriptors of the Haskell heap")
+    if blocks.reserved and address in blocks.reserved:
+        return Place("heap-reserved", "in space that is reserved for the Haskell heap, but not in use")
+    if (number := stable_entry_at(stop.runtime, address)) is not None:
+        return Place("stable-pointer-table", f"entry {number} of the runtime's table of stable pointers")
+    if stop.names.is_haskell_code(address):
+        name, table = stop.names.of_code(address), stop.tables.find(address)
+        title = name.title(address) + (f" ({name.location})" if name.location else "")
+        if table:
+            return Place("info-table", f"the info pointer of {title}, a {table.type.name}")
+        return Place("haskell-code", f"in the Haskell code of {title}")
+    return None
+
+
+def _in_image(process: Process, address: int) -> Place | None:
+    segment, symbol = process.images.segment_at(address), process.images.symbol_at(address)
+    if segment is None:
+        return None
+    file = process.file_name(address)
+    if "x" in segment.permissions and (process.function_at(address) or symbol):
+        return Place("c-code", f"in the C function {process.code_title(address)}, in {file}")
+    what = "static data" if "w" in process.permissions(address) else "read-only memory"
+    return Place("static-data", f"in {f'{symbol.name}, in ' if symbol else ''}the {what} of {file}")
+
+
+def _in_mapping(process: Process, address: int) -> Place:
+    mapping = process.memory.mapping_at(address)
+    if mapping is None:
+        if process.memory.is_readable(address):
+            return Place("mapped", "in mapped memory")
+        if address < NULL_REACH:
+            return Place("null", "in the null page" if address else "null")
+        if process.is_x86_64 and not is_canonical(address):
+            return Place("unmapped", "outside the CPU's address space")
+        return Place("unmapped", "not mapped")
+    # A stack that has overflowed has its pointer just below it. Several stacks may share a mapping.
+    stacks = [
+        (abs(address - sp), thread)
+        for thread, sp in process.stack_pointers.items()
+        if "w" in mapping.permissions and mapping.start - NULL_REACH <= sp < mapping.end
+    ]
+    if stacks:
+        return Place("c-stack", f"on the C stack of OS thread {min(stacks)[1]}")
+    if mapping.path and not mapping.path.startswith("["):
+        offset = address - mapping.start + mapping.offset
+        return Place("mapped-file", f"at offset {offset:,} of the mapped file {process.file_name(address)}")
+    if mapping.path == "[heap]" or _is_malloc_arena(process, range(mapping.start, mapping.end)):
+        return Place("malloc", "in memory that malloc manages")
+    access = {"": "inaccessible", "r": "read-only"}.get(mapping.permissions, "anonymous")
+    return Place("mapped", f"in {'a' if access[0] == 'r' else 'an'} {access} mapping at {mapping.start:#x}")
+
+
+def _is_malloc_arena(process: Process, extent: range) -> bool:
+    """A core does not label the main arena, but the runtime's generations were allocated there."""
+    owner = process.word_at(extent.start) or 0
+    if extent.start % _ARENA_ALIGNMENT == 0 and 0 < owner % _ARENA_ALIGNMENT <= _ARENA_HEADER:
+        return True
+    with suppress(InspectError):
+        return process.stop is not None and process.stop.runtime.generations[0] in extent
+    return False

@@ -1,0 +1,1 @@
+"""Where the runtime's structures lie in a process."""

@@ -1,0 +1,160 @@
+"""Choosing a layout where the version does not settle it, and checking the choice against the process."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..binary.closure_types import ClosureType
+from ..errors import DamageError, InspectError
+from ..layouts import Version, format_version, known_versions
+from .structures import holds, is_task, type_of_closure
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .runtime import Runtime
+
+# Another C library's locks have other sizes, which moves what follows them.
+_OTHER_ABIS = {"aarch64-linux": ("aarch64-linux-musl",)}
+_THREADS_CHECKED = 32
+_STACK_ENDS = {"StgStopFrame": ClosureType.STOP_FRAME, "StgUnderflowFrame": ClosureType.UNDERFLOW_FRAME}
+# From the start of the structure to its end, since a new field moves all that follow. An empty list is a
+# static constructor.
+_CAPABILITY_LISTS = {
+    "Capability.run_queue_hd": (ClosureType.TSO,),
+    "Capability.inbox": (ClosureType.PRIM, ClosureType.WHITEHOLE, ClosureType.IND),
+    "Capability.free_tvar_watch_queues": (ClosureType.MUT_PRIM,),
+    "Capability.free_trec_chunks": (ClosureType.TREC_CHUNK,),
+    "Capability.free_trec_headers": (ClosureType.MUT_PRIM,),
+}
+
+
+class Candidate(NamedTuple):
+    version: Version
+    abi: str
+
+
+def candidates(version: Version, abi: str) -> list[Candidate]:
+    """The layouts worth trying, likeliest first."""
+    known = known_versions()
+    if version < known[0]:
+        raise InspectError(
+            f"GHC {format_version(version)} is too old; releases from {format_version(known[0])} can be read"
+        )
+    versions = [version]
+    if version not in known:
+        # A development snapshot, such as 9.13, is closer to the release that it became.
+        before, after = [v for v in known if v < version][-1:], [v for v in known if v > version][:1]
+        versions = sorted(after + before, key=lambda other: (other[:2] != version[:2], other < version))
+    return [Candidate(each, other) for each in versions for other in (abi, *_OTHER_ABIS.get(abi, ()))]
+
+
+def failed_check(runtime: Runtime) -> str | None:
+    """The first kind of structure that does not have the runtime's present layout."""
+    for name, check in _CHECKS.items():
+        try:
+            if not check(runtime):
+                return name
+        except InspectError:
+            return name
+    return None
+
+
+def _nurseries_fit(runtime: Runtime) -> bool:
+    field = runtime.field
+    blocks = (field(field(each, "Capability.r.rNursery"), "nursery.blocks") for each in runtime.capabilities)
+    return all(_describes_block(runtime, block) for block in blocks)
+
+
+def _describes_block(runtime: Runtime, descriptor: int) -> bool:
+    constants = runtime.layout.constants
+    megablock, offset = divmod(runtime.field(descriptor, "bdescr.start"), constants["MBLOCK_SIZE"])
+    index = offset // constants["BLOCK_SIZE"]
+    return (
+        descriptor == megablock * constants["MBLOCK_SIZE"] + index * runtime.layout.sizes["bdescr"]
+        and runtime.field(descriptor, "bdescr.gen") in runtime.generations
+    )
+
+
+def _capabilities_fit(runtime: Runtime) -> bool:
+    for capability in runtime.capabilities:
+        pinned = runtime.field(capability, "Capability.pinned_object_block")
+        if pinned and not _describes_block(runtime, pinned):
+            return False
+        for name in filter(runtime.layout.has, _CAPABILITY_LISTS):
+            head = type_of_closure(runtime, runtime.field(capability, name))
+            if head not in (*_CAPABILITY_LISTS[name], ClosureType.CONSTR_NOCAF):
+                return False
+    return True
+
+
+def _some_threads(runtime: Runtime) -> list[int]:
+    threads: list[int] = []
+    for generation in runtime.generations:
+        for name in ("generation.threads", "generation.old_threads"):
+            tso = runtime.field(generation, name)
+            while (
+                len(threads) < _THREADS_CHECKED and type_of_closure(runtime, tso) != ClosureType.CONSTR_NOCAF
+            ):
+                if type_of_closure(runtime, tso) != ClosureType.TSO:
+                    raise DamageError(tso, "not a thread")
+                threads.append(tso)
+                tso = runtime.field(tso, "StgTSO.global_link")
+    return threads
+
+
+def _threads_fit(runtime: Runtime) -> bool:
+    threads = _some_threads(runtime)
+    return bool(threads) and all(_thread_fits(runtime, tso) for tso in threads)
+
+
+def _thread_fits(runtime: Runtime, tso: int) -> bool:
+    field, constants = runtime.field, runtime.layout.constants
+    reasons = {value for name, value in constants.items() if "Blocked" in name or name == "ThreadMigrating"}
+    in_call = field(tso, "StgTSO.bound")
+    return (
+        constants["ThreadRunGHC"] <= field(tso, "StgTSO.what_next") <= constants["ThreadComplete"]
+        and field(tso, "StgTSO.why_blocked") in reasons
+        and field(tso, "StgTSO.cap") in runtime.capabilities
+        and type_of_closure(runtime, field(tso, "StgTSO.bq"))
+        in (ClosureType.BLOCKING_QUEUE, ClosureType.IND, ClosureType.CONSTR_NOCAF)
+        and (not in_call or holds(is_task, runtime, field(in_call, "InCall.task")))
+    )
+
+
+def _stacks_fit(runtime: Runtime) -> bool:
+    """The stack of each thread that has not finished ends in a stop frame, or in a link to more."""
+    field, layout = runtime.field, runtime.layout
+    for tso in _some_threads(runtime):
+        stack = field(tso, "StgTSO.stackobj")
+        if type_of_closure(runtime, stack) != ClosureType.STACK:
+            return False
+        if (
+            field(tso, "StgTSO.what_next") >= layout.constants["ThreadKilled"]
+            or runtime.memory.word(stack) & 1
+        ):
+            continue
+        end = (
+            stack + layout.offset("StgStack.stack") + field(stack, "StgStack.stack_size") * runtime.word_size
+        )
+        if not stack < field(stack, "StgStack.sp") <= end:
+            return False
+        if not any(_is_frame(runtime, end - layout.sizes[name], kind) for name, kind in _STACK_ENDS.items()):
+            return False
+    return True
+
+
+def _is_frame(runtime: Runtime, address: int, kind: ClosureType) -> bool:
+    try:
+        return type_of_closure(runtime, address) == kind
+    except DamageError:
+        return False
+
+
+_CHECKS: dict[str, Callable[[Runtime], object]] = {
+    "generations": lambda runtime: runtime.generations,
+    "capabilities": _capabilities_fit,
+    "block descriptors": _nurseries_fit,
+    "threads": _threads_fit,
+    "stacks": _stacks_fit,
+}

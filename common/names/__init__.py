@@ -1,1 +1,0 @@
-"""From addresses to Haskell's names, and back."""

@@ -1,0 +1,1 @@
+"""Words, colour and pages."""

@@ -1,0 +1,216 @@
+"""The block allocator's view of the heap (`rts/storage/Block.h`): megablocks, groups and descriptors."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import DamageError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..stop import Stop
+
+_MAX_UNLISTED_GAP = 1 << 30
+_GENERATION_LISTS = ("blocks", "old_blocks", "large_objects", "scavenged_large_objects", "compact_objects")
+_CAPABILITY_LISTS = ("pinned_object_block", "pinned_object_blocks", "r.rCurrentAlloc")
+
+
+class Block(NamedTuple):
+    """A group of adjacent blocks, which has one descriptor."""
+
+    descriptor: int
+    start: int
+    end: int
+    blocks: int
+    free: int | None  # the first unused byte; None in a free group or a nonmoving segment
+    link: int  # the next descriptor of whichever list the group is on
+    generation: int | None  # None in a free group
+    flags: frozenset[str]  # the BF_ names in lower case: "large", "pinned", "compact", "nonmoving", ...
+
+    @property
+    def is_free(self) -> bool:
+        return self.generation is None
+
+    @property
+    def is_segment(self) -> bool:
+        """Large and compact objects are flagged nonmoving too, but keep their own blocks."""
+        return "nonmoving" in self.flags and not self.flags & {"large", "compact"}
+
+
+class MegablockGroup(NamedTuple):
+    """One megablock with descriptors, and any that continue a very large object and have none."""
+
+    start: int
+    end: int
+
+
+class Blocks:
+    """Use `program.shared(Blocks)`."""
+
+    def __init__(self, stop: Stop) -> None:
+        self._runtime = stop.runtime
+        self._memory = stop.memory
+        constants = stop.runtime.layout.constants
+        self.block_size = constants["BLOCK_SIZE"]
+        self.megablock_size = constants["MBLOCK_SIZE"]
+        self.descriptor_size = constants["BDESCR_SIZE"]
+        self._first_block = constants["FIRST_BLOCK_OFF"]
+        self._flags = {
+            name[3:].lower(): bit
+            for name, bit in constants.items()
+            if name.startswith("BF_") and name != "BF_FLAG_MAX"
+        }
+        self._groups: dict[int, list[Block]] = {}
+
+    @cached_property
+    def reserved(self) -> range | None:
+        """The address space set aside for the heap. 32-bit runtimes reserve none."""
+        variable = self._runtime.variable("mblock_address_space")
+        with suppress(DamageError):
+            return range(*self._memory.words(variable, 2)) if variable else None
+        return None
+
+    @cached_property
+    def megablock_groups(self) -> list[MegablockGroup]:
+        """In address order, without megablocks that went back to the system and lost their contents."""
+        groups: list[MegablockGroup] = []
+        position = 0
+        for start, end in self._candidate_ranges:
+            position = max(position, start + -start % self.megablock_size)
+            while position < end and self._memory.is_readable(position):
+                # A remote stub lists no mappings, and reads the whole reservation as zeros.
+                unseen = position - max(start, groups[-1].end if groups else 0)
+                if unseen > _MAX_UNLISTED_GAP and not self._memory.mappings:
+                    break
+                following = position + self.megablock_size
+                with suppress(DamageError):
+                    first = self.described_by(self.descriptor_of(position + self._first_block))
+                    # A free group's count may be stale, and reach over megablocks that are in use again.
+                    if not first.is_free and first.end > following and self._is_heap(first.end - 1):
+                        following = first.end
+                    groups.append(MegablockGroup(position, following))
+                position = following
+        return groups
+
+    def _is_heap(self, address: int) -> bool:
+        if not self._memory.mappings:
+            return self._memory.is_readable(address) and address in (self.reserved or [address])
+        return any(start <= address < end for start, end in self._candidate_ranges)
+
+    @cached_property
+    def _candidate_ranges(self) -> list[tuple[int, int]]:
+        reserved, mappings = self.reserved, self._memory.mappings
+        if not mappings:
+            return [(reserved.start, reserved.stop)] if reserved else self._listed_megablocks()
+        low, high = (reserved.start, reserved.stop) if reserved else (0, 1 << 64)
+        # Some dumps do not record what was writable.
+        writable = [mapping for mapping in mappings if "w" in mapping.permissions] or mappings
+        return [(max(m.start, low), min(m.end, high)) for m in writable if not m.path.startswith("/")]
+
+    def _listed_megablocks(self) -> list[tuple[int, int]]:
+        """Those that the runtime's lists of blocks lead to, for when nothing else says where the heap is."""
+        runtime, size = self._runtime, self.megablock_size
+        heads = [(each, f"generation.{name}") for each in runtime.generations for name in _GENERATION_LISTS]
+        for capability in runtime.capabilities:
+            heads += [(capability, f"Capability.{name}") for name in _CAPABILITY_LISTS]
+            heads.append((runtime.field(capability, "Capability.r.rNursery"), "nursery.blocks"))
+        starts = set()
+        for owner, name in heads:
+            with suppress(DamageError):
+                for block in self.chain(runtime.field(owner, name)):
+                    starts.add(block.descriptor & -size)
+        return [(start, start + size) for start in sorted(starts)]
+
+    @cached_property
+    def _group_starts(self) -> list[int]:
+        return [group.start for group in self.megablock_groups]
+
+    def megablock_group_at(self, address: int) -> MegablockGroup | None:
+        index = bisect_right(self._group_starts, address) - 1
+        return (
+            self.megablock_groups[index]
+            if index >= 0 and address < self.megablock_groups[index].end
+            else None
+        )
+
+    def descriptor_of(self, address: int) -> int:
+        """The runtime's Bdescr(). Only the first block of a group has a descriptor that means anything."""
+        offset = address % self.megablock_size
+        return address - offset + offset // self.block_size * self.descriptor_size
+
+    def described_by(self, descriptor: int) -> Block:
+        """The group that a descriptor heads."""
+        field, offset = self._runtime.field, descriptor % self.megablock_size
+        start = descriptor - offset + offset // self.descriptor_size * self.block_size
+        if offset % self.descriptor_size or field(descriptor, "bdescr.start") != start:
+            raise DamageError(descriptor, f"{descriptor:#x} is not a block descriptor")
+        count, free = field(descriptor, "bdescr.blocks"), field(descriptor, "bdescr.free")
+        if not count:
+            raise DamageError(
+                descriptor, f"the descriptor at {descriptor:#x} does not head a group of blocks"
+            )
+        end = start + count * self.block_size
+        is_free = free == (1 << 8 * self._runtime.word_size) - 1
+        bits = 0 if is_free else field(descriptor, "bdescr.flags")
+        block = Block(
+            descriptor,
+            start,
+            end,
+            count,
+            free if start <= free <= end else None,
+            field(descriptor, "bdescr.link"),
+            None if is_free else field(descriptor, "bdescr.gen_no"),
+            frozenset(name for name, bit in self._flags.items() if bits & bit),
+        )
+        return block._replace(free=None) if block.is_segment else block
+
+    def groups_in(self, megablocks: MegablockGroup) -> list[Block]:
+        """In address order, as far as the descriptors are intact."""
+        if megablocks.start not in self._groups:
+            groups = self._groups[megablocks.start] = []
+            position = megablocks.start + self._first_block
+            with suppress(DamageError):
+                while position < megablocks.start + self.megablock_size:
+                    groups.append(self.described_by(self.descriptor_of(position)))
+                    position = groups[-1].end
+        return self._groups[megablocks.start]
+
+    def at(self, address: int) -> Block | None:
+        """The group that holds an address, or None outside the heap's blocks."""
+        megablocks = self.megablock_group_at(address)
+        groups = self.groups_in(megablocks) if megablocks else []
+        return next((group for group in groups if group.start <= address < group.end), None)
+
+    def is_descriptor(self, address: int) -> bool:
+        """Whether an address lies in a megablock's table of descriptors."""
+        megablocks = self.megablock_group_at(address)
+        return megablocks is not None and address - megablocks.start < self._first_block
+
+    def chain(self, descriptor: int) -> Iterator[Block]:
+        """The groups of a list, from a descriptor on. Raises DamageError at a bad link or a cycle."""
+        seen = set()
+        while descriptor:
+            if descriptor in seen:
+                raise DamageError(descriptor, f"the list of blocks runs in a circle at {descriptor:#x}")
+            seen.add(descriptor)
+            block = self.described_by(descriptor)
+            yield block
+            descriptor = block.link
+
+    def slot_size(self, segment: Block) -> int | None:
+        """The size of every object in a segment of the nonmoving heap."""
+        runtime, layout = self._runtime, self._runtime.layout
+        if layout.has("bdescr.nonmoving_segment.log_block_size"):
+            return 1 << runtime.field(segment.descriptor, "bdescr.nonmoving_segment.log_block_size")
+        heap = runtime.variable("nonmovingHeap")
+        if heap is None or not layout.has("bdescr.nonmoving_segment.allocator_idx"):
+            return None
+        index = runtime.field(segment.descriptor, "bdescr.nonmoving_segment.allocator_idx")
+        allocator = (
+            runtime.field(heap, "NonmovingHeap.allocators") + index * layout.sizes["NonmovingAllocator"]
+        )
+        return runtime.field(allocator, "NonmovingAllocator.block_size")

@@ -1,0 +1,77 @@
+"""The runtime's record of OS threads (tasks) and of the calls that cross between C and Haskell (in-calls)."""
+
+from __future__ import annotations
+
+import struct
+from bisect import bisect_left
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from ..errors import DamageError
+
+if TYPE_CHECKING:
+    from ..discovery.runtime import Runtime
+
+_MAX_IN_CALLS = 1_000_000
+_PTHREAD_BYTES = 2048
+_MAX_STACK_IN_USE = 1 << 20
+
+
+class Tasks:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @cached_property
+    def foreign_calls(self) -> dict[int, int]:
+        """The in-call of each thread that is in a safe foreign call, by TSO."""
+        runtime = self._runtime
+        calls: dict[int, int] = {}
+        for capability in runtime.capabilities:
+            try:
+                call = runtime.field(capability, "Capability.suspended_ccalls")
+                while call and len(calls) < _MAX_IN_CALLS:
+                    tso = runtime.field(call, "InCall.suspended_tso")
+                    if tso in calls:
+                        break
+                    calls[tso] = call
+                    call = runtime.field(call, "InCall.next")
+            except DamageError:
+                continue
+        return calls
+
+    def caller(self, in_call: int) -> int:
+        """The TSO whose foreign call made this in-call, or 0."""
+        outer = self._runtime.field(in_call, "InCall.prev_stack")
+        return self._runtime.field(outer, "InCall.suspended_tso") if outer else 0
+
+    def os_thread(self, task: int) -> int | None:
+        """The kernel's id for a task's thread. Only the threaded runtime records anything about it."""
+        if not task or not self._runtime.layout.has("Task.id"):
+            return None
+        try:
+            handle = self._runtime.field(task, "Task.id")
+            if handle in self._os_threads:
+                return handle  # Windows stores the id itself.
+            # A pthread_t points to the C library's record, which holds the id at an offset of its own.
+            record = self._runtime.memory.read(handle, _PTHREAD_BYTES)
+        except DamageError:
+            return None
+        numbers = struct.unpack(f"{self._runtime.machine.struct_prefix}{_PTHREAD_BYTES // 4}I", record)
+        matches = self._os_threads.intersection(numbers)
+        return matches.pop() if len(matches) == 1 else self._running_below(handle)
+
+    def _running_below(self, handle: int) -> int | None:
+        """The C library keeps a thread's record at the top of its stack, which a core may have left blank."""
+        index = bisect_left(self._stack_pointers, (handle, 0)) - 1
+        if index < 0 or handle - self._stack_pointers[index][0] > _MAX_STACK_IN_USE:
+            return None
+        return self._stack_pointers[index][1]
+
+    @cached_property
+    def _stack_pointers(self) -> list[tuple[int, int]]:
+        registers, name = self._runtime.backend.registers, self._runtime.machine.c_sp
+        return sorted((registers(thread).get(name, 0), thread) for thread in self._os_threads)
+
+    @cached_property
+    def _os_threads(self) -> set[int]:
+        return set(self._runtime.backend.os_threads())

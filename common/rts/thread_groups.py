@@ -1,0 +1,162 @@
+"""Threads that are in the same state and have the same stack, found without walking each stack."""
+
+from __future__ import annotations
+
+import struct
+from itertools import islice
+from typing import TYPE_CHECKING
+
+from ..binary.closure_types import FUNCTIONS, THUNKS, ClosureType
+from ..errors import DamageError
+from .cafs import cafs_by_black_hole
+from .thread_records import ADDRESS, STACK, WHAT_NEXT, WHY_BLOCKED, WINDOW_BITS, WINDOW_MASK, picker
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Iterable
+
+    from ..binary.info_tables import InfoTable
+    from ..stacks.frames import Frame
+    from ..stackwalk import Stack
+    from ..stop import Stop
+    from .thread_records import Record
+
+T = ClosureType
+# These are named after the closures that they hold, and not after their own info pointers.
+_NAMED_BY_CLOSURE = {T.CATCH_FRAME, T.CATCH_STM_FRAME, T.CATCH_RETRY_FRAME, T.ATOMICALLY_FRAME, T.RET_FUN}
+_MAX_PATTERN_FRAMES = 256
+_PATTERNS_PER_SIZE = 8
+
+
+class _Pattern:
+    """Where a stack's frames start. Another stack that has the same words there has the same frames."""
+
+    def __init__(
+        self, fixed: struct.Struct, closures: struct.Struct | None, thunks: struct.Struct | None
+    ) -> None:
+        self.fixed = fixed  # info pointers, and pointers to static closures
+        self.closures = closures  # pointers to handlers and the like in the heap
+        self.thunks = thunks  # what update frames without an orig-thunk frame point to
+        self.known: set[tuple[int, ...]] = set()
+        self.groups: dict[Hashable, list[Record]] = {}
+
+
+def group_threads(stop: Stop) -> list[list[Record]]:
+    """In order of id, both the groups and their members."""
+    return _Grouping(stop).run()
+
+
+class _Grouping:
+    def __init__(self, stop: Stop) -> None:
+        self._stop = stop
+        self._runtime = stop.runtime
+        self._groups: dict[Hashable, list[Record]] = {}
+        self._patterns: dict[int, list[_Pattern]] = {}  # by the bytes of stack in use
+        self._code_tables: set[int] = set()
+
+    def run(self) -> list[list[Record]]:
+        runtime, threads, word = self._runtime, self._stop.threads, self._runtime.word_size
+        fields = runtime.layout.fields
+        header = picker(runtime, (fields[f"StgStack.{name}"] for name in ("header.info", "stack_size", "sp")))
+        unpack_header, unpack_word = header.unpack_from, picker(runtime, [(0, word)]).unpack_from
+        data_offset, untagged = runtime.layout.offset("StgStack.stack"), WINDOW_MASK & -word
+        windows, executing = threads.reader.windows, threads.executing
+        patterns, code_tables = self._patterns.get, self._code_tables
+        # This loop is the cost of `ghc threads`, so it calls no Python function for a familiar stack.
+        for record in threads.records:
+            stack, group = record[STACK], None
+            try:
+                info, size, sp = unpack_header(windows[stack >> WINDOW_BITS], stack & WINDOW_MASK)
+                window, offset = windows[sp >> WINDOW_BITS], sp & WINDOW_MASK
+                used = stack + data_offset + size * word - sp
+                for pattern in patterns(used, ()):
+                    fixed = pattern.fixed.unpack_from(window, offset)
+                    if fixed not in pattern.known:
+                        continue
+                    key = (fixed, info, record[WHY_BLOCKED], record[WHAT_NEXT])
+                    for pointer in pattern.closures.unpack_from(window, offset) if pattern.closures else ():
+                        code = unpack_word(windows[pointer >> WINDOW_BITS], pointer & untagged)
+                        key += code if code[0] in code_tables else (self._code(pointer),)  # type: ignore[assignment]
+                    if pattern.thunks:
+                        key += self._cafs(pattern.thunks.unpack_from(window, offset))  # type: ignore[assignment]
+                    if record[ADDRESS] not in executing:
+                        group = pattern.groups.get(key)
+                        if group is None:
+                            group = pattern.groups[key] = self._group_by_walking(record, learn=False)
+                    break
+            except struct.error:
+                pass
+            if group is None:
+                group = self._group_by_walking(record, learn=True)
+            group.append(record)
+        return list(self._groups.values())
+
+    def _group_by_walking(self, record: Record, learn: bool) -> list[Record]:
+        key: Hashable = record
+        if record[ADDRESS] not in self._stop.threads.executing:
+            stack = self._stop.walker.walk(record[STACK])
+            frames = [stack[index] for index in range(min(len(stack), _MAX_PATTERN_FRAMES))]
+            try:
+                closures = [address for frame in frames for address in self._closure_slots(frame)]
+                codes = tuple(self._code(self._runtime.memory.word(address)) for address in closures)
+                offset = self._runtime.layout.offset("StgUpdateFrame.updatee")
+                thunks = [
+                    f.address + offset for f in frames if f.table.type == T.UPDATE_FRAME and not f.thunk
+                ]
+                names = codes, self._cafs(map(self._runtime.memory.word, thunks)) if thunks else ()
+                key = (record[WHY_BLOCKED], record[WHAT_NEXT], stack.problem, stack.keys.tobytes(), names)
+                if learn and stack.complete and len(stack.objects) == 1 and len(frames) == len(stack):
+                    self._learn(stack, closures, thunks)
+            except DamageError:
+                pass
+        return self._groups.setdefault(key, [])
+
+    def _cafs(self, black_holes: Iterable[int]) -> tuple[InfoTable | None, ...]:
+        """Of the thunks that a paused thread is evaluating, only CAFs still have names."""
+        return tuple(map(self._stop.shared(cafs_by_black_hole).get, black_holes))
+
+    def _closure_slots(self, frame: Frame) -> list[int]:
+        if frame.table.type not in _NAMED_BY_CLOSURE:
+            return []
+        pointers = (field.address for field in self._stop.frames.fields(frame) if field.is_pointer)
+        return list(islice(pointers, 1 if frame.table.type == T.RET_FUN else None))
+
+    def _code(self, pointer: int) -> int:
+        """The info pointer of the code that a closure stands for."""
+        closures = self._stop.closures
+        try:
+            closure = closures.value_at(pointer)
+            if closure.type == T.PAP:
+                closure = closures.value_at(closure["fun"])
+        except DamageError:
+            return 0
+        if closure.type in FUNCTIONS or closure.type in THUNKS:
+            self._code_tables.add(closure.table.address)
+        return closure.table.address
+
+    def _learn(self, stack: Stack, closures: list[int], thunks: list[int]) -> None:
+        runtime, word = self._runtime, self._runtime.word_size
+        start, end = stack[0].address, self._stop.walker.bounds(stack.objects[0])[1]
+        in_heap = [at for at in closures if not runtime.images.segment_at(runtime.memory.word(at))]
+        fixed = set(closures).difference(in_heap)
+        for frame in self._stop.frames.between(start, end):
+            if frame.table.type == T.RET_BCO:
+                return
+            fixed.add(frame.address)
+            if frame.thunk:
+                fixed.add(frame.address + runtime.layout.offset("StgOrigThunkInfoFrame.info_ptr"))
+            elif frame.table.type == T.RET_FUN:
+                fixed.add(frame.address + runtime.layout.offset("StgRetFun.size"))
+        new = _Pattern(
+            picker(runtime, ((at - start, word) for at in sorted(fixed))),
+            picker(runtime, ((at - start, word) for at in in_heap)) if in_heap else None,
+            picker(runtime, ((at - start, word) for at in thunks)) if thunks else None,
+        )
+        patterns = self._patterns.setdefault(end - start, [])
+        pattern = next((old for old in patterns if _formats(old) == _formats(new)), new)
+        pattern.known.add(pattern.fixed.unpack(runtime.memory.read(start, pattern.fixed.size)))
+        if pattern is new:
+            patterns[:] = [new, *patterns[: _PATTERNS_PER_SIZE - 1]]
+
+
+def _formats(pattern: _Pattern) -> list[str]:
+    return [part.format if part else "" for part in (pattern.fixed, pattern.closures, pattern.thunks)]

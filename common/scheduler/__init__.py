@@ -1,1 +1,0 @@
-"""Haskell threads, and what they wait for."""

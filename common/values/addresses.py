@@ -1,0 +1,141 @@
+"""What users type for an address."""
+
+from __future__ import annotations
+
+import re
+from typing import TYPE_CHECKING
+
+from ..binary import zencoding
+from ..binary.closure_types import ClosureType
+from ..errors import InspectError
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..stop import Stop
+
+_NUMBER = re.compile(r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}")
+_BARE_HEX = re.compile(r"[0-9][0-9a-fA-F]{5,15}")
+_OFFSET = re.compile(rf"(.*[\w'])\s*([-+])\s*({_NUMBER.pattern})")
+HASKELL_NAME = re.compile(r"((?:[A-Z][\w']*\.)*[A-Z][\w']*)\.(\S+)")
+_HIDDEN = "if GHC inlined it, export it or mark it NOINLINE"
+
+
+def resolve_address(stop: Stop, expression: str) -> int:
+    text = expression.strip()
+    address = _simple(stop, text)
+    if (
+        address is None
+        and (parts := _OFFSET.fullmatch(text))
+        and (base := _simple(stop, parts[1])) is not None
+    ):
+        address = base + _number(parts[3]) * (1 if parts[2] == "+" else -1)
+    if address is None and HASKELL_NAME.fullmatch(text) and "_" not in text.partition(".")[0]:
+        try:
+            address = stop.backend.evaluate(text)  # It may be a field of a C structure.
+        except InspectError:
+            address = None
+        if address is None:
+            raise InspectError(f"found no top-level closure {text}; {did_you_mean(stop, text) or _HIDDEN}")
+    if address is None:
+        try:
+            address = stop.backend.evaluate(text)
+        except InspectError:
+            if not text.isidentifier():
+                raise
+    if address is None and text.isidentifier():
+        address = _top_level(stop, "Main", text)
+    if address is None:
+        raise InspectError(
+            f"cannot read {text!r} as an address; give a number, a symbol or a name like Main.table"
+        )
+    if not 0 <= address < 1 << 8 * stop.runtime.word_size:
+        raise InspectError(f"{text} is outside this program's {8 * stop.runtime.word_size}-bit address space")
+    return address
+
+
+def did_you_mean(stop: Stop, text: str) -> str | None:
+    """For a qualified name that is one slip away from a name in the same module."""
+    from difflib import get_close_matches
+
+    module, _, name = text.rpartition(".")
+    if not module:
+        return None
+    symbols = stop.runtime.images.symbols_containing(f"{zencoding.encode(module)}_", "_closure")
+    parsed = filter(None, (zencoding.parse_symbol(symbol.name) for symbol in symbols))
+    names = {each.name for each in parsed if each.module == module}
+    names |= {entry.label for entry in stop.ipe.entries(module) if entry.module == module}
+    close = [] if name in names else get_close_matches(name, names, 1, 0.8)
+    return f"did you mean {module}.{close[0]}?" if close else None
+
+
+def _number(text: str) -> int:
+    return int(re.sub("[_`]", "", text), 16 if text[:2].lower() == "0x" else 10)
+
+
+def _simple(stop: Stop, text: str) -> int | None:
+    if _NUMBER.fullmatch(text):
+        return _number(text)
+    if _BARE_HEX.fullmatch(text):
+        return int(text, 16)
+    if text.startswith("$"):
+        return _register(stop, text[1:])
+    if name := HASKELL_NAME.fullmatch(text):
+        return _top_level(stop, name[1], name[2])
+    if re.fullmatch(r"&?\w+_(closure|info)", text) or (
+        text.isidentifier() and not stop.backend.has_expressions
+    ):
+        symbol = stop.runtime.images.symbol_named(text.lstrip("&"))
+        return symbol.address if symbol else None
+    return None
+
+
+def _register(stop: Stop, name: str) -> int | None:
+    """An STG register such as $R1. A debugger reads machine registers itself, in its selected frame."""
+    machine = stop.runtime.machine
+    if name not in machine.stg_registers and stop.backend.has_expressions:
+        return None
+    name = {"pc": machine.pc, "sp": machine.c_sp, **machine.stg_registers}.get(name, name)
+    threads = stop.backend.os_threads()
+    return stop.backend.registers(threads[0]).get(name) if threads else None
+
+
+def _top_level(stop: Stop, module: str, name: str) -> int | None:
+    if len(name) > 2 and name[0] + name[-1] == "()" and "," not in name:
+        name = name[1:-1]
+    wanted = f"{zencoding.encode(module)}_{zencoding.encode(name)}_closure"
+    symbols = stop.runtime.images.symbols_containing(wanted)
+    # By name, since an executable and a library may each define the same symbol; the first is the live one.
+    found: dict[str, int] = {}
+    for symbol in symbols:
+        if re.fullmatch(rf"(?:[A-Za-z0-9]+_)?{wanted}", symbol.name):
+            found.setdefault(symbol.name, symbol.address)
+    if wanted in found:
+        return found[wanted]
+    addresses = set(found.values() or _by_provenance(stop, module, name))
+    if len(addresses) > 1:
+        choices = ", ".join(sorted(found) or [hex(address) for address in sorted(addresses)])
+        raise InspectError(f"{module}.{name} is ambiguous; use one of {choices}")
+    return addresses.pop() if addresses else None
+
+
+def _by_provenance(stop: Stop, module: str, name: str) -> Iterator[int]:
+    """A binding that is not exported has no symbol, but its static closure holds its info pointer."""
+    runtime = stop.runtime
+    table_name = re.compile(rf"(?:{re.escape(module)}\.)?{re.escape(name)}(?:_[a-z]\w{{1,8}})?_info")
+    for entry in stop.ipe.entries(name):
+        table = (
+            entry.module == module and table_name.fullmatch(entry.table_name) and stop.tables.find(entry.info)
+        )
+        image = runtime.images.at(entry.info)
+        if not table or not image or table.type not in (ClosureType.THUNK_STATIC, ClosureType.FUN_STATIC):
+            continue
+        for start, end, permissions in image.segments:
+            for at in stop.memory.find_word(entry.info, start, end) if "w" in permissions else ():
+                # An evaluated CAF has moved its info pointer aside.
+                evaluated = at - runtime.layout.offset("StgIndStatic.saved_info")
+                header = stop.tables.find(stop.memory.word(evaluated))
+                if header and header.type == ClosureType.IND_STATIC:
+                    yield evaluated
+                elif not any(at in node.keys_extent for node in stop.ipe.nodes):
+                    yield at

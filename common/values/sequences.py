@@ -1,0 +1,178 @@
+"""Lists and strings: String, Text and ByteString, strict, lazy and short."""
+
+from __future__ import annotations
+
+import codecs
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..binary.closure_types import ClosureType
+from ..errors import DamageError
+from .forms import ATOM, CONS, Child, Form, Mismatch, amount, unpack
+from .literals import string_literal
+from .numbers import char_value
+from .registry import name_under, package_of, printer_for, prints
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ..closure_decode import Closure
+    from .forms import Context
+
+_MAX_BYTES_PER_CHARACTER = 4
+_ENDS = ("[]", "Empty")
+
+
+class _Spine(NamedTuple):
+    cells: list[int]
+    tail: int | None  # what follows them if not the end: a thunk, damage, or a cell that is shown elsewhere
+    whole: bool  # false if the walk gave up
+
+    @property
+    def ended(self) -> bool:
+        return self.whole and self.tail is None
+
+
+def _spine(context: Context, first: Closure) -> _Spine:
+    spine = _follow(context, first, context.string_limit + context.countable)
+    context.countable -= max(0, min(len(spine.cells) - context.string_limit, context.countable))
+    return spine
+
+
+def _follow(context: Context, first: Closure, limit: int) -> _Spine:
+    """The cells of a list or of a lazy string, each of which has the rest as its second boxed field."""
+    closures, word, shown = context.stop.closures, context.memory.word, context.shown
+    link, untag, headers = first.shape.slots[1].offset, ~closures.tag_mask, {first.table.address}
+    address = pointer = first.address
+    cells = {address: None}
+    try:
+        for _ in range(limit):
+            pointer = word(address + link)
+            address = pointer & untag
+            if word(address) not in headers:
+                cell = closures.value_at(pointer)
+                constructor = cell.constructor
+                if constructor != first.constructor or cell.table.layout != first.table.layout:
+                    ended = constructor and constructor.name in _ENDS and printer_for(constructor)
+                    return _Spine(list(cells), None if ended else pointer, whole=True)
+                headers.add(cell.table.address)
+                address = cell.address
+            if address in cells:
+                # A cycle that starts further on is shown as a list of its own, so that it can be named.
+                before = list(cells)
+                return _Spine(before[: before.index(address) or None], pointer, whole=True)
+            if address in shown:
+                return _Spine(list(cells), pointer, whole=True)
+            cells[address] = None
+    except DamageError:
+        return _Spine(list(cells), pointer, whole=True)
+    return _Spine(list(cells), None, whole=False)
+
+
+def _string(context: Context, literal: str, size: str, complete: bool, tail: int | None = None) -> Form:
+    if not context.limits.contents:
+        return Form(f"<string of {size}>")
+    if not complete:
+        return Form(literal + context.ellipsis(size))
+    return (
+        Form(literal)
+        if tail is None
+        else Form((literal, " ++ ", Child(tail, CONS)), CONS, f"{literal} ++ ...")
+    )
+
+
+@prints("base", "Types", ":")
+def list_cell(context: Context, closure: Closure) -> Form:
+    unpack(closure, pointers=2, words=0)
+    spine, word, head = _spine(context, closure), context.memory.word, closure.shape.slots[0].offset
+    count, shown = len(spine.cells), spine.cells[: context.string_limit or 1]
+    try:
+        text = "".join(char_value(context.stop.closures.value_at(word(c + head))) for c in shown)
+    except (Mismatch, DamageError):
+        pass
+    else:
+        size = amount(count, "character", exact=spine.ended)
+        return _string(context, string_literal(text), size, spine.whole and len(text) == count, spine.tail)
+    size = amount(count, "element", exact=spine.ended)
+    if spine.tail is None or count > context.limits.elements:
+        items = ((Child(word(cell + head)),) for cell in spine.cells)
+        return Form(chain("[", context.separated(items, size), "]"), ATOM, "[...]")
+    operands = ((Child(word(cell + head), CONS + 1),) for cell in spine.cells)
+    parts = chain(context.separated(operands, size, " : "), (" : ", Child(spine.tail, CONS)))
+    return Form(parts, CONS, "... : ...")
+
+
+class _Slice(NamedTuple):
+    address: int
+    size: int
+
+
+def _packed(
+    context: Context, closure: Closure, slice_of: Callable[[Closure], _Slice], encoding: str = "latin-1"
+) -> Form:
+    """A strict string, or a lazy one, whose chunks hold the fields of a strict one and then the rest."""
+    spine = (
+        _spine(context, closure)
+        if closure.table.pointers == 2
+        else _Spine([closure.address], None, whole=True)
+    )
+    slices = [slice_of(context.stop.closures.at(cell)) for cell in spine.cells]
+    total, limit = sum(size for _, size in slices), context.string_limit
+    data = bytearray()
+    for address, size in slices:
+        if size < 0 or (size and not context.memory.is_readable(address + size - 1)):
+            raise Mismatch
+        data += context.memory.read(address, min(size, limit * _MAX_BYTES_PER_CHARACTER - len(data)))
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(data, final=len(data) == total)
+    except UnicodeDecodeError:
+        raise Mismatch from None
+    complete = spine.whole and len(data) == total and len(text) <= limit
+    literal = string_literal(text[:limit], unicode=encoding != "latin-1")
+    return _string(context, literal, amount(total, "byte", exact=spine.ended), complete, spine.tail)
+
+
+@prints("text", "Lazy", "Empty")
+@prints("bytestring", "Lazy", "Empty")
+def empty_string(context: Context, closure: Closure) -> Form:
+    return Form('""')
+
+
+@prints("text", "Internal", "Text", "Chunk")
+def text_chunk(context: Context, closure: Closure) -> Form:
+    constructor = context.stop.tables.constructor(closure.table)
+    utf16 = package_of(constructor.unit)[1] < (2,)
+    unit = 2 if utf16 else 1
+
+    def slice_of(cell: Closure) -> _Slice:
+        pointer, *_, offset, length = unpack(cell, pointers=2 if constructor.name == "Chunk" else 1, words=2)
+        array = context.stop.closures.expect(pointer, ClosureType.ARR_WORDS)
+        if (offset + length) * unit > array.length:
+            raise Mismatch
+        return _Slice(array.tail_address + offset * unit, length * unit)
+
+    encoding = f"utf-16-{context.memory.machine.byte_order[0]}e" if utf16 else "utf-8"
+    return _packed(context, closure, slice_of, encoding)
+
+
+@prints("bytestring", "Internal", "BS", "PS", "Chunk")
+def byte_string(context: Context, closure: Closure) -> Form:
+    pointers = 2 if name_under(byte_string, closure) == "Chunk" else 1
+
+    def slice_of(cell: Closure) -> _Slice:
+        if cell.table.pointers != pointers or cell.table.non_pointers not in (2, 3):
+            raise Mismatch
+        *start, length = cell.words  # Before bytestring 0.11, an offset follows the address.
+        return _Slice(sum(start), context.signed(length))
+
+    return _packed(context, closure, slice_of)
+
+
+# From bytestring 0.12 a ShortByteString is a newtype of ByteArray, so the heap cannot tell them apart.
+@prints("bytestring", "Short", "SBS")
+@prints("base", "Byte", "ByteArray")
+@prints("data-array-byte", "Byte", "ByteArray")
+def short_byte_string(context: Context, closure: Closure) -> Form:
+    [pointer] = unpack(closure, pointers=1, words=0)
+    array = context.stop.closures.expect(pointer, ClosureType.ARR_WORDS)
+    return _packed(context, closure, lambda _: _Slice(array.tail_address, array.length))
