@@ -19,6 +19,10 @@ class UndecodableError(InspectError):
         self.backend = backend
 
 
+class TransientError(InspectError):
+    """A healthy runtime in a state that cannot be read, but that passes once it runs on."""
+
+
 class DamageError(InspectError):
     """Memory that does not hold what it should. Callers that can carry on turn this into a value."""
 

@@ -7,7 +7,7 @@ from tests.support import REPO
 
 # Each may import those before it. Within a group, any may import any other.
 LAYERS = [
-    {"errors"},
+    {"errors", "log"},
     {"target", "layouts"},
     {"binary", "discovery", "closure_decode", "ipe"},
     {"stackwalk", "stacks", "rts", "cstack", "stop", "values", "heap", "diagnose"},
