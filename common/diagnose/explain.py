@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import InspectError
 from ..rts.cost_centres import ccs_of_thread
+from ..target.signals import SI_USER, crash_of
 from .crashes import DIAGNOSES
 from .objects import cost_centre_line
 from .pointers import access_fact, data_as_pointer
@@ -19,9 +20,6 @@ if TYPE_CHECKING:
 
     from .process import Process
 
-_FATAL_SIGNALS = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGSYS", "SIGXFSZ")
-_SI_USER = 0
-
 
 class Explanation(NamedTuple):
     verdict: Verdict
@@ -30,8 +28,8 @@ class Explanation(NamedTuple):
 
 def explain(process: Process, values: bool = False) -> Explanation:
     """`values` allows the contents of the heap's strings in the verdict."""
-    fault = process.backend.fault()
-    scene = Scene(process, fault, values) if fault and fault.signal in _FATAL_SIGNALS else None
+    fault = crash_of(process.backend)
+    scene = Scene(process, fault, values) if fault else None
     if scene is None or _aborted_from_outside(scene):
         return Explanation(_explain_stop(process), None)
     verdict = next(filter(None, (_tried(scene, diagnosis) for diagnosis in DIAGNOSES)), None) or _unknown(
@@ -62,7 +60,7 @@ def _without_text(sentence: str) -> str:
 def _aborted_from_outside(scene: Scene) -> bool:
     """`timeout -s ABRT` and watchdogs ask a hung program for a core this way."""
     fault = scene.fault
-    return fault.signal == "SIGABRT" and fault.code in (_SI_USER, None) and not scene.frame_in("abort")
+    return fault.signal == "SIGABRT" and fault.code in (SI_USER, None) and not scene.frame_in("abort")
 
 
 def _explain_stop(process: Process) -> Verdict:

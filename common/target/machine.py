@@ -54,6 +54,11 @@ class Machine(NamedTuple):
     def ends_in_call(self, code: bytes) -> bool:
         return re.search(b"(?:" + self.call_instruction + rb")\Z", code, re.DOTALL) is not None
 
+    def has_trapped(self, code: bytes) -> bool:
+        """Whether a breakpoint instruction has just run, given four bytes on each side of the pc."""
+        pattern = {"aarch64": rb"....[\x00-\xff].[\x20-\x3f]\xd4", "s390x": rb"..\x00\x01"}
+        return re.match(pattern.get(self.cpu, rb"...\xcc"), code, re.DOTALL) is not None
+
     def may_jump(self, code: bytes) -> bool:
         """False only if running the code from its start can reach its end."""
         return re.search(self.jump_instruction, code, re.DOTALL) is not None
