@@ -1,6 +1,6 @@
 """The test harness, which the benchmarks share. See docs/testing.md."""
 
-from .compilers import DEFAULT_GHC, GHC_VERSIONS, compiler, ipe_flags
+from .compilers import DEFAULT_GHC, GHC_VERSIONS, compiler, compiler_with_libraries, ipe_flags
 from .debuggers import OTHER_DEBUGGERS, Debugger, debugger, environment
 from .programs import build
 from .provision import CACHE, REPO, ToolError, check_output
@@ -37,6 +37,7 @@ __all__ = [
     "check_output",
     "cli",
     "compiler",
+    "compiler_with_libraries",
     "debugger",
     "environment",
     "gdb_script",

@@ -15,6 +15,10 @@ GHC_VERSIONS = tuple(SUITES)
 DEFAULT_GHC = GHC_VERSIONS[0]
 
 _LIBRARIES = ("vector", "unordered-containers", "hashable", "primitive")
+_SERVICE_LIBRARIES = [
+    *("warp", "aeson", "async", "resource-pool", "conduit", "conduit-extra", "uuid-types", "scientific"),
+    *("hspec", "tasty", "tasty-hunit", "network"),
+]
 _HOST_PACKAGES = ("gcc", "g++", "libc6-dev", "libgmp-dev", "libffi-dev", "libncurses-dev", "libnuma-dev")
 _C_LIBRARIES = [
     "libc6",
@@ -55,6 +59,23 @@ def compiler(version=DEFAULT_GHC):
     return once(f"ghc-{version}", make) / "bin/ghc"
 
 
+def compiler_with_libraries():
+    """The default `ghc` with warp, aeson, async, hspec and the like, beside its `ghc-pkg` and `cabal`.
+
+    The libraries are Debian's: they have symbols but no provenance, and no profiled builds.
+    """
+    plain = compiler().parents[1]
+
+    def make(folder):
+        announce("Haskell libraries and cabal")
+        _unpack_libraries(folder, plain)
+
+    if not (plain / "root").is_dir():  # the machine's own compiler, which must have them already
+        return Path(shutil.which(f"ghc-{DEFAULT_GHC}"))
+    key = (_SERVICE_LIBRARIES, compiler().stat().st_mtime_ns)
+    return once(f"ghc-{DEFAULT_GHC}-libraries", make, key) / "bin/ghc"
+
+
 def _has_libraries(ghc):
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "Probe.hs").write_text("import Data.Vector\nimport Data.HashMap.Lazy\nmain = pure ()\n")
@@ -77,8 +98,7 @@ def _unpack(folder, version):
     database = root / "var/lib/ghc/package.conf.d"
     (top / "package.conf.d").unlink()
     (top / "package.conf.d").symlink_to(database)
-    for entry in database.glob("*.conf"):
-        entry.write_text(re.sub(r"(?<=\s)/usr/lib/(?=ghc|haskell)", f"{root}/usr/lib/", entry.read_text()))
+    _relocate(database, root)
 
     launcher, options = [], []
     if c_libraries:
@@ -98,3 +118,36 @@ def _unpack(folder, version):
     found = check_output([wrap("ghc", f"-B{top}", *options), "--numeric-version"]).strip()
     if found != version:
         raise ToolError(f"Debian {suite} now carries GHC {found}, not {version}")
+
+
+def _relocate(database, root):
+    for entry in database.glob("*.conf"):
+        text = re.sub(r"(?<=\s)/usr/lib/(?=ghc|haskell|x86)", f"{root}/usr/lib/", entry.read_text())
+        entry.write_text(text)
+
+
+def _unpack_libraries(folder, plain):
+    """A second top folder for the `plain` compiler. The libraries are global: cabal looks nowhere else."""
+    root, base = folder / "root", plain / "root"
+    libraries = [f"libghc-{name}-dev" for name in _SERVICE_LIBRARIES]
+    packages = ["cabal-install", "zlib1g", "zlib1g-dev", *libraries]
+    unpack_debian(root, SUITES[DEFAULT_GHC], packages, follow="libghc-")
+
+    database = root / "var/lib/ghc/package.conf.d"
+    _relocate(database, root)
+    for entry in (base / "var/lib/ghc/package.conf.d").glob("*.conf"):
+        shutil.copy(entry, database)
+    top = root / "usr/lib/ghc/lib"
+    top.mkdir(parents=True)
+    (top.parent / "bin").symlink_to(base / "usr/lib/ghc/bin")
+    for entry in (base / "usr/lib/ghc/lib").iterdir():
+        (top / entry.name).symlink_to(database if entry.name == database.name else entry)
+
+    def wrap(tool, *command):
+        return write_script(folder / "bin" / tool, f'exec {shlex.join(map(str, command))} "$@"')
+
+    c, zlib = base / "usr/lib/x86_64-linux-gnu", root / "usr/lib/x86_64-linux-gnu"
+    wrap("ghc", plain / "bin/ghc", f"-B{top}", f"-optl-Wl,-rpath,{zlib}")
+    wrap("cabal", c / "ld-linux-x86-64.so.2", "--library-path", f"{c}:{zlib}", root / "usr/bin/cabal")
+    ghc_pkg = wrap("ghc-pkg", plain / "bin/ghc-pkg", "--global-package-db", top / database.name)
+    check_output([ghc_pkg, "recache"])

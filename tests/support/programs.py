@@ -5,20 +5,23 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from .compilers import DEFAULT_GHC, compiler
+from .compilers import DEFAULT_GHC, compiler, compiler_with_libraries
 from .provision import check_output, digest, once
 
 
-def build(sources, ghc=DEFAULT_GHC, flags=(), *, main="Main.hs", pre=None):
+def build(sources, ghc=DEFAULT_GHC, flags=(), *, main="Main.hs", pre=None, libraries=False):
     """Run `ghc -rtsopts MAIN -o prog FLAGS` in a cached copy of the sources; return the executable.
 
     `sources` is a folder, a .hs file, a list of files (the first is the main module), Haskell text, or a
     mapping of file names to text. C files are compiled if `flags` names them. `pre` is a shell command to
-    run first. `ghc` is a version, or the Path of a compiler.
+    run first. `ghc` is a version, or the Path of a compiler. With `libraries`, the default compiler has warp,
+    aeson, async and the others of `compiler_with_libraries`.
     """
     files = _read(sources)
     if main not in files:
         main = next(name for name in files if name.endswith(".hs"))
+    if libraries:
+        ghc = compiler_with_libraries()
     program = ghc if isinstance(ghc, Path) else compiler(ghc)
     flags = [str(flag) for flag in flags]
 
