@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from .binary.closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail, shape_of
+from .binary.closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail
 from .binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, ClosureType
 from .errors import DamageError
 
@@ -130,12 +130,7 @@ class Closures:
         self.tables = tables
         self.tag_mask = runtime.word_size - 1
         self.blocked_on_closure = {runtime.layout.constants[name] for name in BLOCKED_ON_CLOSURE}
-        self._shapes: dict[int, Shape] = {}
-
-    def shape(self, table: InfoTable) -> Shape:
-        if table.address not in self._shapes:
-            self._shapes[table.address] = shape_of(table, self.layout)
-        return self._shapes[table.address]
+        self.shape = tables.shape
 
     def at(self, pointer: int) -> Closure:
         """The closure that a possibly tagged pointer refers to, through a forwarding pointer if need be."""

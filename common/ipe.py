@@ -39,12 +39,12 @@ class IpeIndex:
         pending, drained = runtime.image.symbol_named("ipeBufferList"), runtime.image.symbol_named("ipeMap")
         try:
             if kind is not SingleEntry and pending and drained and not runtime.memory.word(drained.address):
-                runtime.found_by["IPE"] = "the runtime's list"
+                runtime.record("IPE", "the runtime's list")
                 return self._listed(kind, runtime.memory.word(pending.address))
         except DamageError:
             pass
         # The first lookup empties the list, but leaves the nodes in each file's data.
-        runtime.found_by["IPE"] = "a scan of static data"
+        runtime.record("IPE", "a scan of static data")
         return list(self._scanned(kind))
 
     def _listed(self, kind: type[Node], address: int) -> list[Node]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from .binary.closure_types import ClosureType
 from .closure_decode import Closure
 from .errors import DamageError
-from .stacks.chunks import Chunk, ChunkReader
+from .stacks.chunks import Chunk, ChunkReader, KnownFrames
 
 if TYPE_CHECKING:
     from .closure_decode import Closures
@@ -66,13 +66,13 @@ class Stack:
 
 
 class StackWalker:
-    def __init__(self, runtime: Runtime, closures: Closures, frames: Frames) -> None:
+    def __init__(self, runtime: Runtime, closures: Closures, frames: Frames, known: KnownFrames) -> None:
         self._runtime = runtime
         self._memory = runtime.memory
         self._word = runtime.word_size
         self._closures = closures
         self._frames = frames
-        self.chunks = ChunkReader(runtime, closures.tables, frames)
+        self.chunks = ChunkReader(runtime, closures.tables, frames, known)
 
     @property
     def met_orig_thunk_frame(self) -> bool:

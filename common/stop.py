@@ -6,14 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
 from .binary.closure_types import ClosureType
-from .binary.info_tables import InfoTables
-from .binary.names import Names
 from .closure_decode import Closures
 from .cstack.live_sp import Activation, LiveSp
-from .discovery.runtime import Runtime
-from .errors import DamageError, InspectError, UndecodableError
-from .ipe import IpeIndex
-from .rts.linker import loaded_objects
+from .errors import DamageError
+from .loaded import Binary
 from .rts.threads import Thread, Threads
 from .stacks.frames import Frames
 from .stackwalk import Stack, StackWalker
@@ -35,22 +31,20 @@ class Backtrace(NamedTuple):
 
 
 class Stop:
-    """Everything is read on demand and cached, so make a new one after the process has run."""
+    """Everything is read on demand and cached, so make a new one after the process has run.
 
-    def __init__(self, backend: Backend) -> None:
+    Given the `binary` of an earlier stop, that takes microseconds.
+    """
+
+    def __init__(self, backend: Backend, binary: Binary | None = None) -> None:
         self.backend = backend
-        try:
-            self.runtime = Runtime(backend)
-        except InspectError as error:
-            raise UndecodableError(str(error), backend) from error
-        self.runtime.images.all += loaded_objects(self.runtime)
+        self.binary = binary = binary or Binary(backend)
+        self.tables, self.ipe, self.names = binary.tables, binary.ipe, binary.names
+        self.runtime = binary.runtime_at(backend)
         self.memory = self.runtime.memory
-        self.tables = InfoTables(self.runtime)
         self.closures = Closures(self.runtime, self.tables)
         self.frames = Frames(self.runtime, self.closures)
-        self.ipe = IpeIndex(self.runtime)
-        self.names = Names(self.runtime, self.tables, self.ipe)
-        self.walker = StackWalker(self.runtime, self.closures, self.frames)
+        self.walker = StackWalker(self.runtime, self.closures, self.frames, binary.known_frames)
         self.live_sp = LiveSp(self.runtime, self.tables, self.names)
         self._shared: dict[Callable[[Stop], Any], Any] = {}
 

@@ -5,16 +5,18 @@ The encodings are written out from GHC's headers, apart from the generated layou
 
 from types import SimpleNamespace
 
+from ghc_common.binary.identity import Identity
 from ghc_common.binary.info_tables import InfoTables
 from ghc_common.closure_decode import Closures
+from ghc_common.discovery.reader import Build
 from ghc_common.discovery.runtime import Runtime
 from ghc_common.errors import UnreadableError
-from ghc_common.layouts import Way, load_layout
+from ghc_common.layouts import Way
+from ghc_common.stacks.chunks import KnownFrames
 from ghc_common.stacks.frames import Frames
 from ghc_common.stackwalk import StackWalker
 from ghc_common.target.image import Image, Images, Segment
 from ghc_common.target.machine import machine_named
-from ghc_common.target.memory import Memory
 
 CPUS = ("x86_64", "i386", "aarch64", "s390x")
 CODE, DATA, END = 0x400000, 0x440000, 0x4C0000
@@ -86,27 +88,14 @@ class Process:
 
     def runtime(self):
         """As discovery would have found it."""
-        runtime = Runtime.__new__(Runtime)
         image, way = StrippedImage(), Way(threaded=False, profiled=self.profiled, debug=False)
-        vars(runtime).update(
-            backend=self,
-            machine=self.machine,
-            word_size=self.word,
-            memory=Memory(self),
-            image=image,
-            images=Images([image]),
-            version=self.version,
-            way=way,
-            layout=load_layout(self.version, self.machine.abi, way),
-            tables_next_to_code=self.next_to_code,
-            found_by={},
-        )
-        return runtime
+        identity = Identity(image, self.version, way, "the test")
+        return Runtime(self, Build(Images([image]), identity, self.version, self.machine.abi))
 
     def decoders(self):
         runtime = self.runtime()
         closures = Closures(runtime, InfoTables(runtime))
         frames = Frames(runtime, closures)
         return SimpleNamespace(
-            closures=closures, frames=frames, walker=StackWalker(runtime, closures, frames)
+            closures=closures, frames=frames, walker=StackWalker(runtime, closures, frames, KnownFrames())
         )

@@ -10,7 +10,7 @@ LAYERS = [
     {"errors", "log"},
     {"target", "layouts"},
     {"binary", "discovery", "closure_decode", "ipe"},
-    {"stackwalk", "stacks", "rts", "cstack", "stop", "values", "heap", "diagnose"},
+    {"stackwalk", "stacks", "rts", "cstack", "loaded", "stop", "values", "heap", "diagnose"},
     {"program"},
     {"render", "commands", "debugger"},
 ]

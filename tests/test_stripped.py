@@ -80,7 +80,7 @@ def test_structures_are_those_that_the_symbols_name(pair):
     assert len(bare.capabilities) == bare.memory.integer(address["n_capabilities"], 4)
     assert bare.capabilities == full.capabilities
     assert (bare.version, bare.way, bare.tables_next_to_code) == (full.version, full.way, True)
-    assert bare.found_by["generations"] == bare.found_by["capabilities"] == "structure"
+    assert bare.build.found_by["generations"] == bare.build.found_by["capabilities"] == "structure"
     for name, find in FINDERS.items():
         if name == "nonmovingHeap" and not bare.layout.has("NonmovingAllocator.block_size"):
             continue

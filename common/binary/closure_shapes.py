@@ -5,12 +5,10 @@ from __future__ import annotations
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..errors import DamageError
-from .closure_types import ARRAYS, FRAMES, MUT_VARS, MVARS, SMALL_ARRAYS, THUNKS, ClosureType
+from .closure_types import ARRAYS, MUT_VARS, MVARS, SMALL_ARRAYS, THUNKS, ClosureType
 
 if TYPE_CHECKING:
     from ..layouts import Layout
-    from .info_tables import InfoTable
 
 T = ClosureType
 
@@ -109,22 +107,26 @@ _TAILS = {
 }
 
 
-def shape_of(table: InfoTable, layout: Layout) -> Shape:
+def shape_of(kind: ClosureType, pointers: int, non_pointers: int, layout: Layout) -> Shape | None:
+    """None for a type that this release lacks."""
     word = layout.fields["StgHeader.info"][1]
-    if table.type in FRAMES:
-        raise DamageError(table.address, f"{table.address:#x} describes a stack frame, not a closure")
-    if table.type not in _STRUCTS:
-        return _pointers_first(table, layout, word)
-    struct, fields = _STRUCTS[table.type]
+    if kind not in _STRUCTS:
+        header = layout.sizes["StgThunkHeader" if kind in THUNKS else "StgHeader"]
+        roles = [Role.POINTER] * pointers + [Role.WORD] * non_pointers
+        payload = tuple(
+            Slot(str(index), header + index * word, word, role) for index, role in enumerate(roles)
+        )
+        return Shape(header + len(payload) * word, payload)
+    struct, fields = _STRUCTS[kind]
     if not layout.has(struct):
-        raise DamageError(table.address, f"this runtime has no {table.type.name} closures")
+        return None
     slots = {
         name: Slot(name, *layout.fields[f"{struct}.{name}"], _ROLES.get(field[0], Role.WORD))
         for field in fields.split()
         if layout.has(f"{struct}.{(name := field.lstrip('*~&?'))}")
     }
     shape = Shape(layout.sizes[struct], tuple(slots.values()))
-    if table.type == T.BCO:  # Its size field counts the header too.
+    if kind == T.BCO:  # Its size field counts the header too.
         return shape._replace(fixed_size=0, extent=slots["size"], extent_unit=word)
     if struct not in _TAILS:
         return shape
@@ -136,13 +138,3 @@ def shape_of(table: InfoTable, layout: Layout) -> Shape:
         extent=slots.get(extent),
         extent_unit=1 if tail == Tail.BYTES else word,
     )
-
-
-def _pointers_first(table: InfoTable, layout: Layout, word: int) -> Shape:
-    start = layout.sizes["StgThunkHeader" if table.type in THUNKS else "StgHeader"]
-    count = table.pointers + table.non_pointers
-    slots = tuple(
-        Slot(str(index), start + index * word, word, Role.POINTER if index < table.pointers else Role.WORD)
-        for index in range(count)
-    )
-    return Shape(start + count * word, slots)

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..discovery.structures import type_offset
 from ..errors import DamageError, UnreadableError
+from .closure_shapes import Shape, shape_of
 from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 
 if TYPE_CHECKING:
-    from ..discovery.runtime import Runtime
+    from ..discovery.reader import Reader
 
 _TYPES = {int(member): member for member in ClosureType}
 _MAX_FIELDS = 1 << 16
@@ -67,7 +68,7 @@ class InfoTable(NamedTuple):
 
 
 class InfoTables:
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, runtime: Reader) -> None:
         self._runtime = runtime
         self._memory = runtime.memory
         self._word = word = runtime.word_size
@@ -85,15 +86,20 @@ class InfoTables:
         self._size_bits = runtime.layout.constants["BITMAP_BITS_SHIFT"]
         self._tables: dict[int, InfoTable | None] = {}
         self._constructors: dict[int, Constructor] = {}
+        self._shapes: dict[tuple[ClosureType, int, int], Shape] = {}
 
     def find(self, address: int) -> InfoTable | None:
         """The table, if `address` is plausibly an info pointer."""
-        if address not in self._tables:
-            try:
-                self._tables[address] = self._read(address)
-            except UnreadableError:
-                self._tables[address] = None
-        return self._tables[address]
+        if address in self._tables:
+            return self._tables[address]
+        try:
+            table = self._read(address)
+        except UnreadableError:
+            table = None
+        # Outside the images, what is no table now may be one later.
+        if table or self._runtime.images.segment_at(address):
+            self._tables[address] = table
+        return table
 
     def at(self, address: int) -> InfoTable:
         table = self.find(address)
@@ -124,6 +130,16 @@ class InfoTables:
             size, bits = self._small_bitmap(table.layout)
             return size <= 8 * self._word - self._size_bits and bits >> size == 0
         return table.pointers < _MAX_FIELDS and table.non_pointers < _MAX_FIELDS
+
+    def shape(self, table: InfoTable) -> Shape:
+        key = table.type, table.pointers, table.non_pointers
+        if key not in self._shapes:
+            if table.type in FRAMES:
+                raise DamageError(table.address, f"{table.address:#x} describes a stack frame, not a closure")
+            if (shape := shape_of(*key, self._runtime.layout)) is None:
+                raise DamageError(table.address, f"this runtime has no {table.type.name} closures")
+            self._shapes[key] = shape
+        return self._shapes[key]
 
     def entry_code(self, address: int) -> int:
         return address if self._next_to_code else self._memory.word(address)

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_types import ClosureType
+from ..binary.identity import identify
 from ..errors import DamageError, InspectError
 from ..layouts import Version, format_version, known_versions
-from .structures import holds, is_task, type_of_closure
+from ..target.image import Images
+from .reader import Build
+from .runtime import Runtime
+from .structures import holds, is_task, tables_are_next_to_code, type_of_closure
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .runtime import Runtime
+    from ..target.backend import Backend
 
 # Another C library's locks have other sizes, which moves what follows them.
 _OTHER_ABIS = {"aarch64-linux": ("aarch64-linux-musl",)}
@@ -32,6 +37,37 @@ _CAPABILITY_LISTS = {
 class Candidate(NamedTuple):
     version: Version
     abi: str
+
+
+def find_runtime(backend: Backend) -> Runtime:
+    """The runtime among a process's images, read with the layout that fits it."""
+    images = Images(list(backend.images()))
+    identity = identify(images, backend)
+    log.found(f"GHC {format_version(identity.version)} ({identity.way.name})", "by %s", identity.evidence)
+
+    def read_as(candidate: Candidate) -> Runtime:
+        runtime = Runtime(backend, Build(images, identity, *candidate))
+        with log.skipping("the check of where info tables lie", InspectError):
+            runtime.build.tables_next_to_code = tables_are_next_to_code(runtime, runtime.capabilities[0])
+        return runtime
+
+    first, *others = choices = candidates(identity.version, backend.machine.abi)
+    known = first.version == identity.version
+    failures = []
+    for candidate in choices if backend.has_process and (others or not known) else ():
+        if (failure := failed_check(runtime := read_as(candidate))) is None:
+            return runtime
+        log.skipped(f"the layout of {format_version(candidate.version)}", f"the {failure} do not fit it")
+        failures.append(failure)
+    if failures and not known:
+        doubt = "it has not started yet" if failures[0] == "generations" else "they are damaged"
+        raise InspectError(
+            f"GHC {format_version(identity.version)} is not a release that ghc-inspect knows, and its "
+            f"{failures[0]} are not laid out as in {format_version(first.version)} (or {doubt}); "
+            "upgrade ghc-inspect, or add the release as docs/layouts.md describes"
+        )
+    # A known release keeps its own layout, and whatever is damaged is reported where it is read.
+    return read_as(first)
 
 
 def candidates(version: Version, abi: str) -> list[Candidate]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError
@@ -11,13 +11,15 @@ from ..errors import DamageError
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .runtime import Runtime
+    from .reader import Reader
+
+R = TypeVar("R", bound="Reader")
 
 _MAX_GENERATIONS = 256
 _MAX_CAPABILITIES = 4096
 
 
-def holds(test: Callable[[Runtime, int], object], runtime: Runtime, address: int) -> bool:
+def holds(test: Callable[[R, int], object], runtime: R, address: int) -> bool:
     """The verdict of a test, for which unreadable memory is a no."""
     try:
         return bool(test(runtime, address))
@@ -25,7 +27,7 @@ def holds(test: Callable[[Runtime, int], object], runtime: Runtime, address: int
         return False
 
 
-def generations_at(runtime: Runtime, first: int) -> list[int]:
+def generations_at(runtime: Reader, first: int) -> list[int]:
     """Generations are numbered, and each promotes to the next, except that the last promotes to itself."""
     stride = runtime.layout.sizes["generation"]
     with suppress(DamageError):
@@ -41,13 +43,13 @@ def generations_at(runtime: Runtime, first: int) -> list[int]:
     return []
 
 
-def has_thread_lists(runtime: Runtime, generation: int) -> bool:
+def has_thread_lists(runtime: Reader, generation: int) -> bool:
     """The lists end in a static closure, so they are never null."""
     heads = (runtime.field(generation, f"generation.{name}") for name in ("threads", "old_threads"))
     return all(runtime.memory.is_readable(head) for head in heads)
 
 
-def is_capability(runtime: Runtime, address: int, number: int = 0) -> bool:
+def is_capability(runtime: Reader, address: int, number: int = 0) -> bool:
     try:
         return (
             runtime.field(address, "Capability.no") == number
@@ -61,35 +63,36 @@ def is_capability(runtime: Runtime, address: int, number: int = 0) -> bool:
         return False
 
 
-def capabilities_at(runtime: Runtime, table: int) -> list[int]:
+def capabilities_at(runtime: Reader, table: int) -> list[int]:
     """The capabilities that an array of pointers lists, as far as they are numbered from 0."""
     found: list[int] = []
     with suppress(DamageError):
         while len(found) < _MAX_CAPABILITIES:
             capability = runtime.memory.word(table + len(found) * runtime.word_size)
-            if not is_capability(runtime, capability, len(found)):
+            is_known = [capability] == runtime.build.capabilities[len(found) : len(found) + 1]
+            if not is_known and not is_capability(runtime, capability, len(found)):
                 break
             found.append(capability)
     return found
 
 
-def is_task(runtime: Runtime, address: int) -> bool:
+def is_task(runtime: Reader, address: int) -> bool:
     in_call = runtime.field(address, "Task.incall")
     return bool(in_call) and runtime.field(in_call, "InCall.task") == address
 
 
-def type_offset(runtime: Runtime, *, next_to_code: bool) -> int:
+def type_offset(runtime: Reader, *, next_to_code: bool) -> int:
     """From an info pointer to the half-word that holds the closure type."""
     return runtime.word_size * (-1 if next_to_code else 4 if runtime.way.profiled else 2)
 
 
-def type_of_info(runtime: Runtime, info: int, *, next_to_code: bool) -> int:
+def type_of_info(runtime: Reader, info: int, *, next_to_code: bool) -> int:
     """Discovery needs this before any decoder exists."""
     offset = type_offset(runtime, next_to_code=next_to_code)
     return runtime.memory.integer(info + offset, runtime.word_size // 2)
 
 
-def type_of_closure(runtime: Runtime, pointer: int) -> int:
+def type_of_closure(runtime: Reader, pointer: int) -> int:
     """Of a closure, even one that the collector has forwarded, or of a frame; else 0."""
     info = runtime.memory.word(pointer & -runtime.word_size)
     if info & 1:
@@ -99,7 +102,7 @@ def type_of_closure(runtime: Runtime, pointer: int) -> int:
     return type_of_info(runtime, info, next_to_code=runtime.tables_next_to_code)
 
 
-def tables_are_next_to_code(runtime: Runtime, capability: int) -> bool:
+def tables_are_next_to_code(runtime: Reader, capability: int) -> bool:
     """Each capability holds the info pointer of a black hole, so see on which side of it the type is."""
     info = runtime.field(capability, "Capability.f.stgEagerBlackholeInfo")
     apart = type_of_info(runtime, info, next_to_code=False) == ClosureType.BLACKHOLE

@@ -45,13 +45,16 @@ class LinkedObject(Image):
         # A member of an archive is named `libfoo.a(member.o)`.
         name = self._field("archiveMemberName") or self._field("fileName")
         self.path = _path_at(runtime, name)
-        self.status = _names_by_value(runtime, "OBJECT_").get(self._field("status"), "unknown")
         self.sections = list(self._sections())
         if runtime.machine.system == "windows":
             # A section that is not loaded passes for code, but points into malloc's heap, far from the rest.
             self.sections = [s for s in self.sections if abs(s.start - self.sections[0].start) < _POOL_BYTES]
         self.start = min((section.start for section in self.sections), default=0)
         self.end = max((section.end for section in self.sections), default=0)
+
+    @property
+    def status(self) -> str:
+        return _names_by_value(self._runtime, "OBJECT_").get(self._field("status"), "unknown")
 
     def _field(self, name: str) -> int:
         return self._runtime.field(self.address, f"ObjectCode.{name}")
@@ -171,3 +174,13 @@ def loaded_objects(runtime: Runtime) -> list[LinkedObject]:
             objects[address] = LinkedObject(runtime, address)
             address = runtime.field(address, "ObjectCode.next")
     return [found for found in reversed(objects.values()) if found.sections]
+
+
+def linker_state(runtime: Runtime) -> object:
+    """Something cheap to read that changes whenever an object is loaded."""
+    if variable := runtime.symbol("objects"):
+        newest = runtime.memory.word_at(variable)
+        return newest and runtime.memory.bytes_at(newest, runtime.layout.sizes["ObjectCode"])
+    if not runtime.exports:  # The runtime was built without its linker.
+        return None
+    return [each for each in runtime.memory.mappings if "x" in each.permissions]

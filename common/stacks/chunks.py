@@ -35,19 +35,26 @@ class Chunk:
         self.older = 0  # the next STACK object
 
 
+class KnownFrames:
+    """What walks have learnt about a binary's frames, by info pointer."""
+
+    def __init__(self) -> None:
+        self.plain_sizes: dict[int, int] = {}  # in words, of the frames that need no closer look
+        self.orig_thunk_sizes: dict[int, int] = {}
+        self.update_frames: set[int] = set()
+        self.thunks: set[int] = set()  # that orig-thunk frames have named
+        self.sightings: dict[int, int] = {}
+
+
 class ChunkReader:
-    def __init__(self, runtime: Runtime, tables: InfoTables, frames: Frames) -> None:
+    def __init__(self, runtime: Runtime, tables: InfoTables, frames: Frames, known: KnownFrames) -> None:
         self._runtime = runtime
         self._memory = runtime.memory
         self._word = runtime.word_size
         self._tables = tables
         self._frames = frames
-        # Sizes in words by info pointer, for the frames that need no closer look.
-        self.plain_sizes: dict[int, int] = {}
-        self.orig_thunk_sizes: dict[int, int] = {}
-        self.update_frames: set[int] = set()
-        self._thunks: set[int] = set()
-        self._sightings: dict[int, int] = {}
+        self.plain_sizes, self.orig_thunk_sizes = known.plain_sizes, known.orig_thunk_sizes
+        self.update_frames, self._thunks, self._sightings = known.update_frames, known.thunks, known.sightings
 
     def frame(self, chunk: Chunk, position: int, key: int) -> Frame:
         if not chunk.offsets:

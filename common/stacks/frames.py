@@ -37,7 +37,6 @@ class Frames:
         self._tables = closures.tables
         # The frame has a profiling header, though its bitmap does not say so.
         self._orig_thunk_words = runtime.layout.sizes.get("StgOrigThunkInfoFrame", 0) // self._word
-        self._orig_thunk_info: int | None = None
 
     def table_at(self, address: int) -> InfoTable:
         info = self._memory.word(address)
@@ -52,9 +51,7 @@ class Frames:
             return False
         if self._tables.frame_bitmap(table) != _ONE_RAW_WORD:
             return False
-        if self._orig_thunk_info is None and (known := self._runtime.image.symbol_named(_ORIG_THUNK_SYMBOL)):
-            self._orig_thunk_info = known.address
-        return self._orig_thunk_info in (None, table.address)
+        return self._runtime.symbol(_ORIG_THUNK_SYMBOL) in (None, table.address)
 
     def original_thunk(self, address: int, table: InfoTable) -> InfoTable | None:
         """The thunk that an orig-thunk frame names. No other frame holds a thunk's info pointer."""

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from .backend import Bytes
 
@@ -107,6 +107,10 @@ class Images:
     def __init__(self, images: list[Image]) -> None:
         self.all = images
         self.recovered: RecoveredSymbols | None = None
+
+    def add(self, images: Iterable[Image]) -> None:
+        self.all += images
+        vars(self).pop("_placed", None)
 
     @cached_property
     def _placed(self) -> tuple[list[int], list[tuple[Segment, Image]]]:

@@ -33,10 +33,10 @@ def run(session: Session, options: Namespace) -> Report:
         caveats.append(str(error))
     return {
         "version": format_version(runtime.version),
-        "layout_version": format_version(runtime.layout_version),
+        "layout_version": format_version(runtime.build.layout_version),
         "way": runtime.way.name,
         **runtime.way._asdict(),
-        "platform": runtime.abi,
+        "platform": runtime.build.abi,
         "word_size": runtime.word_size,
         "byte_order": runtime.machine.byte_order,
         "tables_next_to_code": runtime.tables_next_to_code,
@@ -47,7 +47,7 @@ def run(session: Session, options: Namespace) -> Report:
         "generations": generations,
         "ipe_entries": len(program.ipe),
         "rebuild": list(_rebuild_advice(program)),
-        "found_by": dict(runtime.found_by),
+        "found_by": dict(runtime.build.found_by),
         "caveats": caveats,
     }
 

@@ -8,11 +8,11 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING
 
-from ..discovery.static_data import windows
 from ..errors import DamageError
+from .static_data import windows
 
 if TYPE_CHECKING:
-    from ..discovery.runtime import Runtime
+    from .anchors import Anchors
 
 _KNOWN_ENTRY = "__stg_gc_enter_1"  # each capability holds its address
 _NEXT_ENTRY = "stg_gc_unpt_r1"
@@ -22,7 +22,7 @@ _ALIAS = re.compile(r"__(?!stg_)")  # the C compiler's helpers, which may stand 
 _IDENTIFIER = re.compile(r"[A-Za-z_][\w$.@]*", re.ASCII)
 
 
-def exported_addresses(runtime: Runtime) -> dict[str, int]:
+def exported_addresses(runtime: Anchors) -> dict[str, int]:
     known = runtime.field(runtime.capabilities[0], "Capability.f.stgGCEnter1")
     word = runtime.word_size
     data = [range(start, end) for start, end, access in reversed(runtime.image.segments) if "w" in access]
@@ -39,7 +39,7 @@ def exported_addresses(runtime: Runtime) -> dict[str, int]:
     return {}
 
 
-def _name(runtime: Runtime, entry: int) -> str:
+def _name(runtime: Anchors, entry: int) -> str:
     try:
         name = runtime.memory.c_string(runtime.memory.word(entry), 256)
     except DamageError:
@@ -47,7 +47,7 @@ def _name(runtime: Runtime, entry: int) -> str:
     return name if _IDENTIFIER.fullmatch(name) else ""
 
 
-def _entries(runtime: Runtime, first: int, step: int) -> dict[str, int]:
+def _entries(runtime: Anchors, first: int, step: int) -> dict[str, int]:
     found = {}
     for entry in range(first, first + step * _MAX_ENTRIES, step):
         name = _name(runtime, entry)

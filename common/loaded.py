@@ -1,0 +1,73 @@
+"""A program as a process has loaded it: all that stays the same from one stop to the next."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+
+from . import log
+from .binary.info_tables import InfoTables
+from .binary.names import Names
+from .discovery.releases import find_runtime
+from .discovery.runtime import Runtime
+from .errors import InspectError, UndecodableError
+from .ipe import IpeIndex
+from .rts.linker import linker_state, loaded_objects
+from .stacks.chunks import KnownFrames
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .target.backend import Backend
+
+T = TypeVar("T")
+
+
+class Binary:
+    """The release, images, info tables, provenance and names of one process, each read once, on demand.
+
+    The process need not be paused. Code is read through `backend` for as long as this lives.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._files = list(backend.images())
+        try:
+            self.reader = reader = find_runtime(backend)
+        except InspectError as error:
+            raise UndecodableError(str(error), backend) from error
+        self.has_started = False
+        with log.skipping("the runtime's globals", InspectError):
+            self.has_started = bool(reader.capabilities and reader.generations)
+            if reservation := reader.variable("mblock_address_space"):
+                reader.build.heap = range(*reader.memory.words(reservation, 2))
+        self.images = reader.images
+        self.images.add(loaded_objects(reader))
+        self._linker_state = linker_state(reader)
+        self.tables = InfoTables(reader)
+        self.ipe = IpeIndex(reader)
+        self.names = Names(reader, self.tables, self.ipe)
+        self.known_frames = KnownFrames()
+        self._shared: dict[Callable[[Binary], Any], Any] = {}
+
+    def shared(self, make: Callable[[Binary], T]) -> T:
+        """`make(self)`, computed once for all stops."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        return cast("T", self._shared[make])
+
+    def runtime_at(self, backend: Backend) -> Runtime:
+        """The runtime at a new stop."""
+        self.reader.memory.forget()  # GHCi makes info tables as it runs.
+        return Runtime(backend, self.reader.build)
+
+    def is_current(self, backend: Backend) -> bool:
+        """False once code has been loaded or unloaded, and for one made before the runtime had started."""
+        return (
+            self.has_started
+            and backend.images() == self._files
+            and linker_state(Runtime(backend, self.reader.build)) == self._linker_state
+        )
+
+
+def current_binary(backend: Backend, known: Binary | None) -> Binary:
+    """`known` if it still describes the process, else a new one."""
+    return known if known and known.is_current(backend) else Binary(backend)
