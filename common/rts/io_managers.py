@@ -7,10 +7,12 @@ because constructors carry their own names.
 
 from __future__ import annotations
 
+from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, ClosureType
 from ..errors import DamageError
+from .thread_status import Status
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure, Closures
@@ -24,35 +26,40 @@ _PROFILING_FRAMES = 2
 _SORTS_FIELDS_BY_SIZE = (9, 15, 0)
 
 
+class Manager(StrEnum):
+    IO = "io_manager"
+    TIMER = "timer_manager"
+
+
 class IoManagers:
     def __init__(self, runtime: Runtime, closures: Closures, frames: Frames) -> None:
         self._runtime = runtime
         self._closures = closures
         self._frames = frames
-        self._kinds: dict[int, str | None] = {}
+        self._kinds: dict[int, Status] = {}
 
-    def wait_kind(self, stack_object: int) -> str | None:
-        """For a thread in `takeMVar`: "delay" or "io" if a manager is to fill the MVar."""
+    def status(self, stack_object: int) -> Status:
+        """Of a thread in `takeMVar`, which sleeps or waits for I/O if a manager is to fill the MVar."""
         try:
             handler = self._runtime.way.threaded and self._handler_of_top(stack_object)
             if not handler:
-                return None
+                return Status.MVAR
             if handler.table.address not in self._kinds:
                 self._kinds[handler.table.address] = self._cancels(handler)
         except DamageError:
-            return None
+            return Status.MVAR
         return self._kinds[handler.table.address]
 
     def descriptor(self, stack_object: int) -> int | None:
-        """For an "io" wait. The handler holds the bounds of the manager's table, then the registration."""
+        """For a wait for I/O. The handler holds the bounds of the manager's table, then the registration."""
         handler = self._handler_of_top(stack_object)
         words = [field for field in handler.fields() if not field.is_pointer] if handler else []
         if len(words) < 4 or words[0].value or self._runtime.version >= _SORTS_FIELDS_BY_SIZE:
             return None
         return self._runtime.memory.integer(words[2].address, 4)
 
-    def service(self, stack: Stack) -> str | None:
-        """For the stack of a manager's own thread: "io_manager" or "timer_manager"."""
+    def service(self, stack: Stack) -> Manager | None:
+        """The manager whose own thread has this stack."""
         for index in range(max(0, len(stack) - _OUTER_FRAMES), len(stack) * self._runtime.way.threaded):
             try:
                 frame = stack[index]
@@ -60,7 +67,7 @@ class IoManagers:
                 parts = self._parts(self._handler(frame.address)) if is_catch else []
                 types = {part.type for part in parts}
                 if any(map(_is_event_value, parts)) and types & MUT_VARS and not types & ARRAYS:
-                    return "io_manager" if types & MVARS else "timer_manager"
+                    return Manager.IO if types & MVARS else Manager.TIMER
             except DamageError:
                 continue
         return None
@@ -81,16 +88,17 @@ class IoManagers:
     def _parts(self, handler: Closure) -> list[Closure]:
         return list(map(self._closures.value_at, handler.pointers)) if handler.type in FUNCTIONS else []
 
-    def _cancels(self, handler: Closure) -> str | None:
+    def _cancels(self, handler: Closure) -> Status:
         parts = self._parts(handler)
         if any(map(_is_event_value, parts)) and any(part.type in ARRAYS for part in parts):
-            return "io"
+            return Status.IO
         if len(parts) != 2 or len(handler.words) < 2 or any(part.type not in MUT_VARS for part in parts):
-            return None
+            return Status.MVAR
         # The timeouts, which atomicModifyIORef leaves as a selection, and whether the manager is dead.
         queue, flag = (self._closures.value_at(part["var"]) for part in parts)
         is_queue = _is_event_value(queue) or queue.type in (ClosureType.THUNK_SELECTOR, ClosureType.BLACKHOLE)
-        return "delay" if is_queue and flag.constructor and flag.constructor.name == "False" else None
+        is_alive = flag.constructor and flag.constructor.name == "False"
+        return Status.SLEEPING if is_queue and is_alive else Status.MVAR
 
 
 def _is_event_value(closure: Closure) -> bool:

@@ -12,6 +12,7 @@ from ..stacks.frames import Frames
 from .io_managers import IoManagers
 from .tasks import Tasks
 from .thread_records import BOUND, ID, Record, Records
+from .thread_status import STATUSES, Status
 
 if TYPE_CHECKING:
     from ..closure_decode import Closures
@@ -19,24 +20,6 @@ if TYPE_CHECKING:
 
 _MAX_LABEL_BYTES = 1024
 
-# By the runtime's names for why_blocked.
-_WAITS = {
-    "BlockedOnMVar": "blocked on an MVar",
-    "BlockedOnMVarRead": "blocked reading an MVar",
-    "BlockedOnBlackHole": "blocked on a black hole",
-    "BlockedOnRead": "blocked on input",
-    "BlockedOnWrite": "blocked on output",
-    "BlockedOnDelay": "sleeping",
-    "BlockedOnSTM": "blocked in STM",
-    "BlockedOnDoProc": "blocked on I/O",
-    "BlockedOnIOCompletion": "blocked on I/O",
-    "BlockedOnCCall": "in a foreign call",
-    "BlockedOnCCall_Interruptible": "in a foreign call",
-    "BlockedOnMsgThrowTo": "blocked in throwTo",
-    "ThreadMigrating": "migrating",
-    "NotBlocked": "runnable",
-}
-_MANAGED_WAITS = {"delay": "sleeping", "io": "blocked on I/O"}
 _STARTUP_THREADS = 2  # besides an I/O manager for each capability: the timer manager, and what starts them
 
 
@@ -44,7 +27,7 @@ class Thread(NamedTuple):
     address: int  # of the TSO
     id: int
     label: str | None
-    status: str  # "running", "runnable", "finished", "killed", or what it waits for
+    status: Status
     why_blocked: str  # the runtime's name, such as "BlockedOnMVar"
     block_info: int
     stack_object: int
@@ -54,7 +37,7 @@ class Thread(NamedTuple):
 
     @property
     def finished(self) -> bool:
-        return self.status in ("finished", "killed")
+        return self.status in (Status.FINISHED, Status.KILLED)
 
     @property
     def blocked(self) -> bool:
@@ -73,8 +56,11 @@ class Threads:
         self.reader = Records(runtime, closures)
         self.managers = IoManagers(runtime, closures, Frames(runtime, closures))
         constants = runtime.layout.constants
-        self._reasons = {constants[name]: name for name in _WAITS if name in constants}
-        self._endings = {constants["ThreadComplete"]: "finished", constants["ThreadKilled"]: "killed"}
+        self._reasons = {constants[name]: name for name in STATUSES if name in constants}
+        self._endings = {
+            constants["ThreadComplete"]: Status.FINISHED,
+            constants["ThreadKilled"]: Status.KILLED,
+        }
         self.problems: list[str] = []  # why `all` may lack some threads
 
     @cached_property
@@ -93,13 +79,13 @@ class Threads:
     def of_record(self, record: Record) -> Thread:
         _, _, stack, what_next, why_blocked, block_info, number, in_call, capability, address = record
         reason = self._reasons.get(why_blocked, "unknown")
-        status = _WAITS.get(reason, "in an unknown state")
+        status = STATUSES.get(reason, Status.UNKNOWN)
         if what_next in self._endings:
             status = self._endings[what_next]
         elif reason == "NotBlocked" and address in self.executing:
-            status = "running"
-        elif reason == "BlockedOnMVar" and (kind := self.managers.wait_kind(stack)):
-            status = _MANAGED_WAITS[kind]
+            status = Status.RUNNING
+        elif status is Status.MVAR:
+            status = self.managers.status(stack)
         return Thread(
             address,
             number,
@@ -234,4 +220,6 @@ class Threads:
         if not live:
             cause = self.problems[0] if self.problems else "the program is starting up or shutting down"
             raise InspectError(f"there are no Haskell threads: {cause}")
-        return min(live, key=lambda thread: (thread.status != "runnable", not thread.in_call, thread.id))
+        return min(
+            live, key=lambda thread: (thread.status is not Status.RUNNABLE, not thread.in_call, thread.id)
+        )
