@@ -10,11 +10,11 @@ import numpy as np
 
 from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
+from ..rts.running import running_threads
 from .arrays import Column, Ranks, breadth_first, distinct, lookup, ranges, slices
 from .kinds import Kinds
 from .progress import progress
 from .roots import Roots
-from .running import running_threads
 from .scan import Scan
 from .space import Space, Use
 

@@ -19,10 +19,10 @@ from .arrays import lookup
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
-    from .running import Running
     from .space import Space
 
 _STATIC_LINK_BITS = 3
