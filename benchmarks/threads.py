@@ -1,4 +1,4 @@
-"""`ghc threads` on many threads with five frames each, against gdb's plain `bt` on a small core."""
+"""`ghc threads` and `triage` on many threads of five frames, against gdb's plain `bt` on a small core."""
 
 from __future__ import annotations
 
@@ -9,8 +9,8 @@ from .timing import measure, plain_backtrace, product, verdict
 
 GOAL = 4
 COUNTS = (10, 10_000, 100_000)
-# All on one MVar; each with a label and an MVar of its own; in threadDelay.
-KINDS = ("queued", "apart", "sleeping")
+# All on one MVar; each with a label and an MVar of its own; in threadDelay; ended but referenced.
+KINDS = ("queued", "apart", "sleeping", "finished")
 
 
 def main() -> None:
@@ -20,7 +20,8 @@ def main() -> None:
     for kind in KINDS:
         cores = [hang_cases.core(f"crowd {kind} {count}") for count in COUNTS]
         runs = [(interface, "threads") for interface in CORE_INTERFACES]
-        for interface, command in [*runs, ("gdb", "threads --json")] if kind == KINDS[0] else runs[:2]:
+        runs = [*runs, ("gdb", "threads --json")] if kind == KINDS[0] else runs[:2]
+        for interface, command in [*runs, ("gdb", "triage")]:
             few, many, most = (measure(product(interface, core, command), runs=3).cpu for core in cores)
             each = (f"{(cost - few) / n * 1e6:5.1f}" for cost, n in zip((many, most), COUNTS[1:]))
             has_goal = interface != "lldb" and command == "threads"

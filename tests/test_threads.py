@@ -135,6 +135,21 @@ def test_equal_stacks_are_grouped(kind):
     assert len(text.splitlines()) < 50
 
 
+def test_finished_threads_are_counted_and_set_off_no_search(monkeypatch):
+    core = hang_cases.core("crowd finished 300")
+    program = open_core(str(core.path), str(core.exe), None)
+    searches = []
+    monkeypatch.setattr(program.memory, "find_word", lambda *arguments: searches.append(arguments) or ())
+    assert len(group_threads(program)[-1]) == 300
+    for thread in program.threads.all:
+        program.walker.walk(thread.stack_object)
+    assert len(searches) <= len(program.runtime.capabilities) + 2
+    with session("cli", core) as opened:
+        assert opened.json("threads")["finished"] == 300
+        assert "300 more threads have finished" in opened.text("threads")
+        assert "300 finished" in opened.text("triage")
+
+
 @pytest.mark.parametrize("scenario", ["waits", "server", "locks", "crowd sleeping 300"])
 def test_groups_agree_with_walking_every_stack(scenario):
     core = hang_cases.core(scenario)

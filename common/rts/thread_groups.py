@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 T = ClosureType
 # These are named after the closures that they hold, and not after their own info pointers.
 _NAMED_BY_CLOSURE = {T.CATCH_FRAME, T.CATCH_STM_FRAME, T.CATCH_RETRY_FRAME, T.ATOMICALLY_FRAME, T.RET_FUN}
+MANY_FINISHED = 100  # A few finished threads always await the next collection.
 _MAX_PATTERN_FRAMES = 256
 _PATTERNS_PER_SIZE = 8
 
@@ -41,7 +42,7 @@ class _Pattern:
 
 
 def group_threads(stop: Stop) -> list[list[Record]]:
-    """In order of id, both the groups and their members."""
+    """In order of id, both the groups and their members; but finished threads come last."""
     return _Grouping(stop).run()
 
 
@@ -61,8 +62,13 @@ class _Grouping:
         data_offset, untagged = runtime.layout.offset("StgStack.stack"), WINDOW_MASK & -word
         windows, executing = threads.reader.windows, threads.executing
         patterns, code_tables = self._patterns.get, self._code_tables
+        # What a finished thread leaves on its stack is not frames.
+        finished: dict[int, list[Record]] = {what_next: [] for what_next in threads.endings}
         # This loop is the cost of `ghc threads`, so it calls no Python function for a familiar stack.
         for record in threads.records:
+            if record[WHAT_NEXT] in finished:
+                finished[record[WHAT_NEXT]].append(record)
+                continue
             stack, group = record[STACK], None
             try:
                 info, size, sp = unpack_header(windows[stack >> WINDOW_BITS], stack & WINDOW_MASK)
@@ -88,7 +94,7 @@ class _Grouping:
             if group is None:
                 group = self._group_by_walking(record, learn=True)
             group.append(record)
-        return list(self._groups.values())
+        return [*self._groups.values(), *filter(None, finished.values())]
 
     def _group_by_walking(self, record: Record, learn: bool) -> list[Record]:
         key: Hashable = record

@@ -57,7 +57,7 @@ class Threads:
         self.managers = IoManagers(runtime, closures, Frames(runtime, closures))
         constants = runtime.layout.constants
         self._reasons = {constants[name]: name for name in STATUSES if name in constants}
-        self._endings = {
+        self.endings = {
             constants["ThreadComplete"]: Status.FINISHED,
             constants["ThreadKilled"]: Status.KILLED,
         }
@@ -80,8 +80,8 @@ class Threads:
         _, _, stack, what_next, why_blocked, block_info, number, in_call, capability, address = record
         reason = self._reasons.get(why_blocked, "unknown")
         status = STATUSES.get(reason, Status.UNKNOWN)
-        if what_next in self._endings:
-            status = self._endings[what_next]
+        if what_next in self.endings:
+            status = self.endings[what_next]
         elif reason == "NotBlocked" and address in self.executing:
             status = Status.RUNNING
         elif status is Status.MVAR:

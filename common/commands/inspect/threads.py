@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...render.text import indented, plural
-from ...rts.thread_groups import group_threads
+from ...rts.thread_groups import MANY_FINISHED, group_threads
 from ...rts.thread_records import ID
 from ...rts.waits import Waits, listing, place
 from ..backtraces import StackView, name_json, stack_json, stack_lines, thread_json
@@ -32,8 +32,10 @@ def run(session: Session, options: Namespace) -> Report:
         groups = [[threads.reader.at(threads.with_id(options.id).address)]]
     entries: list[Report] = []
     summaries: list[Report] = []
+    finished = 0
     for records in groups:
         first = threads.of_record(records[0])
+        finished += first.finished * len(records)
         hidden = (first.finished and not options.all) or (options.blocked and not first.blocked)
         if hidden and options.id is None:
             continue
@@ -43,7 +45,13 @@ def run(session: Session, options: Namespace) -> Report:
         summaries.append({"count": len(records), "threads": [record[ID] for record in listed]})
     entries.sort(key=lambda entry: entry["id"])
     caveats = program.backend.c_stack_caveats()
-    return {"threads": entries, "groups": summaries, "problems": threads.problems, "caveats": caveats}
+    return {
+        "threads": entries,
+        "groups": summaries,
+        "finished": finished,
+        "problems": threads.problems,
+        "caveats": caveats,
+    }
 
 
 def _shared_json(program: Program, thread: Thread, count: int, options: Namespace) -> Report:
@@ -123,6 +131,8 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
             yield from indented(stack_lines(members[0]["stack"]))
     if not groups:
         yield "No thread is blocked." if options.blocked else "There are no Haskell threads."
+    if report["finished"] >= MANY_FINISHED and not options.all:
+        yield [(f"{report['finished']:,} more threads have finished, but are still in the heap.", "note")]
     for problem in report["problems"]:
         yield [(f"Some threads may be missing: {problem}.", "problem")]
 

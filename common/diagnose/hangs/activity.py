@@ -6,6 +6,8 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from ...cstack.foreign_calls import is_computing, unsafe_call
+from ...rts.thread_groups import MANY_FINISHED
+from ...rts.thread_status import Status
 from ...rts.waits import listing, title
 from ..verdict import Verdict
 from .wait_graph import Evidence
@@ -19,6 +21,8 @@ if TYPE_CHECKING:
 
 def _census(graph: WaitGraph) -> str:
     counts = Counter(thread.status for thread in graph.threads.values())
+    if graph.finished >= MANY_FINISHED:
+        counts[Status.FINISHED] = graph.finished
     return f"Threads: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}."
 
 

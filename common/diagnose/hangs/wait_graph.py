@@ -48,11 +48,15 @@ class WaitGraph:
         self.group_of: dict[int, int] = {}  # equal for threads with equal stacks
         self.threads: dict[int, Thread] = {}  # the program's own, unfinished
         self._managers: list[tuple[str, Thread]] = []
+        self.finished = 0
         for records in stop.shared(group_threads):
+            if stop.threads.of_record(records[0]).finished:
+                self.finished += len(records)
+                continue
             members = [stop.threads.of_record(record) for record in records]
             if service := stop.threads.managers.service(stop.backtrace(members[0]).stack):
                 self._managers += [(service, member) for member in members]
-            elif not members[0].finished:
+            else:
                 self.threads.update((member.id, member) for member in members)
                 self.group_of.update((member.id, members[0].id) for member in members)
         self.threads = dict(sorted(self.threads.items()))

@@ -275,6 +275,7 @@ crowd kind count = do
     "apart" -> do
       thread <- forkIO (newEmptyMVar >>= pass >> done)
       thread <$ labelThread thread (show n)
+    "finished" -> forkIO (pure ())
     _ -> forkIO (threadDelay 1000000000)
   _ <- spawn "printing" (guarded gate (\e -> print (count, e)))
   _ <- spawn "quitting" (guarded gate (\e -> fail (show (e, count))))
