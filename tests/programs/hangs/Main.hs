@@ -22,11 +22,12 @@ import Unsafe.Coerce (unsafeCoerce)
 foreign import ccall safe "park" parkSafely :: IO ()
 foreign import ccall unsafe "park" parkUnsafely :: IO ()
 foreign import ccall safe "call_back" callBack :: FunPtr (IO ()) -> IO ()
-foreign import ccall unsafe "call_back" callBackUnsafely :: FunPtr (IO ()) -> IO ()
+foreign import ccall unsafe "call_back_on" callBackUnsafely :: CInt -> FunPtr (IO ()) -> IO ()
 foreign import ccall safe "crunch" crunch :: IO ()
 foreign import ccall "wrapper" wrap :: IO () -> IO (FunPtr (IO ()))
 foreign import ccall unsafe "parked" parked :: IO CInt
 foreign import ccall unsafe "announce_soon" announceSoon :: IO ()
+foreign import ccall unsafe "await_stall" awaitStall :: IO ()
 foreign import ccall unsafe "silent_pipe" silentPipe :: IO CInt
 foreign import ccall unsafe "full_pipe" fullPipe :: IO CInt
 
@@ -310,10 +311,10 @@ main = do
     ["watchdog"] -> watchdog
     ["server"] -> server
     ["actors"] -> actors
-    ["spin"] -> hog "spinner" (print (spin (length arguments)))
-    ["unsafe-call"] -> hog "caller" parkUnsafely
+    ["spin"] -> awaitStall >> hog "spinner" (print (spin (length arguments)))
+    ["unsafe-call"] -> awaitStall >> hog "caller" parkUnsafely
     ["safe-call"] -> hog "caller" parkSafely
-    ["reentry"] -> wrap done >>= hog "caller" . callBackUnsafely
+    ["reentry"] -> awaitStall >> wrap done >>= hog "caller" . callBackUnsafely 1
     ["computing"] -> spawn "cruncher" crunch >> announceSoon >> rest
     ["busy"] -> hog "churner" churn
     ["crowd", kind, count] -> crowd kind (read count)

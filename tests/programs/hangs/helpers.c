@@ -1,3 +1,4 @@
+#include <Rts.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -18,9 +19,22 @@ void crunch(void) {
 
 void call_back(void (*action)(void)) { action(); }
 
+/* Left to itself, the callback may take another capability that happens to be free, and return. */
+void call_back_on(int capability, void (*action)(void)) {
+    rts_setInCallCapability(capability, 0);
+    action();
+}
+
+/* The runtime's timer takes this past 1 when no thread has been scheduled for 0.3 s. A shared runtime hides it. */
+extern volatile StgWord recent_activity __attribute__((weak));
+static atomic_int awaits_stall;
+
+void await_stall(void) { awaits_stall = 1; }
+
 /* For programs whose Haskell side can no longer print. The runtime's timer ticks meanwhile. */
 static void *announce(void *unused) {
     for (int naps = 0; naps < 50; naps++) usleep(10000);
+    while (awaits_stall && recent_activity < 2) usleep(10000);
     return write(1, "ready\n", 6) < 0 ? unused : NULL;
 }
 
