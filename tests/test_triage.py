@@ -158,6 +158,22 @@ def test_strings_are_shown_only_on_request():
     assert "hunter2-" in triage(overrun, "--values")[1]
 
 
+@pytest.mark.parametrize("mode", ["short-text", "text-callback"])
+def test_a_short_secret_in_a_pointer_is_hidden(mode):
+    report, text = triaged(f"assorted/{mode}")
+    assert not re.search("7265746e|Hunter|10.1.2.3", text + json.dumps(report))
+    shown = triage(crash_cases.core(f"assorted/{mode}"), "--values")[1]
+    assert "0x7265746e7548" in shown
+    assert '"Hunter"' in shown
+
+
+@pytest.mark.parametrize("symbol", ["check_invariant", "stg_catchzh"])
+def test_a_core_from_a_debuggers_breakpoint_is_no_crash(symbol):
+    core = make_core(crash_cases.executable("assorted"), ["debug-trap"], stop_at=symbol)
+    report, _ = triage(core)
+    assert (report["signal"]["name"], report["crashed"]) == ("SIGTRAP", False)
+
+
 def test_signatures_differ_between_causes():
     same = {"handler": "null-read", "overrun-unasked": "overrun", "small-tagged": "small-integer"}
     same["text-overrun"] = "overrun"

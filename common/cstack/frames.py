@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..diagnose.process import Process
+    from ..privacy import Privacy
 
 _MAX_UNWOUND_FRAMES = 128
 _STG_RUN_SLACK = 512  # for the arguments of a call from Haskell, and for the registers that StgRun saves
@@ -46,9 +47,9 @@ class CFrame(NamedTuple):
         """Its name, the same with and without a debugger; empty if it has none."""
         return self.imported or process.symbol_name(self.instruction) or ""
 
-    def title(self, process: Process) -> str:
+    def title(self, process: Process, privacy: Privacy) -> str:
         if not process.is_code(self.instruction) and not self.function(process):
-            return f"{self.pc:#x}, which is not code"
+            return f"{privacy.word(self.pc)}, which is not code"
         return c_title(self.name or self.function(process) or process.code_title(self.instruction))
 
 

@@ -97,9 +97,9 @@ def _words_in_hand(scene: Scene) -> Iterable[int]:
 def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
     pointer, header = damage.pointer, damage.header
     place = scene.locate(pointer)
-    facts = [f"{pointer:#x} should be a closure. It is {place.text}."]
+    facts = [f"{scene.word(pointer)} should be a closure. It is {place.text}."]
     if header is not None:
-        facts.append(f"The word there, {header:#x}, should be an info pointer, and is not.")
+        facts.append(f"The word there, {scene.word(header)}, should be an info pointer, and is not.")
         below = (header - scene.access.address) % (1 << 8 * stop.runtime.word_size) if scene.access else 0
         if stop.runtime.tables_next_to_code and below == stop.runtime.word_size:
             facts.append("The faulting address is where the type field of that supposed info table would be.")
@@ -115,7 +115,7 @@ def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
     signature = [place.kind, kind_of(stop, first.holder) if first else ""]
     holder_words = f"{first.field} of {describe(stop, first.holder)}" if first else None
     if place.kind == "heap-block" and header is not None:
-        words = f"the header of the object at {pointer:#x} is {header:#x}"
+        words = f"the header of the object at {scene.word(pointer)} is {scene.word(header)}"
         neighbour = overrun_into(stop, pointer)
         return Findings(
             words + (neighbour.words or (f"; it is held by {holder_words}" if holder_words else "")),
@@ -127,7 +127,7 @@ def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
         guess = "The pointer is probably stale: kept out of the collector's sight while its object moved."
     else:
         guess = "The pointer itself is wrong: probably stored by C code or unsafeCoerce, or overwritten."
-    words = f"{holder_words or 'a pointer'} holds {pointer:#x}, which is {place.text}"
+    words = f"{holder_words or 'a pointer'} holds {scene.word(pointer)}, which is {place.text}"
     return Findings(
         words, facts, [guess, *data_as_pointer(scene, pointer), *truncation(scene, pointer)], signature
     )

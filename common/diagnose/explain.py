@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -18,6 +17,7 @@ from .verdict import Verdict
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ..privacy import Privacy
     from .process import Process
 
 
@@ -26,35 +26,16 @@ class Explanation(NamedTuple):
     scene: Scene | None  # None for a process that has not crashed
 
 
-def explain(process: Process, values: bool = False) -> Explanation:
-    """`values` allows the contents of the heap's strings in the verdict."""
+def explain(process: Process, privacy: Privacy) -> Explanation:
     fault = crash_of(process.backend)
-    scene = Scene(process, fault, values) if fault else None
+    scene = Scene(process, fault, privacy) if fault else None
     if scene is None or _aborted_from_outside(scene):
         return Explanation(_explain_stop(process), None)
     verdict = next(filter(None, (_tried(scene, diagnosis) for diagnosis in DIAGNOSES)), None) or _unknown(
         scene
     )
     facts = [*_signal_facts(scene), *verdict.facts, *_cost_centre_facts(scene)]
-    verdict = verdict._replace(facts=facts)
-    if not values:
-        verdict = verdict._replace(
-            summary=_without_text(verdict.summary),
-            facts=[*map(_without_text, verdict.facts)],
-            inferences=[*map(_without_text, verdict.inferences)],
-        )
-    return Explanation(verdict, scene)
-
-
-def _without_text(sentence: str) -> str:
-    """A word that an overrun wrote may be eight bytes of a secret. Padding is not."""
-
-    def hidden(number: re.Match[str]) -> str:
-        data = bytes.fromhex(number[1])[:-1]  # The lowest byte may have had a tag or an offset applied.
-        is_text = all(32 <= byte < 127 for byte in data) and len(set(data)) > 1
-        return "<a word of text>" if is_text else number[0]
-
-    return re.sub(r"0x([0-9a-f]{16})\b", hidden, sentence)
+    return Explanation(verdict._replace(facts=facts), scene)
 
 
 def _aborted_from_outside(scene: Scene) -> bool:
@@ -98,7 +79,7 @@ def _unknown(scene: Scene) -> Verdict:
 
 def _signal_facts(scene: Scene) -> list[str]:
     fault = scene.fault
-    place = f"at {scene.pc:#x}" if scene.registers else "whose registers cannot be read"
+    place = f"at {scene.word(scene.pc)}" if scene.registers else "whose registers cannot be read"
     facts = [f"{fault.signal} in OS thread {fault.thread}, {place}."]
     if fault != scene.ending:
         facts.append(f"A handler caught that fault, and ended the process with {scene.ending.signal}.")

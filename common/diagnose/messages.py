@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..errors import DamageError
+from ..privacy import HIDDEN_WORD
 
 if TYPE_CHECKING:
     from ..cstack.frames import CFrame
@@ -75,6 +76,8 @@ def barf_message(scene: Scene, barf: Barf) -> str | None:
             return scene.process.constant_string(word, shortest=0) or match[0]
         bits = 64 if match[1] in ("l", "ll", "z") or match[2] == "p" else 32
         word %= 1 << bits
+        if scene.privacy.hides(word):
+            return HIDDEN_WORD
         signed = word - (word >> bits - 1 << bits)
         return {"p": hex(word), "x": f"{word:x}", "u": str(word)}.get(match[2], str(signed))
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .scene import Scene
 
 SEGV_ACCERR = 2
+_SHORTEST_TEXT = 5
 _HALF = 1 << 32
 _MAX_RESTORED_MAPPING = 1 << 26  # a larger one holds too many addresses by chance
 _VERBS = {
@@ -38,11 +39,11 @@ class Trouble(NamedTuple):
 
 def access_fact(scene: Scene, access: Access) -> str:
     target = scene.locate(access.address).text
-    fact = f"The instruction {_VERBS[access.verb]} {access.address:#x}, which is {target}"
+    fact = f"The instruction {_VERBS[access.verb]} {scene.word(access.address)}, which is {target}"
     if access.register and access.pointer != access.address:
         place = scene.locate(access.pointer)
         detail = f", which is {place.text}" if scene.process.memory.is_readable(access.pointer) else ""
-        return f"{fact}; its base register, {access.register}, holds {access.pointer:#x}{detail}."
+        return f"{fact}; its base register, {access.register}, holds {scene.word(access.pointer)}{detail}."
     return f"{fact}."
 
 
@@ -57,27 +58,30 @@ def trouble(scene: Scene, access: Access) -> Trouble:
         "wrote through" if access.verb == "write" else "read through" if access.verb == "read" else "used"
     )
     permissions = process.permissions(access.address)
+    address, base = scene.word(access.address), scene.word(pointer)
     if access.verb == "return":
         guess = "The return address was overwritten, as by an overrun of a local array."
-        return Trouble("return", f"{verb} {pointer:#x}", [guess, *data_as_pointer(scene, pointer)])
+        return Trouble("return", f"{verb} {base}", [guess, *data_as_pointer(scene, pointer)])
     if access.verb == "jump" and "r" in permissions:
-        return Trouble("data", f"{verb} {pointer:#x}, which is not executable", [])
+        return Trouble("data", f"{verb} {base}, which is not executable", [])
     if is_small(scene, access.address):
-        what = "a null pointer" if pointer == 0 else f"the pointer {pointer:#x}, which is next to null"
+        what = "a null pointer" if pointer == 0 else f"the pointer {base}, which is next to null"
         return Trouble("null", f"{through} {what}", [])
     if "r" in permissions and "w" not in permissions and scene.fault.code == SEGV_ACCERR:
         guess = "String literals, constants and files mapped for reading cannot be written to."
-        return Trouble("read-only", f"wrote to read-only memory at {access.address:#x}", [guess])
+        return Trouble("read-only", f"wrote to read-only memory at {address}", [guess])
     if "r" in permissions and access.address % 16:
         guess = "The memory is there, so the instruction probably needs an address that is a multiple of 16."
-        return Trouble("misaligned", f"{verb} the misaligned address {access.address:#x}", [guess])
+        return Trouble("misaligned", f"{verb} the misaligned address {address}", [guess])
     if overruns := list(_overrun_arrays(scene, access)):
-        return Trouble("bounds", f"{verb} {access.address:#x}, probably far outside an array", overruns[:1])
+        return Trouble("bounds", f"{verb} {address}, probably far outside an array", overruns[:1])
     if cut := truncation(scene, pointer):
-        return Trouble("truncated", f"{through} {pointer:#x}, which looks like a pointer cut to 32 bits", cut)
+        return Trouble("truncated", f"{through} {base}, which looks like a pointer cut to 32 bits", cut)
     if garbage := data_as_pointer(scene, pointer):
         return Trouble(
-            "garbage", f"{through} {pointer:#x}, which looks like data and not like a pointer", garbage
+            "garbage",
+            f"{through} {base}, which looks like data and not like a pointer",
+            garbage,
         )
     guesses = list(_finalized(scene, pointer))
     if not guesses and process.memory.is_readable(access.address - NULL_REACH // 16):
@@ -88,7 +92,7 @@ def trouble(scene: Scene, access: Access) -> Trouble:
         "The memory may have been freed or unmapped already, or the pointer was never valid."
     ]
     state = "inaccessible" if process.memory.mapping_at(access.address) else "not mapped"
-    return Trouble("unmapped", f"{verb} {access.address:#x}, which is {state}", guesses)
+    return Trouble("unmapped", f"{verb} {address}, which is {state}", guesses)
 
 
 def truncation(scene: Scene, pointer: int) -> list[str]:
@@ -107,12 +111,12 @@ def truncation(scene: Scene, pointer: int) -> list[str]:
     found = []
     if extended:
         found.append(
-            f"{pointer:#x} is the 32-bit value {low:#x}, sign-extended: "
+            f"{scene.word(pointer)} is the 32-bit value {scene.word(low, pointer)}, sign-extended: "
             "an address was probably truncated by a cast to int, or by a relocation that overflowed."
         )
     if originals and (extended or pointer == low):
         found.append(
-            f"The pointer may be the lower 32 bits of {originals[0]:#x}, "
+            f"The pointer may be the lower 32 bits of {scene.word(originals[0], pointer)}, "
             f"which is {scene.locate(originals[0]).text}."
         )
     return found
@@ -128,11 +132,12 @@ def _could_be_meant(scene: Scene, address: int) -> bool:
 def data_as_pointer(scene: Scene, word: int) -> list[str]:
     """Why a word looks like data that was written over a pointer, if it does."""
     data = scene.process.machine.pack(word)
-    if all(32 <= byte < 127 for byte in data):
-        text = f' ("{data.decode()}")' if scene.values else ""
-        return [f"Every byte of {word:#x} is printable{text}, so text or padding was probably written there."]
+    text = data.rstrip(b"\0")
+    if len(text) >= min(_SHORTEST_TEXT, len(data)) and all(32 <= byte < 127 for byte in text):
+        quoted = f' ("{text.decode()}")' if scene.privacy.values else ""
+        return [f"The bytes of {scene.word(word)} are printable{quoted}: probably text or padding."]
     if word and len(set(data)) == 1:
-        return [f"All the bytes of {word:#x} are equal, as after memset or an allocator's poisoning."]
+        return [f"All the bytes of {scene.word(word)} are equal, as memset or a poisoning free leaves them."]
     return []
 
 
@@ -157,8 +162,8 @@ def _finalized(scene: Scene, pointer: int) -> Iterator[str]:
         with suppress(InspectError):
             if function := next(_finalizers_for(stop, pointer), None):
                 yield (
-                    f"The C finalizer {scene.process.code_title(function)} was attached to {pointer:#x}, "
-                    "and has probably run: the pointer outlived its ForeignPtr."
+                    f"The C finalizer {scene.process.code_title(function)} was attached to "
+                    f"{scene.word(pointer)}, and has probably run: the pointer outlived its ForeignPtr."
                 )
 
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..cstack.frames import CFrame
+    from ..privacy import Privacy
     from ..rts.threads import Thread
     from .access import Access
     from .process import Process
@@ -63,10 +64,10 @@ def handled_fault(process: Process, fault: Fault) -> Handled | None:
 
 
 class Scene:
-    def __init__(self, process: Process, fault: Fault, values: bool) -> None:
+    def __init__(self, process: Process, fault: Fault, privacy: Privacy) -> None:
         self.process = process
         self.stop = process.stop
-        self.values = values  # whether the contents of strings may be shown
+        self.privacy = privacy
         self.ending = fault
         own = Handled(fault, process.backend.registers(fault.thread))
         self.fault, self.registers = handled_fault(process, fault) or own
@@ -95,6 +96,12 @@ class Scene:
 
     def locate(self, address: int) -> Place:
         return locate(self.process, address)
+
+    def word(self, word: int, *sources: int) -> str:
+        """As a report may show it. The faulting address tells as much as the pointer that led to it."""
+        if self.access and word in (self.access.address, self.fault.address):
+            sources += (self.access.pointer,)
+        return self.privacy.word(word, *sources)
 
     def stg_register(self, name: str) -> int:
         return self.registers.get(self.process.machine.stg_registers[name], 0)
@@ -140,7 +147,7 @@ class Scene:
         return next(own, frames[-1] if frames else None)
 
     def c_title(self, frame: CFrame) -> str:
-        title = frame.title(self.process)
+        title = frame.title(self.process, self.privacy)
         return f"{title} ({frame.location})" if frame.location else title
 
     def c_signature(self, frame: CFrame | None) -> str:

@@ -1,4 +1,4 @@
-"""What triage concludes about a crash or a hang."""
+"""What triage concludes about a crash, an exception or a hang."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ if TYPE_CHECKING:
 
 
 class Verdict(NamedTuple):
-    """All text is whole sentences, and quotes no string or byte array of the heap."""
+    """All text is whole sentences, which nothing parses. Words and labels in them come from `Privacy`."""
 
-    kind: str  # one of those in docs/triage.md, such as "c-stack-overflow" or "unknown"
+    kind: str  # a member of a StrEnum: each family of diagnoses has its own, listed in docs/triage.md
     summary: str  # one sentence
     facts: Sequence[str] = ()  # read from the target
     inferences: Sequence[str] = ()  # likely, but not proved

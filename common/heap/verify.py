@@ -10,6 +10,7 @@ import numpy as np
 
 from ..binary.closure_types import ARRAYS, CONSTRUCTORS, FUNCTIONS, ClosureType
 from ..errors import DamageError, InspectError
+from ..target.signals import SI_TKILL, crash_of, was_sent
 from .arrays import Column, distinct, lookup, runs, slices
 from .collector import is_collecting, is_compacting, remembered
 from .graph import Graph
@@ -19,6 +20,7 @@ from .space import Use
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+    from ..privacy import Privacy
     from ..stop import Stop
     from .arrays import Array
 
@@ -28,8 +30,6 @@ KINDS = ("invalid_header", "dangling", "malformed", "wrong_tag", "unrecorded")
 _ANY_TAG = (T.PAP, T.BCO, T.WHITEHOLE, T.IND_STATIC, T.COMPACT_NFDATA)
 _SKIPPED_WHEN_CLEAN = (T.MUT_ARR_PTRS_CLEAN, T.SMALL_MUT_ARR_PTRS_CLEAN)
 _C_STACK_WORDS = 64
-_SI_TKILL = -6  # the si_code of abort()
-_CRASHES = ("SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT")
 _DANGLING = {
     Use.NONE: "is not in any block of the heap",
     Use.FREE: "is in a free block",
@@ -47,14 +47,13 @@ class Problem(NamedTuple):
     pointer: int
     message: str
 
-    @property
-    def sentence(self) -> str:
+    def sentence(self, privacy: Privacy) -> str:
         holder = self.holder_name + f" at {self.holder:#x}" * bool(self.holder)
         holder += f" (made at {self.holder_location})" if self.holder_location else ""
         if not self.field:
             return f"the {holder} is malformed: {self.message}"
         place = holder if self.field == "root" else f"{self.field} of the {holder}"
-        return f"{place} holds {self.pointer:#x}, which {self.message}"
+        return f"{place} holds {privacy.word(self.pointer)}, which {self.message}"
 
 
 class Verdict(NamedTuple):
@@ -144,9 +143,8 @@ class _Check:
 
     @cached_property
     def _crashed_thread(self) -> int | None:
-        fault = self._stop.backend.fault()
-        is_own = fault and (fault.code is None or fault.code > 0 or fault.code == _SI_TKILL)
-        return fault.thread if fault and is_own and fault.signal in _CRASHES else None
+        fault = crash_of(self._stop.backend)
+        return fault.thread if fault and (not was_sent(fault) or fault.code == SI_TKILL) else None
 
     @cached_property
     def _in_hand(self) -> Array:

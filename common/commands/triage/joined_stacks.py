@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...cstack.frames import c_runs
 from ...errors import InspectError
+from ...privacy import HIDDEN_WORD
 from ...stacks.folding import fold_both_ends
 from ..backtraces import SCREEN_FRAMES, StackView, stack_json, thread_json
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from ...cstack.frames import CFrame
     from ...diagnose.explain import Explanation
     from ...diagnose.process import Process
+    from ...privacy import Privacy
     from ...render.text import Report
     from ...rts.threads import Thread
 
@@ -32,9 +34,9 @@ _SEARCHED = (
 
 
 class JoinedStacks:
-    def __init__(self, process: Process, explanation: Explanation, values: bool) -> None:
+    def __init__(self, process: Process, explanation: Explanation, privacy: Privacy) -> None:
         self._process = process
-        self._values = values
+        self._privacy = privacy
         self._scene = scene = explanation.scene
         shown = {thread.id for thread in scene.threads} if scene else set()
         related = [*explanation.verdict.threads, *(scene.bystanders if scene else ())]
@@ -119,8 +121,8 @@ class JoinedStacks:
         return {
             "index": index,
             "kind": "c",
-            "description": frame.title(process),
-            "pc": hex(frame.pc),
+            "description": frame.title(process, self._privacy),
+            "pc": None if self._privacy.hides(frame.pc) else hex(frame.pc),
             "name": name or None,
             "file": file,
             "location": frame.location or (file if in_library else None),
@@ -132,13 +134,29 @@ class JoinedStacks:
     def _haskell(self, thread: Thread, allowance: int, role: str) -> list[Report]:
         program = self._process.stop
         view = StackView(
-            None if allowance == SCREEN_FRAMES else allowance, value_depth=2 if self._values else None
+            None if allowance == SCREEN_FRAMES else allowance, value_depth=2 if self._privacy.values else None
         )
         try:
-            stack = stack_json(program, program.backtrace(thread), view) if program else {}
+            assert program
+            backtrace = program.backtrace(thread)
+            stack = stack_json(program, backtrace, view)
         except InspectError as error:
             self.caveats.append(f"the stack of thread {thread.id} cannot be read: {error}")
             return []
-        for frame in [] if self._values else stack["frames"]:
-            frame.pop("arguments", None)
-        return [{"language": "haskell", "role": role, "thread": thread_json(thread), **stack}]
+        if (running := backtrace.activation) and self._privacy.hides(running.c_pc or 0):
+            stack["in_c_function"] = HIDDEN_WORD
+        about = {**thread_json(thread), "label": self._privacy.label(thread.label)}
+        return [{"language": "haskell", "role": role, "thread": about, **public_stack(stack, self._privacy)}]
+
+
+def public_stack(stack: Report, privacy: Privacy) -> Report:
+    """Without what it tells of the contents of memory, unless the user has asked for those."""
+    if privacy.values:
+        return stack
+    for frame in stack["frames"]:
+        frame.pop("arguments", None)
+        if "pc" in frame and privacy.hides(int(frame["pc"], 16)):
+            frame.update(pc=None, description=f"{HIDDEN_WORD}, which is not code")
+    # What is wrong with a frame is told by quoting its words.
+    problem = stack["problem"] and "a frame is damaged or missing; --values says how"
+    return {**stack, "problem": problem}

@@ -10,6 +10,7 @@ from ...diagnose.explain import explain
 from ...diagnose.process import Process
 from ...errors import UndecodableError
 from ...layouts import format_version
+from ...privacy import HIDDEN_WORD, Privacy
 from ...render.text import indented, spans
 from ..backtraces import stack_lines, thread_heading
 from .joined_stacks import JoinedStacks
@@ -33,10 +34,13 @@ def run(session: Session, options: Namespace) -> Report:
         process, caveats = Process(session.program.backend, session.program), []
     except UndecodableError as error:
         process, caveats = Process(error.backend, None), [f"there are no Haskell frames: {error}"]
-    explanation = explain(process, options.values)
+    privacy = Privacy(options.values, lambda word: "r" in process.permissions(word))
+    explanation = explain(process, privacy)
     verdict, fault = explanation.verdict, process.backend.fault()
     runtime, images = process.stop.runtime if process.stop else None, process.images.all
     parts = [part for part in verdict.signature if part]
+    scene = explanation.scene
+    is_hidden = scene and scene.word(scene.ending.address or 0) == HIDDEN_WORD
     report = {
         "verdict": {"kind": verdict.kind, "summary": verdict.summary},
         "signature": f"{verdict.kind}-{zlib.crc32(ascii(parts).encode()):08x}",
@@ -46,7 +50,7 @@ def run(session: Session, options: Namespace) -> Report:
         and {
             "name": fault.signal,
             "code": fault.code,
-            "address": None if fault.address is None else hex(fault.address),
+            "address": None if fault.address is None or is_hidden else hex(fault.address),
             "os_thread": fault.thread,
         },
         "program": {
@@ -58,7 +62,7 @@ def run(session: Session, options: Namespace) -> Report:
         "inferences": list(verdict.inferences),
         "next_steps": [*verdict.next_steps, *_rebuild_advice(process)],
     }
-    joined = JoinedStacks(process, explanation, options.values)
+    joined = JoinedStacks(process, explanation, privacy)
     for allowance in _FRAME_ALLOWANCES:
         report["stacks"] = joined.json(allowance)
         report["caveats"] = [

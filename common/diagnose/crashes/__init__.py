@@ -24,6 +24,7 @@ DIAGNOSES = (
     closures.bad_closure,
     signals.truncated_mapping,
     signals.illegal_instruction,
+    signals.breakpoint_trap,
     signals.arithmetic,
     haskell_code.bad_access,
     c_code.runtime_fault,

@@ -99,7 +99,9 @@ def _applied_value(scene: Scene, stop: Stop, barf: Barf) -> Closure | None:
 
 
 def _value_facts(scene: Scene, stop: Stop, value: Closure) -> list[str]:
-    shown = show(stop, value.address, Limits(depth=3, elements=5, characters=200, contents=scene.values))
+    shown = show(
+        stop, value.address, Limits(depth=3, elements=5, characters=200, contents=scene.privacy.values)
+    )
     centres = allocated_under(stop, value)
     return [
         f"The value is {describe(stop, value)}: {shown}",

@@ -55,7 +55,9 @@ def stack_overflow(scene: Scene) -> Verdict | None:
     facts = [f"The stack pointer, {sp:#x}, is at or past the stack's end, with {used // 1024:,} KiB in use."]
     steps = ["If the depth is right, raise `ulimit -s`. +RTS -K limits only Haskell's stacks."]
     if len(scene.threads) > _RECURSION:
-        callers = Counter(run.frames[-1].title(process) for run in scene.runs[1:-1] if run.frames)
+        callers = Counter(
+            run.frames[-1].title(process, scene.privacy) for run in scene.runs[1:-1] if run.frames
+        )
         name = callers.most_common(1)[0][0] if callers else ""
         return Verdict(
             "c-stack-overflow",
@@ -67,7 +69,7 @@ def stack_overflow(scene: Scene) -> Verdict | None:
             signature=[name.partition("+0x")[0], *scene.haskell_signature(scene.threads[-1])],
         )
     cycle = _recursion(scene, frames)
-    names = " and ".join(sorted({frame.title(process) for frame in cycle}))
+    names = " and ".join(sorted({frame.title(process, scene.privacy) for frame in cycle}))
     cause = (
         f"in a recursion of {names}, about {len(frames):,} frames deep" if cycle else "with no deep recursion"
     )
@@ -112,7 +114,7 @@ def finalizer(scene: Scene) -> Verdict | None:
     if not scene.process.is_code(scene.pc):
         return Verdict(
             "c-finalizer",
-            f"A C finalizer was called at {scene.pc:#x}, which is not code.",
+            f"A C finalizer was called at {scene.word(scene.pc)}, which is not code.",
             inferences=["Its FunPtr is wrong, as it is when the foreign import lacks `&` before the name."],
             next_steps=["Look at the newForeignPtr that attaches it."],
             signature=["not code", *scene.haskell_signature()],

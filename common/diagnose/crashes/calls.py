@@ -108,7 +108,11 @@ def bad_function_pointer(scene: Scene) -> Verdict | None:
     if not called or (scene.pc != access.address and access.register and access.address != access.pointer):
         return None
     target = access.address
-    what = f"the function pointer {target:#x}, which is not code," if target else "a null function pointer"
+    what = (
+        f"the function pointer {scene.word(target)}, which is not code,"
+        if target
+        else "a null function pointer"
+    )
     return Verdict(
         "bad-function-pointer",
         f"{what[0].upper()}{what[1:]} was called by {_caller(scene)}.",

@@ -29,7 +29,7 @@ def bad_closure(scene: Scene) -> Verdict | None:
     if access.verb == "jump" and access.address == scene.process.word_at(scene.stg_register("Sp")):
         return Verdict(
             "bad-closure",
-            f"Haskell code returned to {access.address:#x}: the top of its stack is damaged.",
+            f"Haskell code returned to {scene.word(access.address)}: the top of its stack is damaged.",
             inferences=[
                 *data_as_pointer(scene, access.address),
                 "Something overwrote the stack, or a function was called with the wrong number of arguments.",

@@ -13,6 +13,7 @@ from ..verdict import Verdict
 from .aborts import message_facts
 
 if TYPE_CHECKING:
+    from ...privacy import Privacy
     from ...stop import Stop
     from ..scene import Scene
 
@@ -48,7 +49,7 @@ def heap_corruption(scene: Scene) -> Verdict | None:
     found = Findings("", [], [], [])
     with suppress(InspectError):
         damage = find_damage(scene, scene.stop)
-        found = findings(scene, scene.stop, damage) if damage else _verified(scene.stop)
+        found = findings(scene, scene.stop, damage) if damage else _verified(scene.stop, scene.privacy)
     inferences = list(found.inferences)
     if not found.words:
         inferences.append(
@@ -67,7 +68,7 @@ def heap_corruption(scene: Scene) -> Verdict | None:
     )
 
 
-def _verified(stop: Stop) -> Findings:
+def _verified(stop: Stop, privacy: Privacy) -> Findings:
     """When the registers give nothing away, check the whole heap."""
     size = sum(group.end - group.start for group in stop.shared(Blocks).megablock_groups)
     if size > _MAX_VERIFIED_BYTES:
@@ -78,8 +79,9 @@ def _verified(stop: Stop) -> Findings:
     if not verdict.problems:
         return Findings("", [], [f"The heap's check is incomplete: {why}." for why in verdict.unchecked], [])
     first = verdict.problems[0]
-    facts = [f"A check of the whole heap found that {problem.sentence}." for problem in verdict.problems]
+    sentences = [problem.sentence(privacy) for problem in verdict.problems]
+    facts = [f"A check of the whole heap found that {sentence}." for sentence in sentences]
     overrun = overrun_into(stop, first.holder) if first.holder else Findings("", [], [], [])
     if not overrun.words:
-        return Findings(first.sentence, facts, [], [first.kind, first.holder_name])
-    return Findings(first.sentence, facts + overrun.facts, [_NEIGHBOUR], overrun.signature)
+        return Findings(sentences[0], facts, [], [first.kind, first.holder_name])
+    return Findings(sentences[0], facts + overrun.facts, [_NEIGHBOUR], overrun.signature)

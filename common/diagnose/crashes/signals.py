@@ -80,6 +80,18 @@ def illegal_instruction(scene: Scene) -> Verdict | None:
     )
 
 
+def breakpoint_trap(scene: Scene) -> Verdict | None:
+    if scene.fault.signal != "SIGTRAP":
+        return None
+    return Verdict(
+        "breakpoint-trap",
+        f"A breakpoint instruction raised SIGTRAP in {scene.context}.",
+        inferences=["That is deliberate: a failed check calls __builtin_debugtrap or G_BREAKPOINT."],
+        next_steps=["Read the program's standard error, and the condition that guards the trap."],
+        signature=scene.signature,
+    )
+
+
 def arithmetic(scene: Scene) -> Verdict | None:
     if scene.fault.signal != "SIGFPE":
         return None

@@ -9,6 +9,7 @@ import Control.Monad
 import Data.IORef
 import Foreign hiding (void)
 import Foreign.C
+import GHC.Conc (labelThread)
 import GHC.Exts
 import GHC.IO (IO (..))
 import GHC.MVar (MVar (..))
@@ -47,6 +48,8 @@ foreign import ccall unsafe "lose_table" loseTable :: IO ()
 foreign import ccall safe "halt" halt :: IO ()
 foreign import ccall unsafe "&release_session" releaseSession :: FinalizerPtr ()
 foreign import ccall safe "install_handler" installHandler' :: IO ()
+foreign import ccall safe "remember" remember :: CString -> IO ()
+foreign import ccall unsafe "check_invariant" checkInvariant :: CInt -> IO ()
 
 data Account = Account String [Int]
 data Bytes = Bytes (MutableByteArray# RealWorld)
@@ -181,6 +184,9 @@ crash mode n = case mode of
     writeSlot bytes 2 0x2d327265746e7568 -- "hunter2-"
     collect
     mapM_ (\b -> writeSlot b 0 0) [bytes, next]
+  "short-text" -> myThreadId >>= (`labelThread` "client 10.1.2.3:4567") >> withCString "ZqSecretHunter" remember
+  "text-callback" -> relay (castPtrToFunPtr (nullPtr `plusPtr` 0x7265746e7548)) 1 >>= print
+  "debug-trap" -> checkInvariant 0
   "halt" -> halt
   "raise" -> raiseSignal sigSEGV
   "handler" -> installHandler' >> readSensor nullPtr

@@ -110,3 +110,14 @@ void lose_return(void) { ((void *volatile *)__builtin_frame_address(0))[1] = (vo
 
 static void on_fault(int number) { (void)number; abort(); }
 void install_handler(void) { signal(SIGSEGV, on_fault); }
+
+/* The last six characters land in the pointer. */
+void remember(const char *password) {
+    static volatile struct { char name[8]; int *visits; } login;
+    memcpy((void *)&login, password, strlen(password));
+    calls = login.visits[40];
+}
+
+void check_invariant(int holds) {
+    if (!holds) __asm__ volatile("int3; nop");
+}
