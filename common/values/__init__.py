@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .forms import Limits
+from .nodes import Limits, Value
 
 if TYPE_CHECKING:
     from ..stop import Stop
 
 __all__ = ["Limits", "show"]
 
-_DEFAULT_LIMITS = Limits()
 
-
-def show(stop: Stop, pointer: int, limits: Limits = _DEFAULT_LIMITS) -> str:
+def show(stop: Stop, pointer: int, limits: Limits | None = None) -> str:
     """One line. Damage is shown in place, never raised."""
-    from .writer import Writer
+    from .text import Writer
 
-    return Writer(stop, limits).write(pointer)
+    return Writer(stop, limits or Limits()).write(Value(pointer))

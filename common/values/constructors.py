@@ -8,54 +8,41 @@ from typing import TYPE_CHECKING
 from ..binary import zencoding
 from ..binary.closure_types import CONSTRUCTORS
 from ..errors import DamageError
-from .forms import APPLICATION, ATOM, Child, Form, amount, infix, raw_word
+from .nodes import APPLICATION, ATOM, Node, Value, infix, raw_word
 from .registry import package_of
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Sequence
 
     from ..binary.info_tables import Constructor
     from ..closure_decode import Closure
     from ..stop import Stop
-    from .forms import Context, Part
+    from .nodes import Context, Part
 
 _TUPLE = re.compile(r"\(,+\)")
 _DEFAULT_FIXITY = 9  # The heap does not record the real one, and this one is never ambiguous.
 
 
-def constructor_form(context: Context, closure: Closure, constructor: Constructor) -> Form:
+def constructor_node(context: Context, closure: Closure, constructor: Constructor) -> Node:
     name, pointers = constructor.name, closure.pointers
     words = [] if is_nullary(context.stop, closure) else closure.words
     if name.startswith("C:"):
-        return Form(f"<{name[2:]} dictionary>")
+        return Node(f"<{name[2:]} dictionary>")
     if not words:
         if _TUPLE.fullmatch(name) and package_of(constructor.unit)[0] == "base":
-            return Form(_tuple(pointers), ATOM, "(...)")
+            return Node(("(", *_between(",", pointers, 0), ")"), ATOM, "(...)")
         if name.startswith(":") and len(pointers) == 2:
             return infix(pointers[0], name, pointers[1], _DEFAULT_FIXITY)
     if name.startswith(":"):
         name = f"({name})"
     if not pointers:
-        return Form(name + _raw_words(words), APPLICATION if words else ATOM)
-    return Form(_applied(context, name, pointers, words), APPLICATION, f"{name} ...")
+        return Node(name + _raw_words(words), APPLICATION if words else ATOM)
+    return Node((f"{name} ", *_between(" ", pointers, ATOM), _raw_words(words)), APPLICATION, f"{name} ...")
 
 
-def _tuple(pointers: list[int]) -> Iterator[Part]:
-    for index, pointer in enumerate(pointers):
-        yield "," if index else "("
-        yield Child(pointer)
-    yield ")"
-
-
-def _applied(context: Context, name: str, pointers: list[int], words: list[int]) -> Iterator[Part]:
-    yield name
-    for pointer in pointers:
-        yield " "
-        if context.room <= 0:
-            yield context.ellipsis(amount(len(pointers), "field"))
-            return
-        yield Child(pointer, ATOM)
-    yield _raw_words(words)
+def _between(separator: str, pointers: list[int], precedence: int) -> Sequence[Part]:
+    fields = (Value(pointer, precedence, str(number)) for number, pointer in enumerate(pointers, 1))
+    return [part for field in fields for part in (separator, field)][1:]
 
 
 def _raw_words(words: list[int]) -> str:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import SMALL_ARRAYS
 from ..closure_decode import Closure
 from ..errors import DamageError
-from .forms import APPLICATION, ATOM, Child, Form, Item, Mismatch, unpack
+from .nodes import APPLICATION, ATOM, Entry, Gap, Item, Items, Mismatch, Node, Value, literal, number, unpack
 from .registry import name_under, prints
 
 if TYPE_CHECKING:
-    from .forms import Context
+    from .nodes import Context
 
 _MAX_HEIGHT = 256  # No balanced tree that fits in memory is this tall.
 
@@ -28,16 +27,14 @@ _Contents = Iterable[Item | _Subtree]
 _Expand = Callable[[Closure, int], _Contents]
 
 
-def _from_list(context: Context, root: Closure, expand: _Expand, size: int | None = None) -> Form:
-    contents = expand(root, 0)
-    if contents == ():
-        return Form("fromList []", APPLICATION)
-    items = context.bracketed(_walk(context, contents, expand), size)
-    return Form(chain(("fromList ",), items), APPLICATION, "fromList [...]")
+def _from_list(context: Context, root: Closure, expand: _Expand, size: int | None = None) -> Node:
+    if expand(root, 0) == ():
+        return Node("fromList []", APPLICATION)
+    items = Items(lambda: _walk(context, expand(root, 0), expand), size)
+    return Node(("fromList [", items, "]"), APPLICATION, "fromList [...]")
 
 
 def _walk(context: Context, contents: _Contents, expand: _Expand) -> Iterator[Item]:
-    """A subtree that is unevaluated or damaged is shown as it is, after an ellipsis."""
     path = [iter(contents)]
     while path:
         entry = next(path[-1], None)
@@ -46,17 +43,13 @@ def _walk(context: Context, contents: _Contents, expand: _Expand) -> Iterator[It
         elif not isinstance(entry, _Subtree):
             yield entry
         elif len(path) > _MAX_HEIGHT:
-            yield (f"... <the tree does not end at {entry.pointer:#x}>",)
+            yield Gap(literal(Node(f"<the tree does not end at {entry.pointer:#x}>")))
             return
         else:
             try:
-                path.append(iter(expand(context.stop.closures.value_at(entry.pointer), entry.level)))
+                path.append(iter(expand(context.closures.value_at(entry.pointer), entry.level)))
             except (Mismatch, DamageError):
-                yield "... ", Child(entry.pointer, ATOM)
-
-
-def _pair(key: str | Child, value: int) -> Item:
-    return "(", key, ",", Child(value), ")"
+                yield Gap(Value(entry.pointer, ATOM))
 
 
 def _recorded_size(context: Context, root: Closure) -> int | None:
@@ -64,24 +57,24 @@ def _recorded_size(context: Context, root: Closure) -> int | None:
 
 
 @prints("containers", "Map", "Bin", "Tip")
-def ordered_map(context: Context, root: Closure) -> Form:
+def ordered_map(context: Context, root: Closure) -> Node:
     def expand(node: Closure, level: int) -> _Contents:
         name = name_under(ordered_map, node)
         if name == "Bin":
             key, value, left, right, _ = unpack(node, pointers=4, words=1)
-            return _Subtree(left), _pair(Child(key), value), _Subtree(right)
+            return _Subtree(left), Entry(Value(key), Value(value)), _Subtree(right)
         return _empty(name, "Tip")
 
     return _from_list(context, root, expand, _recorded_size(context, root))
 
 
 @prints("containers", "Set", "Bin", "Tip")
-def ordered_set(context: Context, root: Closure) -> Form:
+def ordered_set(context: Context, root: Closure) -> Node:
     def expand(node: Closure, level: int) -> _Contents:
         name = name_under(ordered_set, node)
         if name == "Bin":
             element, left, right, _ = unpack(node, pointers=3, words=1)
-            return _Subtree(left), (Child(element),), _Subtree(right)
+            return _Subtree(left), Value(element), _Subtree(right)
         return _empty(name, "Tip")
 
     return _from_list(context, root, expand, _recorded_size(context, root))
@@ -102,25 +95,27 @@ def _branches(context: Context, node: Closure) -> _Contents:
 
 
 @prints("containers", "IntMap", "Bin", "Tip", "Nil")
-def int_map(context: Context, root: Closure) -> Form:
+def int_map(context: Context, root: Closure) -> Node:
     def expand(node: Closure, level: int) -> _Contents:
         name = name_under(int_map, node)
         if name == "Tip":
             value, key = unpack(node, pointers=1, words=1)
-            return [_pair(str(context.signed(key)), value)]
+            return [Entry(literal(number(str(context.signed(key)))), Value(value))]
         return _branches(context, node) if name == "Bin" else _empty(name, "Nil")
 
     return _from_list(context, root, expand)
 
 
 @prints("containers", "IntSet", "Bin", "Tip", "Nil")
-def int_set(context: Context, root: Closure) -> Form:
+def int_set(context: Context, root: Closure) -> Node:
     def expand(node: Closure, level: int) -> _Contents:
         name = name_under(int_set, node)
         if name == "Tip":
             prefix, bitmap = unpack(node, pointers=0, words=2)
             first = context.signed(prefix)
-            return [(str(first + bit),) for bit in range(bitmap.bit_length()) if bitmap >> bit & 1]
+            return [
+                literal(number(str(first + bit))) for bit in range(bitmap.bit_length()) if bitmap >> bit & 1
+            ]
         return _branches(context, node) if name == "Bin" else _empty(name, "Nil")
 
     return _from_list(context, root, expand)
@@ -128,11 +123,11 @@ def int_set(context: Context, root: Closure) -> Form:
 
 # Boxed fields and raw words.
 _FINGERS = {"Single": (1, 0), "One": (1, 0), "Two": (2, 0), "Three": (3, 0), "Four": (4, 0)}
-_NODES = {"Node2": (2, 1), "Node3": (3, 1)}
+_INNER_NODES = {"Node2": (2, 1), "Node3": (3, 1)}
 
 
 @prints("containers", "Sequence", "EmptyT", "Single", "Deep")
-def finger_tree(context: Context, root: Closure) -> Form:
+def finger_tree(context: Context, root: Closure) -> Node:
     module = context.stop.tables.constructor(root.table)[:2]
 
     def expand(node: Closure, level: int) -> _Contents:
@@ -141,19 +136,19 @@ def finger_tree(context: Context, root: Closure) -> Form:
         if name == "Deep":
             prefix, middle, suffix, _ = unpack(node, pointers=3, words=1)
             return _Subtree(prefix, level), _Subtree(middle, level + 1), _Subtree(suffix, level)
-        if name in _NODES:
-            pointers, level = unpack(node, *_NODES[name])[:-1], level - 1
+        if name in _INNER_NODES:
+            pointers, level = unpack(node, *_INNER_NODES[name])[:-1], level - 1
         elif name in _FINGERS:
             pointers = unpack(node, *_FINGERS[name])
         else:
             return _empty(name, "EmptyT")
-        return [_Subtree(pointer, level) if level > 0 else (Child(pointer),) for pointer in pointers]
+        return [_Subtree(pointer, level) if level > 0 else Value(pointer) for pointer in pointers]
 
     return _from_list(context, root, expand, _recorded_size(context, root))
 
 
 @prints("unordered-containers", "HashMap", "Empty", "Leaf", "BitmapIndexed", "Full", "Collision")
-def hash_map(context: Context, root: Closure) -> Form:
+def hash_map(context: Context, root: Closure) -> Node:
     module = context.stop.tables.constructor(root.table)[:2]
 
     def expand(node: Closure, level: int) -> _Contents:
@@ -161,10 +156,10 @@ def hash_map(context: Context, root: Closure) -> Form:
         name = constructor.name if constructor and constructor[:2] == module else ""
         if name in ("Leaf", "L"):
             key, value, *_ = unpack(node, pointers=2, words=int(name == "Leaf"))
-            return [_pair(Child(key), value)]
+            return [Entry(Value(key), Value(value))]
         if name in ("BitmapIndexed", "Full", "Collision"):
             pointer, *_ = unpack(node, pointers=1, words=int(name != "Full"))
-            array = context.stop.closures.expect(pointer, *SMALL_ARRAYS)
+            array = context.closures.expect(pointer, *SMALL_ARRAYS)
             if name == "BitmapIndexed" and array.length != node.words[0].bit_count():
                 raise Mismatch
             return (_Subtree(field.value) for field in array.items())

@@ -8,13 +8,13 @@ import sys
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ClosureType
-from .forms import Form, Mismatch, infix, number, unpack
 from .literals import approximation, char_literal, float_literal, integer_literal
+from .nodes import Mismatch, Node, infix, number, unpack
 from .registry import name_under, prints
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
-    from .forms import Context
+    from .nodes import Context
 
 # Sizes in bytes; 0 is a word.
 _SIGNED = {"I#": 0, "IS": 0, "S#": 0, "I8#": 1, "I16#": 2, "I32#": 4, "I64#": 8}
@@ -45,15 +45,15 @@ def integral_value(context: Context, closure: Closure) -> int:
 @prints("base", "Word", "W8#", "W16#", "W32#", "W64#")
 @prints("base", "Integer", "IS", "S#")
 @prints("base", "Natural", "NS", "NatS#")
-def integral(context: Context, closure: Closure) -> Form:
+def integral(context: Context, closure: Closure) -> Node:
     return number(str(integral_value(context, closure)))
 
 
 @prints("base", "Integer", "IP", "IN", "Jp#", "Jn#")
 @prints("base", "Natural", "NB", "NatJ#")
-def big_integer(context: Context, closure: Closure) -> Form:
+def big_integer(context: Context, closure: Closure) -> Node:
     [pointer] = unpack(closure, pointers=1, words=0)
-    memory, limbs = context.memory, context.stop.closures.expect(pointer, ClosureType.ARR_WORDS)
+    memory, limbs = context.memory, context.closures.expect(pointer, ClosureType.ARR_WORDS)
     sign = "-" if name_under(big_integer, closure) in ("IN", "Jn#") else ""
     count, width = limbs.length // memory.word_size, 8 * memory.word_size
     skipped = 0 if count * width * math.log10(2) <= context.room else max(0, count - _LEADING_LIMBS)
@@ -62,13 +62,12 @@ def big_integer(context: Context, closure: Closure) -> Form:
         words.byteswap()
     magnitude = int.from_bytes(words.tobytes(), "little")
     if skipped:
-        context.cut = True
-        return Form(f"<about {sign}{approximation(magnitude, skipped * width)}>")
+        return Node(f"<about {sign}{approximation(magnitude, skipped * width)}>", cut=True)
     return number(sign + integer_literal(magnitude))
 
 
 @prints("base", "Types", "D#", "F#")
-def floating(context: Context, closure: Closure) -> Form:
+def floating(context: Context, closure: Closure) -> Node:
     code, size = ("d", 8) if name_under(floating, closure) == "D#" else ("f", 4)
     [value] = struct.unpack(context.memory.machine.struct_prefix + code, _payload(context, closure, size))
     return number(float_literal(value, size))
@@ -82,23 +81,23 @@ def char_value(closure: Closure) -> str:
 
 
 @prints("base", "Types", "C#")
-def character(context: Context, closure: Closure) -> Form:
-    return Form(char_literal(char_value(closure)) if context.limits.contents else "<character>")
+def character(context: Context, closure: Closure) -> Node:
+    return Node(char_literal(char_value(closure)), public="<character>")
 
 
 @prints("base", "Real", ":%")
-def ratio(context: Context, closure: Closure) -> Form:
+def ratio(context: Context, closure: Closure) -> Node:
     numerator, denominator = unpack(closure, pointers=2, words=0)
     return infix(numerator, "%", denominator, 7)
 
 
 @prints("base", "Complex", ":+")
-def complex_number(context: Context, closure: Closure) -> Form:
+def complex_number(context: Context, closure: Closure) -> Node:
     real, imaginary = unpack(closure, pointers=2, words=0)
     return infix(real, ":+", imaginary, 6)
 
 
 @prints("base", "Ptr", "Ptr", "FunPtr")
-def address(context: Context, closure: Closure) -> Form:
+def address(context: Context, closure: Closure) -> Node:
     [value] = unpack(closure, pointers=0, words=1)
-    return Form(f"0x{value:0{2 * context.memory.word_size}x}")
+    return Node(f"0x{value:0{2 * context.memory.word_size}x}")

@@ -4,48 +4,47 @@ from __future__ import annotations
 
 import codecs
 import re
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, SMALL_ARRAYS, THUNKS, ClosureType
-from .forms import ATOM, Child, Form, amount, raw_word
 from .literals import string_literal
+from .nodes import ATOM, Items, Node, Value, amount, literal, raw_word
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
+    from collections.abc import Callable
 
     from ..closure_decode import Closure, Field
-    from .forms import Context, Item, Part
+    from .nodes import Context, Part
 
 T = ClosureType
 
 _APPLICATION_THUNK = re.compile(r"stg_ap_[2-7]_upd")
 
 
-def object_form(context: Context, closure: Closure) -> Form:
-    return _FORMS.get(closure.type, _opaque)(context, closure)
+def object_node(context: Context, closure: Closure) -> Node:
+    return _NODES.get(closure.type, _opaque)(context, closure)
 
 
-def _angled(title: str, *parts: Iterable[Part]) -> Form:
-    return Form(chain((f"<{title} ",), *parts, ">"), ATOM, f"<{title} ...>")
+def _angled(title: str, *parts: Part) -> Node:
+    return Node((f"<{title} ", *parts, ">"), ATOM, f"<{title} ...>")
 
 
-def _listed(context: Context, fields: Iterable[Field]) -> Iterator[Part]:
-    items = ((Child(f.value) if f.is_pointer else f"<raw {raw_word(f.value)}>",) for f in fields)
-    return context.separated(items, by=", ")
+def _listed(fields: list[Field]) -> Items:
+    values = [Value(f.value) if f.is_pointer else literal(Node(f"<raw {raw_word(f.value)}>")) for f in fields]
+    return Items(values.__iter__, len(values), separator=", ")
 
 
-def _opaque(context: Context, closure: Closure) -> Form:
+def _opaque(context: Context, closure: Closure) -> Node:
     name = context.stop.names.of_table(closure.table).name
     kind = name.removeprefix("stg_") if name and closure.type in (T.PRIM, T.MUT_PRIM) else closure.type.name
-    return Form(f"<{kind} at {closure.address:#x}>")
+    return Node(f"<{kind} at {closure.address:#x}>")
 
 
-def _code(context: Context, closure: Closure) -> Form:
+def _code(context: Context, closure: Closure) -> Node:
     """A thunk or function: where it comes from, and its free variables."""
     name, fields = context.stop.names.of_table(closure.table), closure.fields()
     if _APPLICATION_THUNK.fullmatch(name.name or "") and fields:
-        return _applying(context, "thunk applying", fields[0].value, fields[1:])
+        return _applying("thunk applying", fields[0].value, fields[1:])
     if name.name in ("stg_unpack_cstring", "stg_unpack_cstring_utf8"):
         return _string_constant(context, closure)
     kind = "function" if closure.type in FUNCTIONS else "thunk"
@@ -59,91 +58,98 @@ def _code(context: Context, closure: Closure) -> Form:
     if name.type and name.source != "profiling":  # That records only the outermost type constructor.
         title += f" :: {name.type}"
     if not fields or closure.type == T.FUN_STATIC:  # A static function's pointers are its SRT.
-        return Form(f"<{title}>")
-    return _angled(title, "{", _listed(context, fields), "}")
+        return Node(f"<{title}>")
+    return _angled(title, "{", _listed(fields), "}")
 
 
-def _string_constant(context: Context, closure: Closure) -> Form:
+def _string_constant(context: Context, closure: Closure) -> Node:
     """A literal that has not been unpacked yet. Its address follows the fields of a CAF."""
-    if not context.limits.contents:
-        return Form("<thunk for a string>")
     limit = context.string_limit
     data = context.memory.c_bytes(context.memory.word(closure.address + closure.size), 4 * limit + 1)
     text = data.replace(b"\xc0\x80", b"\0").decode(errors="replace")  # GHC's spelling of NUL
-    context.cut |= len(text) > limit
-    return Form(f"<thunk for {string_literal(text[:limit])}{'...' * (len(text) > limit)}>")
+    cut = len(text) > limit
+    return Node(
+        f"<thunk for {string_literal(text[:limit])}{'...' * cut}>", public="<thunk for a string>", cut=cut
+    )
 
 
-def _applying(context: Context, title: str, function: int, arguments: list[Field]) -> Form:
-    return _angled(title, (Child(function), " to " if arguments else ""), _listed(context, arguments))
+def _applying(title: str, function: int, arguments: list[Field]) -> Node:
+    return _angled(title, Value(function, label="fun"), " to " if arguments else "", _listed(arguments))
 
 
-def _application(context: Context, closure: Closure) -> Form:
+def _application(context: Context, closure: Closure) -> Node:
     title = "partial application of" if closure.type == T.PAP else "thunk applying"
-    return _applying(context, title, closure["fun"], list(closure.items()))
+    return _applying(title, closure["fun"], list(closure.items()))
 
 
-def _selector(context: Context, closure: Closure) -> Form:
-    return _angled(f"thunk selecting field {closure.table.layout} of", (Child(closure["selectee"], ATOM),))
+def _selector(context: Context, closure: Closure) -> Node:
+    return _angled(
+        f"thunk selecting field {closure.table.layout} of", Value(closure["selectee"], ATOM, "selectee")
+    )
 
 
-def _black_hole(context: Context, closure: Closure) -> Form:
-    return Form(f"<thunk under evaluation by thread {context.stop.closures.evaluator(closure)['id']}>")
+def _black_hole(context: Context, closure: Closure) -> Node:
+    return Node(f"<thunk under evaluation by thread {context.closures.evaluator(closure)['id']}>")
 
 
-def _frames(context: Context, closure: Closure) -> Form:
+def _frames(context: Context, closure: Closure) -> Node:
     start, end = context.stop.frames.extent(closure)
     kind = {T.AP_STACK: "interrupted thunk", T.CONTINUATION: "continuation", T.STACK: "stack"}[closure.type]
-    return Form(f"<{kind} with {amount((end - start) // context.memory.word_size, 'word')} of frames>")
+    return Node(f"<{kind} with {amount((end - start) // context.memory.word_size, 'word')} of frames>")
 
 
-def _thread(context: Context, closure: Closure) -> Form:
+def _thread(context: Context, closure: Closure) -> Node:
     thread = context.stop.threads.at(closure.address)
     label = f" {string_literal(thread.label)}" if thread.label else ""
-    return Form(f"<thread {thread.id}{label}, {thread.status}>")
+    return Node(f"<thread {thread.id}{label}, {thread.status}>")
 
 
-def _bytecode(context: Context, closure: Closure) -> Form:
-    return Form(f"<bytecode of arity {closure['arity']}>")
+def _bytecode(context: Context, closure: Closure) -> Node:
+    return Node(f"<bytecode of arity {closure['arity']}>")
 
 
-def _holder(title: str, field: str) -> Callable[[Context, Closure], Form]:
-    return lambda _, closure: _angled(title, (Child(closure[field], ATOM),))
+def _holder(title: str, field: str) -> Callable[[Context, Closure], Node]:
+    return lambda _, closure: _angled(title, Value(closure[field], ATOM, field))
 
 
 def _is_marker(context: Context, pointer: int, name: str) -> bool:
     """Whether a pointer is to one of the runtime's own constructors, which have no module."""
-    constructor = context.stop.closures.at(pointer).constructor
+    constructor = context.closures.at(pointer).constructor
     return constructor is not None and constructor.qualified == name
 
 
-def _mvar(context: Context, closure: Closure) -> Form:
+def _mvar(context: Context, closure: Closure) -> Node:
     if _is_marker(context, closure["value"], "END_TSO_QUEUE"):
-        return Form("<empty MVar>")
+        return Node("<empty MVar>")
     return _holder("MVar", "value")(context, closure)
 
 
-def _weak(context: Context, closure: Closure) -> Form:
-    return _angled("Weak", (Child(closure["value"], ATOM), " with key ", Child(closure["key"], ATOM)))
+def _weak(context: Context, closure: Closure) -> Node:
+    return _angled(
+        "Weak", Value(closure["value"], ATOM, "value"), " with key ", Value(closure["key"], ATOM, "key")
+    )
 
 
-def elements(context: Context, array: Closure, offset: int = 0, count: int | None = None) -> Iterator[Item]:
-    word = context.memory.word_size
-    for index in range(offset, array.length if count is None else offset + count):
-        yield (Child(context.memory.word(array.tail_address + index * word)),)
+def element(context: Context, array: Closure, index: int) -> Value:
+    return Value(context.memory.word(array.tail_address + index * context.memory.word_size))
 
 
-def _array(context: Context, closure: Closure) -> Form:
+def elements(context: Context, array: Closure, offset: int = 0, count: int | None = None) -> Items:
+    indices = range(offset, array.length if count is None else offset + count)
+    return Items(lambda: (element(context, array, index) for index in indices), len(indices))
+
+
+def _array(context: Context, closure: Closure) -> Node:
     title = "Array#" if closure.type in ARRAYS else "SmallArray#"
-    return _angled(title, context.bracketed(elements(context, closure), closure.length))
+    return _angled(title, "[", elements(context, closure), "]")
 
 
-def _bytes(context: Context, closure: Closure) -> Form:
+def _bytes(context: Context, closure: Closure) -> Node:
     """As text if it reads as text, else as words if it is a whole number of them."""
     memory, length = context.memory, closure.length
-    title = amount(length, "byte")
-    if not length or not context.limits.contents:
-        return Form(f"<{title}>")
+    title, how = amount(length, "byte"), ""
+    if not length:
+        return Node(f"<{title}>")
     data = memory.read(closure.tail_address, min(length, max(context.string_limit, 1)))
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(data, final=len(data) == length)
     if re.sub("[\t\n\r]", "", text).isprintable():
@@ -153,12 +159,11 @@ def _bytes(context: Context, closure: Closure) -> Form:
     else:
         words = memory.as_words(data[: len(data) - len(data) % memory.word_size])
         shown, used = " ".join(map(raw_word, words)), len(words) * memory.word_size
-        title += ", as words"
-    context.cut |= used < length
-    return Form(f"<{title}: {shown}{'...' * (used < length)}>")
+        how = ", as words"
+    return Node(f"<{title}{how}: {shown}{'...' * (used < length)}>", public=f"<{title}>", cut=used < length)
 
 
-_FORMS: dict[ClosureType, Callable[[Context, Closure], Form]] = {
+_NODES: dict[ClosureType, Callable[[Context, Closure], Node]] = {
     **dict.fromkeys(FUNCTIONS | THUNKS, _code),
     **dict.fromkeys((T.PAP, T.AP), _application),
     **dict.fromkeys((T.AP_STACK, T.CONTINUATION, T.STACK), _frames),

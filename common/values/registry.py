@@ -1,9 +1,9 @@
 """Which printer shows which constructor.
 
-A printer is a function from a constructor's closure to its `Form`, or to another closure to show instead:
+A printer is a function from a constructor's closure to its `Node`, or to another closure to show instead:
 
     @prints("base", "Real", ":%")
-    def ratio(context: Context, closure: Closure) -> Form:
+    def ratio(context: Context, closure: Closure) -> Node:
         numerator, denominator = unpack(closure, pointers=2, words=0)
         return infix(numerator, "%", denominator, 7)
 
@@ -18,12 +18,12 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from ..closure_decode import Closure
-from .forms import Context, Form
+from .nodes import Context, Node
 
 if TYPE_CHECKING:
     from ..binary.info_tables import Constructor
 
-Printer = Callable[[Context, Closure], Form | Closure]
+Printer = Callable[[Context, Closure], Node | Closure]
 
 # Types move between these from one release of GHC to the next.
 _PARTS_OF_BASE = ("ghc-prim", "ghc-internal", "ghc-bignum", "integer-gmp", "integer-wired-in")

@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import codecs
-from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError
-from .forms import ATOM, CONS, Child, Form, Mismatch, amount, unpack
 from .literals import string_literal
+from .nodes import ATOM, CONS, Items, Mismatch, Node, Value, amount, unpack
 from .numbers import char_value
 from .registry import name_under, package_of, printer_for, prints
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
 
     from ..closure_decode import Closure
-    from .forms import Context
+    from .nodes import Context
 
 _MAX_BYTES_PER_CHARACTER = 4
+_CELLS_PER_STEP = 4096
 _ENDS = ("[]", "Empty")
 
 
@@ -41,7 +41,7 @@ def _spine(context: Context, first: Closure) -> _Spine:
 
 def _follow(context: Context, first: Closure, limit: int) -> _Spine:
     """The cells of a list or of a lazy string, each of which has the rest as its second boxed field."""
-    closures, word, shown = context.stop.closures, context.memory.word, context.shown
+    closures, word, shown = context.closures, context.memory.word, context.shown
     link, untag, headers = first.shape.slots[1].offset, ~closures.tag_mask, {first.table.address}
     address = pointer = first.address
     cells = {address: None}
@@ -69,37 +69,43 @@ def _follow(context: Context, first: Closure, limit: int) -> _Spine:
     return _Spine(list(cells), None, whole=False)
 
 
-def _string(context: Context, literal: str, size: str, complete: bool, tail: int | None = None) -> Form:
-    if not context.limits.contents:
-        return Form(f"<string of {size}>")
+def _string(quoted: str, size: str, complete: bool, tail: int | None = None) -> Node:
+    public = f"<string of {size}>"
     if not complete:
-        return Form(literal + context.ellipsis(size))
-    return (
-        Form(literal)
-        if tail is None
-        else Form((literal, " ++ ", Child(tail, CONS)), CONS, f"{literal} ++ ...")
-    )
+        return Node(f"{quoted}... <{size}>", public=public, cut=True)
+    if tail is None:
+        return Node(quoted, public=public)
+    return Node((quoted, " ++ ", Value(tail, CONS, "rest")), CONS, f"{quoted} ++ ...", public)
 
 
 @prints("base", "Types", ":")
-def list_cell(context: Context, closure: Closure) -> Form:
+def list_cell(context: Context, closure: Closure) -> Node:
     unpack(closure, pointers=2, words=0)
     spine, word, head = _spine(context, closure), context.memory.word, closure.shape.slots[0].offset
     count, shown = len(spine.cells), spine.cells[: context.string_limit or 1]
     try:
-        text = "".join(char_value(context.stop.closures.value_at(word(c + head))) for c in shown)
+        text = "".join(char_value(context.closures.value_at(word(c + head))) for c in shown)
     except (Mismatch, DamageError):
         pass
     else:
         size = amount(count, "character", exact=spine.ended)
-        return _string(context, string_literal(text), size, spine.whole and len(text) == count, spine.tail)
-    size = amount(count, "element", exact=spine.ended)
-    if spine.tail is None or count > context.limits.elements:
-        items = ((Child(word(cell + head)),) for cell in spine.cells)
-        return Form(chain("[", context.separated(items, size), "]"), ATOM, "[...]")
-    operands = ((Child(word(cell + head), CONS + 1),) for cell in spine.cells)
-    parts = chain(context.separated(operands, size, " : "), (" : ", Child(spine.tail, CONS)))
-    return Form(parts, CONS, "... : ...")
+        return _string(string_literal(text), size, spine.whole and len(text) == count, spine.tail)
+    bracketed = spine.tail is None or count > context.limits.elements
+
+    def each() -> Iterator[Value]:
+        """It goes on from where the count gave up, for a caller that wants more than the limits."""
+        part, cells = spine, spine.cells
+        while True:
+            yield from (Value(word(cell + head), 0 if bracketed else CONS + 1) for cell in cells)
+            if part.whole:
+                return
+            part = _follow(context, context.closures.at(part.cells[-1]), _CELLS_PER_STEP)
+            cells = part.cells[1:]
+
+    items = Items(each, count, spine.ended, "," if bracketed else " : ")
+    if bracketed or spine.tail is None:
+        return Node(("[", items, "]"), ATOM, "[...]")
+    return Node((items, " : ", Value(spine.tail, CONS, "rest")), CONS, "... : ...")
 
 
 class _Slice(NamedTuple):
@@ -109,14 +115,14 @@ class _Slice(NamedTuple):
 
 def _packed(
     context: Context, closure: Closure, slice_of: Callable[[Closure], _Slice], encoding: str = "latin-1"
-) -> Form:
+) -> Node:
     """A strict string, or a lazy one, whose chunks hold the fields of a strict one and then the rest."""
     spine = (
         _spine(context, closure)
         if closure.table.pointers == 2
         else _Spine([closure.address], None, whole=True)
     )
-    slices = [slice_of(context.stop.closures.at(cell)) for cell in spine.cells]
+    slices = [slice_of(context.closures.at(cell)) for cell in spine.cells]
     total, limit = sum(size for _, size in slices), context.string_limit
     data = bytearray()
     for address, size in slices:
@@ -128,25 +134,25 @@ def _packed(
     except UnicodeDecodeError:
         raise Mismatch from None
     complete = spine.whole and len(data) == total and len(text) <= limit
-    literal = string_literal(text[:limit], unicode=encoding != "latin-1")
-    return _string(context, literal, amount(total, "byte", exact=spine.ended), complete, spine.tail)
+    quoted = string_literal(text[:limit], unicode=encoding != "latin-1")
+    return _string(quoted, amount(total, "byte", exact=spine.ended), complete, spine.tail)
 
 
 @prints("text", "Lazy", "Empty")
 @prints("bytestring", "Lazy", "Empty")
-def empty_string(context: Context, closure: Closure) -> Form:
-    return Form('""')
+def empty_string(context: Context, closure: Closure) -> Node:
+    return Node('""')
 
 
 @prints("text", "Internal", "Text", "Chunk")
-def text_chunk(context: Context, closure: Closure) -> Form:
+def text_chunk(context: Context, closure: Closure) -> Node:
     constructor = context.stop.tables.constructor(closure.table)
     utf16 = package_of(constructor.unit)[1] < (2,)
     unit = 2 if utf16 else 1
 
     def slice_of(cell: Closure) -> _Slice:
         pointer, *_, offset, length = unpack(cell, pointers=2 if constructor.name == "Chunk" else 1, words=2)
-        array = context.stop.closures.expect(pointer, ClosureType.ARR_WORDS)
+        array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
         if (offset + length) * unit > array.length:
             raise Mismatch
         return _Slice(array.tail_address + offset * unit, length * unit)
@@ -156,7 +162,7 @@ def text_chunk(context: Context, closure: Closure) -> Form:
 
 
 @prints("bytestring", "Internal", "BS", "PS", "Chunk")
-def byte_string(context: Context, closure: Closure) -> Form:
+def byte_string(context: Context, closure: Closure) -> Node:
     pointers = 2 if name_under(byte_string, closure) == "Chunk" else 1
 
     def slice_of(cell: Closure) -> _Slice:
@@ -172,7 +178,7 @@ def byte_string(context: Context, closure: Closure) -> Form:
 @prints("bytestring", "Short", "SBS")
 @prints("base", "Byte", "ByteArray")
 @prints("data-array-byte", "Byte", "ByteArray")
-def short_byte_string(context: Context, closure: Closure) -> Form:
+def short_byte_string(context: Context, closure: Closure) -> Node:
     [pointer] = unpack(closure, pointers=1, words=0)
-    array = context.stop.closures.expect(pointer, ClosureType.ARR_WORDS)
+    array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
     return _packed(context, closure, lambda _: _Slice(array.tail_address, array.length))

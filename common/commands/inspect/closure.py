@@ -11,10 +11,10 @@ from ...errors import DamageError, InspectError
 from ...render.text import columns, indented, plural, properties
 from ...stacks.chunks import Chunk
 from ...stackwalk import Stack
-from ...values import Limits
 from ...values.constructors import is_nullary
+from ...values.nodes import Limits, Value
 from ...values.route import follow
-from ...values.writer import Writer
+from ...values.text import Writer
 from ..backtraces import StackView, field_json, frames_json, name_json, stack_json, stack_lines
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def run(session: Session, options: Namespace) -> Report:
         "size": closure.size - (program.memory.word_size if nullary else 0),
         "static": program.runtime.images.at(closure.address) is not None,
         "provenance": name_json(program.names.of_table(closure.table)),
-        "value": writer.write(closure.address),
+        "value": writer.write(Value(closure.address)),
         "truncated": writer.cut,
         "fields": [],
         "caveats": caveats,
