@@ -175,12 +175,20 @@ class Closures:
         owner = self.expect(black_hole["indirectee"], *_EVALUATION_OWNERS)
         return owner if owner.type == ClosureType.TSO else self.expect(owner["owner"], ClosureType.TSO)
 
+    def caf_code(self, address: int) -> InfoTable | None:
+        """The table that an entered CAF had. The debugging runtime reuses the word where it is saved."""
+        try:
+            table = self.tables.find(self.expect(address, ClosureType.IND_STATIC)["saved_info"])
+        except DamageError:
+            return None
+        return table if table and table.type == ClosureType.THUNK_STATIC else None
+
     def argument_bitmap(self, function_pointer: int) -> Bitmap:
         """The layout of a function's arguments. For bytecode, also that of a frame that returns to it."""
         function = self.value_at(function_pointer)
         if function.type == ClosureType.BCO:
             return self.tables.large_bitmap(function.address + self.layout.offset("StgBCO.bitmap"))
-        if function.type not in FUNCTIONS:
+        if function.type not in FUNCTIONS and function.type != ClosureType.CONTINUATION:
             raise DamageError(
                 function_pointer, f"{function_pointer:#x} is a {function.type.name}, not a function"
             )

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from .binary.ipe_nodes import Node, SingleEntry, node_class
 from .errors import DamageError
+from .query import source_line
 from .target.scan import SMALLEST_ADDRESS, find_pattern
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 _MAX_NODES = 1_000_000
 _SEARCHES_BEFORE_INDEXING = 64
-_SOURCE_LINE = re.compile(r"(.+\.\w+):(\d{1,9})(?::[\d:-]*)?")
 
 
 class IpeIndex:
@@ -127,8 +127,8 @@ class IpeIndex:
 
     def search(self, query: str) -> list[Provenance]:
         """The entries for a module, a binding (`insert`, `Data.Map.insert`), a file or `File.hs:LINE`."""
-        if place := _SOURCE_LINE.fullmatch(query):
-            file, line = place[1].removeprefix("./"), int(place[2])
+        if place := source_line(query):
+            file, line = place
             found = [e for e in self.entries(file) if line in e.lines and _is_file(e, file)]
         else:
             found = [

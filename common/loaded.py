@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from . import log
 from .binary.info_tables import InfoTables
 from .binary.names import Names
-from .discovery.releases import find_runtime
 from .discovery.runtime import Runtime
 from .errors import InspectError, UndecodableError
 from .ipe import IpeIndex
 from .rts.linker import linker_state, loaded_objects
+from .rts.releases import find_runtime
 from .stacks.chunks import KnownFrames
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from tests.support import REPO
 # Each may import those before it. Within a group, any may import any other.
 LAYERS = [
     {"errors", "log"},
-    {"target", "layouts"},
+    {"target", "layouts", "query"},
     {"binary", "discovery", "closure_decode", "ipe"},
     {"stackwalk", "stacks", "rts", "cstack", "loaded", "stop", "values", "heap", "diagnose"},
     {"program"},

@@ -86,4 +86,10 @@ MVARS = _named("MVAR")
 MUT_VARS = _named("MUT_VAR")
 ARRAYS = _named("MUT_ARR_PTRS")
 SMALL_ARRAYS = _named("SMALL_MUT_ARR_PTRS")
+SIZED_BY_CONTENTS = _named("RET_FUN", "RET_BCO")  # frames that a closure lays out, not their own table
 FRAMES = _named("RET_", "UPDATE", "CATCH", "UNDERFLOW", "STOP", "ATOMICALLY", "ANN")
+
+
+def thunk_title(kind: ClosureType, code: str) -> str:
+    """What a thunk is called, given the title of its code. A static one is the binding itself."""
+    return f"CAF {code}" if kind in (ClosureType.THUNK_STATIC, ClosureType.IND_STATIC) else f"thunk in {code}"

@@ -80,7 +80,7 @@ class InfoTables:
         self._layout_at = self.type_offset - word
         self._edge = -2 * word - profiling if self._next_to_code else 3 * word + profiling
         self._offset_size = 4 if runtime.machine.cpu == "x86_64" else word
-        self._inline_srt = self._next_to_code and (
+        self.inline_srt = self._next_to_code and (
             runtime.machine.cpu == "x86_64" or (word == 8 and runtime.version >= (9, 6, 0))
         )
         self._size_bits = runtime.layout.constants["BITMAP_BITS_SHIFT"]
@@ -180,7 +180,7 @@ class InfoTables:
             return 0
         if table.type not in FUNCTIONS and table.type not in THUNKS and table.type not in FRAMES:
             return 0
-        if self._inline_srt:
+        if self.inline_srt:
             return (table.address + table.srt_or_tag - (table.srt_or_tag >> 31 << 32)) % self._limit
         return self._reference(table, self._extra(1 if table.type in FUNCTIONS else 0))
 
@@ -214,11 +214,11 @@ class InfoTables:
         """The code that loads the arguments from the stack. Standard patterns have none."""
         if self._pattern(function) not in (_SMALL_BITMAP, _LARGE_BITMAP):
             return None
-        return self._reference(function, self._extra(2 if self._inline_srt else 3))
+        return self._reference(function, self._extra(2 if self.inline_srt else 3))
 
     def argument_bitmap(self, function: InfoTable) -> Bitmap:
         pattern = self._pattern(function)
-        bitmap_at = self._extra(1 if self._inline_srt else 2)
+        bitmap_at = self._extra(1 if self.inline_srt else 2)
         if pattern == _SMALL_BITMAP:
             return self._small_bitmap(self._memory.word(function.address + bitmap_at))
         if pattern == _LARGE_BITMAP:

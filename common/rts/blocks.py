@@ -7,6 +7,8 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
+from ..binary.block_rules import BlockRules
 from ..errors import DamageError
 
 if TYPE_CHECKING:
@@ -30,15 +32,11 @@ class Block(NamedTuple):
     link: int  # the next descriptor of whichever list the group is on
     generation: int | None  # None in a free group
     flags: frozenset[str]  # the BF_ names in lower case: "large", "pinned", "compact", "nonmoving", ...
+    is_segment: bool  # of the nonmoving heap
 
     @property
     def is_free(self) -> bool:
         return self.generation is None
-
-    @property
-    def is_segment(self) -> bool:
-        """Large and compact objects are flagged nonmoving too, but keep their own blocks."""
-        return "nonmoving" in self.flags and not self.flags & {"large", "compact"}
 
 
 class MegablockGroup(NamedTuple):
@@ -48,29 +46,20 @@ class MegablockGroup(NamedTuple):
     end: int
 
 
-class Blocks:
-    """Use `program.shared(Blocks)`."""
+class Blocks(BlockRules):
+    """Use `stop.shared(Blocks)`."""
 
     def __init__(self, stop: Stop) -> None:
+        super().__init__(stop.runtime.layout)
         self._runtime = stop.runtime
         self._memory = stop.memory
-        constants = stop.runtime.layout.constants
-        self.block_size = constants["BLOCK_SIZE"]
-        self.megablock_size = constants["MBLOCK_SIZE"]
-        self.descriptor_size = constants["BDESCR_SIZE"]
-        self._first_block = constants["FIRST_BLOCK_OFF"]
-        self._flags = {
-            name[3:].lower(): bit
-            for name, bit in constants.items()
-            if name.startswith("BF_") and name != "BF_FLAG_MAX"
-        }
         self._groups: dict[int, list[Block]] = {}
 
     @cached_property
     def reserved(self) -> range | None:
         """The address space set aside for the heap. 32-bit runtimes reserve none."""
         variable = self._runtime.variable("mblock_address_space")
-        with suppress(DamageError):
+        with log.skipping("the heap's address space", DamageError):
             return range(*self._memory.words(variable, 2)) if variable else None
         return None
 
@@ -88,7 +77,7 @@ class Blocks:
                     break
                 following = position + self.megablock_size
                 with suppress(DamageError):
-                    first = self.described_by(self.descriptor_of(position + self._first_block))
+                    first = self.described_by(self.descriptor_of(position + self.first_block))
                     # A free group's count may be stale, and reach over megablocks that are in use again.
                     if not first.is_free and first.end > following and self._is_heap(first.end - 1):
                         following = first.end
@@ -120,7 +109,7 @@ class Blocks:
             heads.append((runtime.field(capability, "Capability.r.rNursery"), "nursery.blocks"))
         starts = set()
         for owner, name in heads:
-            with suppress(DamageError):
+            with log.skipping(f"the rest of {name}", DamageError):
                 for block in self.chain(runtime.field(owner, name)):
                     starts.add(block.descriptor & -size)
         return [(start, start + size) for start in sorted(starts)]
@@ -137,16 +126,10 @@ class Blocks:
             else None
         )
 
-    def descriptor_of(self, address: int) -> int:
-        """The runtime's Bdescr(). Only the first block of a group has a descriptor that means anything."""
-        offset = address % self.megablock_size
-        return address - offset + offset // self.block_size * self.descriptor_size
-
     def described_by(self, descriptor: int) -> Block:
         """The group that a descriptor heads."""
-        field, offset = self._runtime.field, descriptor % self.megablock_size
-        start = descriptor - offset + offset // self.descriptor_size * self.block_size
-        if offset % self.descriptor_size or field(descriptor, "bdescr.start") != start:
+        field, start = self._runtime.field, self.block_of(descriptor)
+        if descriptor % self.descriptor_size or field(descriptor, "bdescr.start") != start:
             raise DamageError(descriptor, f"{descriptor:#x} is not a block descriptor")
         count, free = field(descriptor, "bdescr.blocks"), field(descriptor, "bdescr.free")
         if not count:
@@ -154,26 +137,27 @@ class Blocks:
                 descriptor, f"the descriptor at {descriptor:#x} does not head a group of blocks"
             )
         end = start + count * self.block_size
-        is_free = free == (1 << 8 * self._runtime.word_size) - 1
+        is_free = free == self.free_mark
         bits = 0 if is_free else field(descriptor, "bdescr.flags")
-        block = Block(
+        is_segment = self.marks_segment(bits)
+        return Block(
             descriptor,
             start,
             end,
             count,
-            free if start <= free <= end else None,
+            free if start <= free <= end and not is_segment else None,
             field(descriptor, "bdescr.link"),
             None if is_free else field(descriptor, "bdescr.gen_no"),
-            frozenset(name for name, bit in self._flags.items() if bits & bit),
+            frozenset(name for name, bit in self.flags.items() if bits & bit),
+            is_segment,
         )
-        return block._replace(free=None) if block.is_segment else block
 
     def groups_in(self, megablocks: MegablockGroup) -> list[Block]:
         """In address order, as far as the descriptors are intact."""
         if megablocks.start not in self._groups:
             groups = self._groups[megablocks.start] = []
-            position = megablocks.start + self._first_block
-            with suppress(DamageError):
+            position = megablocks.start + self.first_block
+            with log.skipping("the rest of a megablock", DamageError):
                 while position < megablocks.start + self.megablock_size:
                     groups.append(self.described_by(self.descriptor_of(position)))
                     position = groups[-1].end
@@ -188,7 +172,7 @@ class Blocks:
     def is_descriptor(self, address: int) -> bool:
         """Whether an address lies in a megablock's table of descriptors."""
         megablocks = self.megablock_group_at(address)
-        return megablocks is not None and address - megablocks.start < self._first_block
+        return megablocks is not None and address - megablocks.start < self.first_block
 
     def chain(self, descriptor: int) -> Iterator[Block]:
         """The groups of a list, from a descriptor on. Raises DamageError at a bad link or a cycle."""

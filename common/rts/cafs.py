@@ -2,11 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
-
-from ..binary.closure_types import ClosureType
-from ..errors import DamageError
 
 if TYPE_CHECKING:
     from ..binary.info_tables import InfoTable
@@ -22,11 +18,8 @@ def cafs_by_black_hole(stop: Stop) -> dict[int, InfoTable]:
     segments = (segment for image in runtime.images.all for segment in image.segments)
     for start, end, permissions in segments:
         for caf in stop.memory.find_word(indirection.address, start, end) if "w" in permissions else ():
-            with suppress(DamageError):
-                # A finished one points to its value, with a tag.
-                black_hole = runtime.field(caf, "StgIndStatic.indirectee")
-                if not black_hole % runtime.word_size:
-                    table = stop.tables.at(runtime.field(caf, "StgIndStatic.saved_info"))
-                    if table.type == ClosureType.THUNK_STATIC:
-                        found[black_hole] = table
+            # A finished one points to its value, with a tag.
+            black_hole = stop.memory.word_at(caf + runtime.layout.offset("StgIndStatic.indirectee"))
+            if black_hole and not black_hole % runtime.word_size and (table := stop.closures.caf_code(caf)):
+                found[black_hole] = table
     return found

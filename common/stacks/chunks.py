@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from typing import TYPE_CHECKING
 
-from ..binary.closure_types import ClosureType
+from ..binary.closure_types import SIZED_BY_CONTENTS, ClosureType
 from ..errors import DamageError
 from .frames import Frame
 
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 _CONVINCING_SIGHTINGS = 64
 _BURST = range(64)
 _MAX_PERIOD = 16
-_SIZED_BY_CONTENTS = (ClosureType.RET_FUN, ClosureType.RET_BCO)
 
 
 class Chunk:
@@ -138,7 +137,7 @@ class ChunkReader:
             self.orig_thunk_sizes[info] = size
             self._thunks.add(frame.thunk.address)
             return True
-        if frame.table.type in _SIZED_BY_CONTENTS or info in self.orig_thunk_sizes:
+        if frame.table.type in SIZED_BY_CONTENTS or info in self.orig_thunk_sizes:
             return False
         if self._frames.could_name_thunk(frame.table):
             # One odd sighting may be a stale or half-written orig-thunk frame; several are not.

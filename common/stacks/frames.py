@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_shapes import Tail
-from ..binary.closure_types import FRAMES, THUNKS, ClosureType
+from ..binary.closure_types import FRAMES, SIZED_BY_CONTENTS, THUNKS, ClosureType
 from ..binary.info_tables import MAX_BITMAP_WORDS, Bitmap
 from ..closure_decode import Field
 from ..errors import DamageError
@@ -26,6 +26,16 @@ class Frame(NamedTuple):
     table: InfoTable
     # With -forig-thunk-info: the thunk that an update frame will overwrite, from the frame after it.
     thunk: InfoTable | None = None
+
+
+class FrameLayout(NamedTuple):
+    """Sizes and offsets are in words, from the frame's info pointer."""
+
+    table: InfoTable
+    size: int
+    pointers: tuple[int, ...]
+    srt: int
+    is_fixed: bool  # every frame with this info pointer has this layout
 
 
 class Frames:
@@ -87,6 +97,29 @@ class Frames:
             code,
             *self._closures.fields_by_bitmap(at + self._word, self._closures.argument_bitmap(code.value)),
         ]
+
+    def layout(self, address: int) -> FrameLayout:
+        """Of the frame at an address. A loop over many may keep those that are fixed, by info pointer."""
+        table = self.table_at(address)
+        fields = self.fields(Frame(address, table))
+        # A profiled orig-thunk frame is longer than its bitmap says.
+        may_be_longer = self._runtime.way.profiled and self.could_name_thunk(table)
+        return FrameLayout(
+            table,
+            self.size(address, table),
+            tuple((field.address - address) // self._word for field in fields if field.is_pointer),
+            self._tables.srt(table),
+            table.type not in SIZED_BY_CONTENTS and not may_be_longer,
+        )
+
+    def identifying_words(self, frame: Frame) -> list[int] | None:
+        """The addresses of the words that fix a frame's size and its thunk. None for bytecode."""
+        offset = self._runtime.layout.offset
+        if frame.thunk:
+            return [frame.address, frame.address + offset("StgOrigThunkInfoFrame.info_ptr")]
+        if frame.table.type == ClosureType.RET_FUN:
+            return [frame.address, frame.address + offset("StgRetFun.size")]
+        return None if frame.table.type == ClosureType.RET_BCO else [frame.address]
 
     def between(self, start: int, end: int) -> Iterator[Frame]:
         """Each frame in a range, orig-thunk and underflow frames too."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, ClosureType
+from ...binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, SIZED_BY_CONTENTS, ClosureType
 from ...errors import DamageError, InspectError, UnreadableError
 from ...render.text import plural, properties
 from ..backtraces import name_json
@@ -47,7 +47,7 @@ def run(session: Session, options: Namespace) -> Report:
         **name_json(program.names.of_table(table)),
     }
     if table.type in FRAMES:
-        if table.type not in (ClosureType.RET_FUN, ClosureType.RET_BCO):
+        if table.type not in SIZED_BY_CONTENTS:
             report["frame_words"] = _letters(tables.frame_bitmap(table))
     elif table.type == ClosureType.THUNK_SELECTOR:
         report["selects"] = table.layout

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
-from ...binary.closure_types import ClosureType
-from ...errors import DamageError, InspectError
+from ...errors import InspectError
+from ...query import is_surely_address
 from ...render.text import columns, properties
 from .info import table_for
 
@@ -14,13 +13,10 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...binary.info_tables import InfoTable
     from ...binary.provenance import Provenance
     from ...program import Program
     from ...render.text import Line, Report
     from ..session import Session
-
-_SURELY_AN_ADDRESS = re.compile(r"[\d$*&(][^:]*")
 
 
 def run(session: Session, options: Namespace) -> Report:
@@ -32,7 +28,7 @@ def run(session: Session, options: Namespace) -> Report:
     if not len(program.ipe):
         raise InspectError("this program has no provenance; build it with -finfo-table-map")
     query = options.query
-    entries = [] if _SURELY_AN_ADDRESS.fullmatch(query) else program.ipe.search(query)
+    entries = [] if is_surely_address(query) else program.ipe.search(query)
     entries = entries or [_by_address(program, query)]
     return {
         "total": len(entries),
@@ -44,14 +40,17 @@ def _by_address(program: Program, query: str) -> Provenance:
     try:
         address = program.address(query)
     except InspectError:
-        if _SURELY_AN_ADDRESS.fullmatch(query):
+        if is_surely_address(query):
             raise
         raise InspectError(
             f"no provenance matches {query}; try a module, a binding or File.hs:LINE"
         ) from None
     in_code = program.names.is_haskell_code(address) and program.names.table_before(address)
     table = (
-        program.tables.find(address) or in_code or _caf_table(program, address) or table_for(program, address)
+        program.tables.find(address)
+        or in_code
+        or program.closures.caf_code(address)
+        or table_for(program, address)
     )
     entry = program.ipe.lookup(table.address)
     if entry is None:
@@ -60,14 +59,6 @@ def _by_address(program: Program, query: str) -> Provenance:
             f"{title} ({table.type.name}) has no provenance: it was built without -finfo-table-map"
         )
     return entry
-
-
-def _caf_table(program: Program, address: int) -> InfoTable | None:
-    """An evaluated CAF still records its code, which says more than its value's constructor does."""
-    try:
-        return program.tables.find(program.closures.expect(address, ClosureType.IND_STATIC)["saved_info"])
-    except DamageError:
-        return None
 
 
 def _entry_json(program: Program, entry: Provenance) -> Report:

@@ -5,14 +5,15 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
+from ..binary.block_rules import BlockRules
 from ..binary.closure_types import ClosureType
 from ..binary.identity import identify
+from ..discovery.reader import Build
+from ..discovery.runtime import Runtime
+from ..discovery.structures import holds, is_task, tables_are_next_to_code, type_of_closure
 from ..errors import DamageError, InspectError
 from ..layouts import Version, format_version, known_versions
 from ..target.image import Images
-from .reader import Build
-from .runtime import Runtime
-from .structures import holds, is_task, tables_are_next_to_code, type_of_closure
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -103,13 +104,8 @@ def _nurseries_fit(runtime: Runtime) -> bool:
 
 
 def _describes_block(runtime: Runtime, descriptor: int) -> bool:
-    constants = runtime.layout.constants
-    megablock, offset = divmod(runtime.field(descriptor, "bdescr.start"), constants["MBLOCK_SIZE"])
-    index = offset // constants["BLOCK_SIZE"]
-    return (
-        descriptor == megablock * constants["MBLOCK_SIZE"] + index * runtime.layout.sizes["bdescr"]
-        and runtime.field(descriptor, "bdescr.gen") in runtime.generations
-    )
+    start, generation = (runtime.field(descriptor, f"bdescr.{name}") for name in ("start", "gen"))
+    return descriptor == BlockRules(runtime.layout).descriptor_of(start) and generation in runtime.generations
 
 
 def _capabilities_fit(runtime: Runtime) -> bool:
