@@ -10,7 +10,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import InspectError, UndecodableError
-from ..render.text import printable, render
+from ..render.text import printable, render_all
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -99,9 +99,9 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
 
 
 def write_lines(session: Session, lines: Iterable[Line], *, wrap: bool = True) -> None:
-    display, rest = session.display if wrap else session.display._replace(width=None), iter(lines)
+    rest = render_all(lines, session.display if wrap else session.display._replace(width=None))
     while batch := list(islice(rest, _LINES_PER_WRITE)):
-        session.write("".join(render(line, display) + "\n" for line in batch))
+        session.write("\n".join(batch) + "\n")
 
 
 def run_line(command: Command, line: str, session: Session) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,17 +21,28 @@ def progress(stop: Stop, task: str) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the fraction done. It shows that on a terminal, and notices Ctrl-C."""
     terminal = int(os.environ.get("GHC_INSPECT_PROGRESS_FD", 2))
     visible = os.isatty(terminal) and os.environ.get("TERM") != "dumb"
-    due, shown = time.monotonic() + _QUIET_SECONDS, False
+    due = time.monotonic() + _QUIET_SECONDS
+    show: Callable[[float], None] | None = None
 
     def advance(fraction: float) -> None:
-        nonlocal due, shown
+        nonlocal due, show
         stop.backend.poll_interrupt()
         if visible and time.monotonic() >= due:
-            due, shown = time.monotonic() + _REFRESH_SECONDS, True
-            os.write(terminal, f"\r{task}: {fraction:.0%}\x1b[K".encode())
+            due, show = time.monotonic() + _REFRESH_SECONDS, show or _bar(task, terminal, cleanup)
+            show(fraction)
 
-    try:
+    with ExitStack() as cleanup:
         yield advance
-    finally:
-        if shown:
-            os.write(terminal, b"\r\x1b[K")
+
+
+def _bar(task: str, terminal: int, cleanup: ExitStack) -> Callable[[float], None]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(file=cleanup.enter_context(open(terminal, "w", closefd=False)))  # noqa: SIM115
+    # A debugger owns the standard streams, and may not be called from another thread.
+    bar = Progress(
+        console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False
+    )
+    number = cleanup.enter_context(bar).add_task(task, total=1)
+    return lambda fraction: bar.update(number, completed=fraction, refresh=True)

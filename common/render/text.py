@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
@@ -23,13 +24,15 @@ STYLES = {
     "heading": "bold",
     "note": "dim",
     "advice": "none",
+    "plain": "none",
     "problem": "bold red",
 }
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable bytes.
 _UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _MAX_COLUMN = 60
-_HANGING = 4
+_MAX_RICH_ROWS = 200  # It takes about half a millisecond over each.
+_MIN_RICH_WIDTH = 72
 
 
 class Display(NamedTuple):
@@ -51,44 +54,52 @@ def printable(text: str) -> str:
 def _style(name: str) -> Style:
     from rich.style import Style
 
-    return Style.parse(STYLES[name])
+    return Style.parse(name)
+
+
+class _Table(NamedTuple):
+    rows: Sequence[Sequence[Line]]
+    right: set[int]
+    depths: Sequence[int]
+
+
+class _Row(list[Span]):
+    """A line that a terminal shows as part of a table."""
+
+    table: _Table
+
+
+def _styled(line: Line, prefix: str) -> list[tuple[str, str]]:
+    pairs = ((span, "plain") if isinstance(span, str) else span for span in spans(line))
+    return [
+        (printable(with_prefix(text, prefix) if style in ("note", "advice") else text), STYLES[style])
+        for text, style in pairs
+    ]
 
 
 def render(line: Line, display: Display) -> str:
     if isinstance(line, str) and not display.width:
         return printable(line)
-    parts = [
-        (with_prefix(span[0], display.prefix), span[1]) if _is_ours(span) else span for span in spans(line)
-    ]
-    rows = _wrapped(parts, display.width) if display.width and width(parts) > display.width else [parts]
-    return "\n".join("".join(_render_span(span, display.colour) for span in row).rstrip(" ") for row in rows)
+    parts = _styled(line, display.prefix)
+    plain = "".join(text for text, _ in parts).rstrip(" ")
+    if display.width and len(plain) > display.width:
+        from .terminal import wrapped
+
+        return wrapped(parts, display.colour, display.width)
+    return (
+        "".join(_style(style).render(text) for text, style in parts).rstrip(" ") if display.colour else plain
+    )
 
 
-def _is_ours(span: Span) -> bool:
-    return not isinstance(span, str) and span[1] in ("note", "advice")
+def render_all(lines: Iterable[Line], display: Display) -> Iterator[str]:
+    for table, rows in groupby(lines, lambda line: line.table if isinstance(line, _Row) else None):
+        if table and display.width and display.width >= _MIN_RICH_WIDTH:
+            from . import terminal
 
-
-def _wrapped(parts: list[Span], columns: int) -> Iterator[list[Span]]:
-    """Broken at spaces, so that addresses and locations stay whole, with later rows indented."""
-    row: list[Span] = []
-    used = indent = 0
-    for span in parts:
-        text, style = (span, None) if isinstance(span, str) else span
-        for word in re.findall(" +|[^ ]+", text):
-            if word.isspace():
-                indent = indent if used else len(word)
-            elif used + len(word) > columns and used > indent + _HANGING:
-                yield row
-                row, used = [" " * (indent + _HANGING)], indent + _HANGING
-            row.append((word, style) if style and not word.isspace() else word)
-            used += len(word)
-    yield row
-
-
-def _render_span(span: Span, colour: bool) -> str:
-    if isinstance(span, str):
-        return printable(span)
-    return _style(span[1]).render(printable(span[0])) if colour and span[0] else printable(span[0])
+            cells = [[_styled(cell, display.prefix) for cell in row] for row in table.rows]
+            yield terminal.table(cells, table.right, table.depths, display.colour, display.width)
+        else:
+            yield from (render(row, display) for row in rows)
 
 
 def width(line: Line) -> int:
@@ -112,6 +123,23 @@ def columns(rows: Sequence[Sequence[Line]], right: Iterable[int] = ()) -> Iterat
         for index, cell in enumerate(row):
             padding = " " * (widths.get(index, 0) - width(cell))
             line += [padding, *spans(cell), "  "] if index in right else [*spans(cell), padding, "  "]
+        yield line
+
+
+def table(
+    titles: Sequence[str],
+    rows: Sequence[Sequence[Line]],
+    right: Iterable[int] = (),
+    depths: Sequence[int] = (),
+) -> Iterator[Line]:
+    """Columns under headings. With a depth for each row, the last column is a tree."""
+    heading: list[Line] = [[(title, "heading")] for title in titles]
+    whole = _Table([heading, *rows], set(right), depths)
+    nested = [[*row[:-1], ["  " * depth, *spans(row[-1])]] for row, depth in zip(rows, depths)]
+    for line in columns([heading, *(nested or rows)], whole.right):
+        if len(rows) <= _MAX_RICH_ROWS:
+            line = _Row(line)
+            line.table = whole
         yield line
 
 

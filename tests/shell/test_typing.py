@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ghc_common.render.text import Display, render
+from ghc_common.render.text import Display, render, render_all, table
 from tests import crash_cases
 from tests.native.program import executable
 from tests.support import cli, make_core
@@ -44,3 +44,17 @@ def test_mistakes_get_the_next_step():
         (["stack", "--thread", 99, core], "`ghc-inspect threads`"),
     ]:
         assert advice in cli(*arguments).error
+
+
+def test_a_terminal_gets_a_tree_whose_names_wrap_and_stay_text():
+    rows = [["3 MB", "Shop [a] :cat: \x1b"], ["2 MB", "Order " * 20], ["1 MB", "Item"]]
+    lines = list(table(["size", "what"], rows, right=[0], depths=[0, 1, 1]))
+    assert list(render_all(lines, Display()))[:2] == ["size  what", "3 MB  Shop [a] :cat: \\x1b"]
+    _, _, *shown = "\n".join(render_all(lines, Display(width=80))).split("\n")
+    assert [row[:15] for row in shown] == [
+        "3 MB  Shop [a] ",
+        "2 MB  ├── Order",
+        "      Order Ord",
+        "1 MB  └── Item",
+    ]
+    assert shown[0].endswith(":cat: \\x1b")
