@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.census import census
-from ...render.text import columns, plural
-from .shared import heading, limits_json, limits_text, named, percent, rest_text, size
+from ...render.text import plural, table
+from .shared import limits_json, limits_text, named, percent, rest_text, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -44,7 +44,7 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         [size(row["bytes"]), percent(row["bytes"], total), f"{row['count']:,}", named(row)]
         for row in report["rows"]
     ]
-    yield from columns([heading("size", "share", "objects", report["by"]), *rows], right=range(3))
+    yield from table(["size", "share", "objects", report["by"]], rows, right=range(3))
     yield from rest_text(len(rows), report["row_count"], "row")
     if report["by"] == "site" and not any(row["location"] for row in report["rows"]):
         yield [("For locations, build with -finfo-table-map -fdistinct-constructor-tables.", "note")]

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ...errors import InspectError
 from ...heap.census import census
-from ...render.text import columns
-from .shared import heading, limits_json, limits_text, named, rest_text, size
+from ...render.text import table
+from .shared import limits_json, limits_text, named, rest_text, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -83,6 +83,6 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         for row in report["rows"]
     ]
     if rows:
-        yield from columns([heading("change", "objects", "now", report["by"]), *rows], right=range(3))
+        yield from table(["change", "objects", "now", report["by"]], rows, right=range(3))
     yield from rest_text(len(rows), report["row_count"], "row")
     yield from limits_text(report)

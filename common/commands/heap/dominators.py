@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ...heap.graph import Graph
 from ...heap.retention import Entry, Retention
-from ...render.text import columns
-from .shared import heading, limits_json, limits_text, named, percent, size
+from ...render.text import table
+from .shared import limits_json, limits_text, named, percent, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -47,22 +47,21 @@ def dominators_json(program: Program, depth: int, width: int, least: float) -> R
     }
 
 
-def _rows(entries: list[Report], total: int, depth: int) -> Iterator[list[Line]]:
+def _rows(entries: list[Report], total: int, depth: int) -> Iterator[tuple[list[Line], int]]:
     for entry in entries:
         retained = entry["retained_bytes"]
         address: list[Span] = [(entry["address"], "address")]
-        yield [
-            size(retained),
-            percent(retained, total),
-            f"{entry['count']:,}",
-            address,
-            ["  " * depth, *named(entry)],
-        ]
+        yield [size(retained), percent(retained, total), f"{entry['count']:,}", address, named(entry)], depth
         yield from _rows(entry["children"], total, depth + 1)
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     yield f"{size(report['total_bytes'])} live"
-    rows = _rows(report["roots"], report["total_bytes"], 0)
-    yield from columns([heading("retained", "share", "objects", "largest", "what"), *rows], right=range(3))
+    rows = list(_rows(report["roots"], report["total_bytes"], 0))
+    yield from table(
+        ["retained", "share", "objects", "largest", "what"],
+        [row for row, _ in rows],
+        range(3),
+        [depth for _, depth in rows],
+    )
     yield from limits_text(report)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.duplicates import duplicates
-from ...render.text import columns
+from ...render.text import table
 from ...values import Limits, show
-from .shared import heading, limits_json, limits_text, size
+from .shared import limits_json, limits_text, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -56,5 +56,5 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         for row in report["rows"]
     ]
     if rows:
-        yield from columns([heading("wasted", "copies", "length", "example", "value"), *rows], right=range(3))
+        yield from table(["wasted", "copies", "length", "example", "value"], rows, right=range(3))
     yield from limits_text(report)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.fragmentation import CATEGORIES, SPARSE, Fragmentation
-from ...render.text import columns, indented, plural
-from .shared import heading, limits_json, limits_text, named, percent, size
+from ...render.text import indented, plural, table
+from .shared import limits_json, limits_text, named, percent, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -78,7 +78,7 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         for row in report["blocks"]
         for held in [row["count"] * block]
     ]
-    yield from columns([heading("blocks", "size", "live", "full", "use"), *rows], right=range(4))
+    yield from table(["blocks", "size", "live", "full", "use"], rows, right=range(4))
     if pinned["groups"]:
         yield ""
         yield (
@@ -95,7 +95,5 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
             ]
             for g in pinned["groups"]
         ]
-        yield from indented(
-            columns([heading("blocks", "objects", "each", "example", "held by"), *rows], range(3))
-        )
+        yield from indented(table(["blocks", "objects", "each", "example", "held by"], rows, range(3)))
     yield from limits_text(report)

@@ -30,10 +30,6 @@ def percent(part: int, whole: int) -> str:
     return f"{part / whole:.1%}" if whole else ""
 
 
-def heading(*titles: str) -> list[Line]:
-    return [[(title, "heading")] for title in titles]
-
-
 def named(entry: Report) -> list[Span]:
     place: list[Span] = ["  ", (entry["location"], "location")] if entry["location"] else []
     return [(entry["name"], "name"), *place]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.thunks import thunk_sites
-from ...render.text import columns, plural
-from .shared import heading, limits_json, limits_text, named, size
+from ...render.text import plural, table
+from .shared import limits_json, limits_text, named, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -49,7 +49,5 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         for row in report["rows"]
     ]
     if rows:
-        yield from columns(
-            [heading("size", "thunks", "longest chain", "its start", "site"), *rows], right=range(3)
-        )
+        yield from table(["size", "thunks", "longest chain", "its start", "site"], rows, right=range(3))
     yield from limits_text(report)
