@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
 
+from . import log
 from .binary.closure_types import ClosureType
 from .closure_decode import Closures
 from .cstack.live_sp import Activation, LiveSp
@@ -12,6 +13,7 @@ from .errors import DamageError
 from .loaded import Binary
 from .rts.threads import Thread, Threads
 from .stacks.frames import Frames
+from .stacks.interpreter import interpreter_sp
 from .stackwalk import Stack, StackWalker
 
 if TYPE_CHECKING:
@@ -78,6 +80,17 @@ class Stop:
                 return found
         return None
 
+    def interpreter_sp(self, thread: Thread) -> int | None:
+        """The stack pointer of a thread that the interpreter is executing, whose saved one is stale."""
+        if not thread.interpreted or not self.threads.is_executing(thread):
+            return None
+        with log.skipping("the interpreter's stack pointer", DamageError):
+            chunk, owner = range(*self.walker.bounds(thread.stack_object)), self.threads.os_thread_of(thread)
+            candidates = self.backend.os_threads() if owner is None else [owner]
+            found = (interpreter_sp(self.runtime, os_thread, chunk) for os_thread in candidates)
+            return next(filter(None, found), None) or self.closures.at(thread.stack_object)["sp"]
+        return None
+
     def _is_callers(self, found: Activation, thread: Thread) -> bool:
         """Just before or after a callback runs, the nearest Haskell code on the C stack is its caller's.
 
@@ -98,7 +111,7 @@ class Stop:
         if thread.finished:
             return Backtrace(thread, None, Stack(self.walker.chunks))
         activation = self.activation(thread)
-        sp = self._first_frame(activation) if activation else None
+        sp = self._first_frame(activation) if activation else self.interpreter_sp(thread)
         stack = self.walker.walk(thread.stack_object, sp)
         if stack.problem and not stack and stack.objects and not activation and self._pushing_first_frames():
             stack = self.walker.walk(thread.stack_object, self.closures.at(thread.stack_object)["sp"])

@@ -34,6 +34,7 @@ class Build:
         self.symbols: dict[str, int | None] = {}
         self.variables: dict[str, int] = {}  # globals that have no symbol
         self.capability_slots: list[int] = []  # globals that have led to the first capability
+        self.nonmoving_lists: list[int] = []  # globals that may head a list of threads
         self.capabilities: list[int] = []  # They never move, but `setNumCapabilities` adds more.
 
 

@@ -14,6 +14,8 @@ from ..discovery.structures import holds, is_task, tables_are_next_to_code, type
 from ..errors import DamageError, InspectError
 from ..layouts import Version, format_version, known_versions
 from ..target.image import Images
+from .collector import Phase, collector_phase, mutators_stopped
+from .thread_lists import list_heads
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -90,7 +92,9 @@ def failed_check(runtime: Runtime) -> str | None:
     """The first kind of structure that does not have the runtime's present layout."""
     for name, check in _CHECKS.items():
         try:
-            if not check(runtime):
+            if name in _IN_HEAP and collector_phase(runtime) is Phase.COMPACTING:
+                log.skipped(f"the check of {name}", "the heap is being compacted")
+            elif not check(runtime):
                 return name
         except InspectError:
             return name
@@ -122,22 +126,27 @@ def _capabilities_fit(runtime: Runtime) -> bool:
 
 def _some_threads(runtime: Runtime) -> list[int]:
     threads: list[int] = []
-    for generation in runtime.generations:
-        for name in ("generation.threads", "generation.old_threads"):
-            tso = runtime.field(generation, name)
-            while (
-                len(threads) < _THREADS_CHECKED and type_of_closure(runtime, tso) != ClosureType.CONSTR_NOCAF
-            ):
-                if type_of_closure(runtime, tso) != ClosureType.TSO:
-                    raise DamageError(tso, "not a thread")
-                threads.append(tso)
-                tso = runtime.field(tso, "StgTSO.global_link")
+    for tso in list_heads(runtime):
+        while len(threads) < _THREADS_CHECKED and type_of_closure(runtime, tso) != ClosureType.CONSTR_NOCAF:
+            if type_of_closure(runtime, tso) != ClosureType.TSO:
+                raise DamageError(tso, "not a thread")
+            threads.append(tso := _latest_copy(runtime, tso))
+            tso = runtime.field(tso, "StgTSO.global_link")
     return threads
+
+
+def _latest_copy(runtime: Runtime, closure: int) -> int:
+    header = runtime.memory.word(closure)
+    return header - 1 if header & 1 else closure
 
 
 def _threads_fit(runtime: Runtime) -> bool:
     threads = _some_threads(runtime)
-    return bool(threads) and all(_thread_fits(runtime, tso) for tso in threads)
+    # The collector may hold them all, as it does when it has found a deadlock.
+    may_be_held = mutators_stopped(runtime) and runtime.field(
+        runtime.capabilities[0], "Capability.running_task"
+    )
+    return bool(threads or may_be_held) and all(_thread_fits(runtime, tso) for tso in threads)
 
 
 def _thread_fits(runtime: Runtime, tso: int) -> bool:
@@ -157,14 +166,13 @@ def _thread_fits(runtime: Runtime, tso: int) -> bool:
 def _stacks_fit(runtime: Runtime) -> bool:
     """The stack of each thread that has not finished ends in a stop frame, or in a link to more."""
     field, layout = runtime.field, runtime.layout
+    is_collecting = collector_phase(runtime) is not Phase.NONE
     for tso in _some_threads(runtime):
         stack = field(tso, "StgTSO.stackobj")
         if type_of_closure(runtime, stack) != ClosureType.STACK:
             return False
-        if (
-            field(tso, "StgTSO.what_next") >= layout.constants["ThreadKilled"]
-            or runtime.memory.word(stack) & 1
-        ):
+        # A stack that has just been copied may not have its frames yet.
+        if field(tso, "StgTSO.what_next") >= layout.constants["ThreadKilled"] or is_collecting:
             continue
         end = (
             stack + layout.offset("StgStack.stack") + field(stack, "StgStack.stack_size") * runtime.word_size
@@ -190,3 +198,4 @@ _CHECKS: dict[str, Callable[[Runtime], object]] = {
     "threads": _threads_fit,
     "stacks": _stacks_fit,
 }
+_IN_HEAP = ("capabilities", "threads", "stacks")  # These follow pointers to closures.

@@ -9,7 +9,7 @@ from ..binary.closure_types import ClosureType
 from ..errors import DamageError, UnreadableError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Container, Iterable
 
     from ..closure_decode import Closures
     from ..discovery.runtime import Runtime
@@ -63,8 +63,8 @@ class Records:
     def at(self, tso: int) -> Record:
         return (*self._struct.unpack(self._memory.read(tso, self._struct.size)), tso)
 
-    def follow(self, pointer: int, found: dict[int, Record]) -> None:
-        """Add a list of threads to `found`, by id, up to its end or to a thread that is there already."""
+    def follow(self, pointer: int, found: dict[int, Record], until: Container[int] = ()) -> None:
+        """Add a list of threads to `found`, by id, as far as one that is there already or in `until`."""
         unpack, windows, tso_info = self._struct.unpack_from, self.windows, None
         while pointer:
             try:
@@ -79,6 +79,6 @@ class Records:
                 if closure.type != ClosureType.TSO:
                     raise DamageError(pointer, f"{pointer:#x} is a {closure.type.name}, not a thread")
                 record, tso_info = self.at(closure.address), closure.table.address
-            if found.setdefault(record[ID], record) is not record:
+            if record[ID] in until or found.setdefault(record[ID], record) is not record:
                 return
             pointer = record[LINK]

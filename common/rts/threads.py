@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError, InspectError
 from ..stacks.frames import Frames
+from .collector import require_readable_heap
 from .io_managers import IoManagers
 from .tasks import Tasks
+from .thread_lists import add_unlisted, list_heads
 from .thread_records import BOUND, ID, Record, Records
 from .thread_status import STATUSES, Status
 
@@ -120,7 +122,7 @@ class Threads:
 
         labels: dict[int, int] = {}
         variable = self._runtime.variable("threadLabels")
-        with suppress(DamageError):
+        with log.skipping("the labels of threads", DamageError):
             if table := variable and self._runtime.memory.word(variable):
                 labels.update(hash_table_items(self._runtime, table))
         return labels
@@ -132,19 +134,15 @@ class Threads:
     @cached_property
     def records(self) -> list[Record]:
         """By id, with the finished threads that the collector has not yet removed."""
-        runtime = self._runtime
-        # During a collection threads move from one list to the other, and one may be on neither.
-        heads = [
-            runtime.field(generation, name)
-            for generation in runtime.generations
-            for name in ("generation.threads", "generation.old_threads")
-        ]
+        require_readable_heap(self._runtime)
         found: dict[int, Record] = {}
-        for head in (*heads, *self._scheduled()):
+        for head in (*list_heads(self._runtime), *self._scheduled()):
             try:
                 self.reader.follow(head, found)
             except DamageError as error:
                 self.problems.append(f"a list of threads is broken: {error}")
+        with log.skipping("threads that the collector holds", DamageError):
+            add_unlisted(self._runtime, self.reader, self.tasks, found)
         return list(map(found.__getitem__, sorted(found)))
 
     @cached_property
@@ -197,8 +195,10 @@ class Threads:
     def _foreign_calls(self) -> dict[int, int]:
         """As `Tasks.foreign_calls`, but by the address that a TSO has been moved to."""
         calls = {}
+        if self.tasks.foreign_calls:
+            require_readable_heap(self._runtime)
         for tso, in_call in self.tasks.foreign_calls.items():
-            with suppress(DamageError):
+            with log.skipping("a thread in a foreign call", DamageError):
                 calls[self._closures.at(tso).address] = in_call
         return calls
 
@@ -213,13 +213,14 @@ class Threads:
     def current(self) -> Thread:
         """The one the user most likely means: that of the selected OS thread, else a busy one, else main."""
         selected = self._runtime.generations and self._runtime.backend.os_threads()[:1]
-        with suppress(DamageError):
+        with log.skipping("the running threads", DamageError):
             if thread := (selected and self.on_os_thread(selected[0])) or next(iter(self.running()), None):
                 return thread
         live = [thread for thread in self.all if not thread.finished]
         if not live:
-            cause = self.problems[0] if self.problems else "the program is starting up or shutting down"
-            raise InspectError(f"there are no Haskell threads: {cause}")
+            if self.problems:
+                raise InspectError(f"no Haskell thread can be read: {self.problems[0]}")
+            raise InspectError("there are no Haskell threads: the program is starting up or shutting down")
         return min(
             live, key=lambda thread: (thread.status is not Status.RUNNABLE, not thread.in_call, thread.id)
         )
