@@ -34,8 +34,7 @@ class HaskellUnwinder:
             gdb.invalidate_cached_frames()
 
     def _os_threads(self) -> list[gdb.InferiorThread]:
-        # gdb 10 announces a new thread with its inferior in its place.
-        self._threads = [t for t in self._threads if isinstance(t, gdb.InferiorThread) and t.is_valid()]
+        self._threads = [thread for thread in self._threads if thread.is_valid()]
         return [*self._threads, *filter(None, [gdb.selected_thread()])]
 
     def current(self) -> HaskellFrames:

@@ -1,13 +1,15 @@
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.configuration import set_hypothesis_home_dir
 
-from tests.support import CORE_INTERFACES, GHC_VERSIONS, INTERFACES
+from tests.support import CACHE, CORE_INTERFACES, GHC_VERSIONS, INTERFACES
 
 # The same examples on every run, and no verdict that depends on the machine's load.
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+set_hypothesis_home_dir(CACHE / "hypothesis")
 
 
 def pytest_addoption(parser):

@@ -57,4 +57,4 @@ def test_other_debuggers_open_the_program_and_import_the_dependencies(name, how)
     tool, core = debugger(name), make_core(build(PROGRAM, flags=ipe_flags()), ["crash"])
     with session(tool.kind + how, core, debugger=tool, load=False) as opened:
         assert "#0" in opened.execute("bt").text
-        assert opened.python("import numpy, zstandard; print(numpy.arange(4).sum())") == "6\n"
+        assert opened.python("import numpy, ghc_common.target.zstd; print(numpy.arange(4).sum())") == "6\n"

@@ -1,7 +1,8 @@
 """Every on-disk form of IPE data, in synthetic memory with no symbols, on every CPU."""
 
+from compression import zstd
+
 import pytest
-import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -52,7 +53,7 @@ def write_module(process, form, entries, compressed=False, flag=None):
         names = process.integers(4, index("a-unit"), index("Some.Module")) if form != "E" else b""
         blobs = []
         for blob in (b"".join(rows), bytes(strings)):
-            stored = zstandard.compress(blob) if compressed else blob
+            stored = zstd.compress(blob) if compressed else blob
             blobs += [process.put(process.integers(8, MAGIC) * (form == "G") + stored, CODE), len(blob)]
         head = process.words(0, *[0] * (form == "G"), compressed if flag is None else flag, len(rows))
         node = process.put(head + process.words(process.put(process.words(*infos)), *blobs) + names)
@@ -97,7 +98,7 @@ def test_a_stripped_ipe_section_gives_no_entry():
 def test_a_decompression_bomb_gives_no_entry():
     process = Process(version=FORMATS["F2"])
     (info,), node = write_module(process, "F2", [ENTRY], compressed=True)
-    process.write(node + 48, process.words(process.put(zstandard.compress(bytes(1 << 27)), CODE)))
+    process.write(node + 48, process.words(process.put(zstd.compress(bytes(1 << 27)), CODE)))
     assert IpeIndex(process.runtime()).lookup(info) is None
 
 

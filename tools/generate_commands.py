@@ -1,7 +1,5 @@
 """Write docs/commands.md from the command table: python -m tools.generate_commands"""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -154,9 +154,9 @@ class BlobNode(_StringTableNode):
         return self._memory.read(start, size)
 
     def _expand(self, start: int, size: int) -> bytes:
-        import zstandard
+        from ..target.zstd import ZstdDecompressor, ZstdError
 
-        stream = zstandard.ZstdDecompressor().decompressobj()
+        stream = ZstdDecompressor()
         plain = bytearray()
         try:
             while not stream.eof:
@@ -165,7 +165,7 @@ class BlobNode(_StringTableNode):
                 plain += stream.decompress(self._memory.read(start, step))
                 start += step
                 self._require(len(plain) <= size)
-        except zstandard.ZstdError:
+        except ZstdError:
             plain.clear()
         self._require(len(plain) == size)
         return bytes(plain)

@@ -108,7 +108,7 @@ def _forks(parents: Array, first: Array, nodes: Array) -> tuple[Array, Array]:
     numbers = np.flatnonzero(placed >= 0)
     table = np.empty_like(parents)
     table[first] = parents
-    return placed[numbers], np.minimum.reduceat(np.append(table[1 : numbers[-1] + 1], 0), numbers)[:-1]
+    return placed[numbers], np.minimum.reduceat(np.append(table[1 : numbers[-1] + 1], [0]), numbers)[:-1]
 
 
 def _settle(

@@ -13,6 +13,7 @@ from typing import IO, TYPE_CHECKING, Any
 
 from ..errors import InspectError
 from .elf_headers import ElfHeader
+from .zstd import DecompressionParameter, ZstdError, ZstdFile
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -25,9 +26,7 @@ _SPARE_DISK = 256 << 20
 
 
 def _zstd(stream: IO[bytes]) -> Any:
-    import zstandard
-
-    return zstandard.ZstdDecompressor(max_window_size=1 << 31).stream_reader(stream, read_across_frames=True)
+    return ZstdFile(stream, options={DecompressionParameter.window_log_max: 31})  # as `zstd --long=31` needs
 
 
 _READERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
@@ -72,14 +71,12 @@ def _not_elf(path: str, head: bytes, otherwise: str) -> InspectError:
 
 
 def _blocks(path: str, reader: Any) -> Iterator[bytes]:
-    import zstandard
-
     try:
         while block := reader.read(_STEP):
             yield block
     except EOFError:
         return  # Cut short: what came out is a truncated file, and is reported as one.
-    except (lzma.LZMAError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError) as error:
+    except (lzma.LZMAError, zlib.error, gzip.BadGzipFile, ZstdError) as error:
         raise InspectError(f"{path} is damaged and cannot be expanded ({error})") from error
 
 

@@ -1,7 +1,5 @@
 """The product's dependencies, fetched by pip for a Python that may have no interpreter outside a debugger."""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
@@ -9,43 +7,62 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ghc_common.errors import InspectError
 
-if TYPE_CHECKING:
-    from .hosts import Python
+lazy from .hosts import Host
 
-_REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+_STAMP = "requirements.txt"
 _IMPORT_NAMES = {"pyelftools": "elftools"}
 
 
-def module_names() -> list[str]:
-    names = re.findall(r"^[\w-]+", _REQUIREMENTS.read_text(encoding="utf-8"), re.MULTILINE)
-    return [_IMPORT_NAMES.get(name, name) for name in names]
+def requirements(python: tuple[int, int], for_shell: bool) -> list[str]:
+    files = ["requirements.txt", *(["shell-requirements.txt"] if for_shell else [])]
+    wanted = [line for name in files for line in Path(__file__).with_name(name).read_text().split()]
+    # This cannot be an environment marker: pip applies those to its own Python, not the one it fetches for.
+    return wanted + (["backports.zstd>=1.9"] if python < (3, 14) else [])
 
 
-def are_current(folder: Path) -> bool:
-    stamp = folder / _REQUIREMENTS.name
-    return stamp.is_file() and stamp.read_bytes() == _REQUIREMENTS.read_bytes()
+def _wanted_by(host: Host) -> str:
+    return "\n".join([*requirements(host.python[:2], for_shell=host.is_shell), ""])
 
 
-def fetch(folder: Path, python: Python) -> None:
+def module_names(host: Host) -> list[str]:
+    return [_IMPORT_NAMES.get(name, name) for name in re.findall(r"(?m)^[\w.-]+", _wanted_by(host))]
+
+
+def _held_by(folder: Path) -> set[str]:
+    stamp = folder / _STAMP
+    return set(stamp.read_text().split()) if stamp.is_file() else set()
+
+
+def are_current(folder: Path, host: Host) -> bool:
+    return _held_by(folder) == set(_wanted_by(host).split())
+
+
+def are_outdated(folder: Path) -> bool:
+    """Whether an earlier release fetched them, so that this one cannot run on them."""
+    return not _held_by(folder) >= set(requirements(sys.version_info[:2], for_shell=False))
+
+
+def fetch(folder: Path, host: Host) -> None:
     """Fill the folder afresh. If that fails, what it held stays."""
+    python = host.python
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        new = Path(scratch, "new")
+        new, listing = Path(scratch, "new"), Path(scratch, _STAMP)
+        listing.write_text(_wanted_by(host))
         abi = f"cp{python.major}{python.minor}{python.abi_flags}"
         wanted = ["--python-version", python.version, "--abi", abi, "--only-binary", ":all:"]
         placed = ["--target", str(new), "--no-user", "--no-compile"]
-        done = _run([*_pip(Path(scratch)), "install", *wanted, *placed, "-r", str(_REQUIREMENTS)], scratch)
+        done = _run([*_pip(Path(scratch)), "install", *wanted, *placed, "-r", str(listing)], scratch)
         if done.returncode:
             said = "\n".join(done.stderr.strip().splitlines()[-5:])
             raise InspectError(
                 f"pip could not fetch the dependencies for Python {python.version}; check the network and "
                 f"pip's settings, and try again. It said:\n{said}"
             )
-        shutil.copyfile(_REQUIREMENTS, new / _REQUIREMENTS.name)
+        listing.move_into(new)
         if folder.exists():
             folder.rename(Path(scratch, "old"))
         new.rename(folder)

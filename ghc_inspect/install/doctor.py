@@ -1,7 +1,5 @@
 """`ghc-inspect doctor`: does each debugger load the extension, and if not, why?"""
 
-from __future__ import annotations
-
 import argparse
 import sys
 import textwrap
@@ -65,7 +63,7 @@ def report(debugger: Host, installation: Installation) -> bool:
 def _check(debugger: Host, installation: Installation) -> None:
     """Start the debugger as the user does. Only if that fails, look for the cause."""
     python = debugger.python
-    probe = _PROBE.format(loader=LOADER, kind=debugger.kind, modules=dependencies.module_names())
+    probe = _PROBE.format(loader=LOADER, kind=debugger.kind, modules=dependencies.module_names(debugger))
     try:
         state = debugger.ask(probe, read_init=True)
     except NoAnswerError as error:

@@ -1,7 +1,5 @@
 """The programs whose Python runs the product: each gdb, each lldb, and the shell command's interpreter."""
 
-from __future__ import annotations
-
 import argparse
 import json
 import os
@@ -13,10 +11,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ghc_common import OLDEST_PYTHON, PYTHON_TOO_OLD
 from ghc_common.errors import InspectError
 
 from .layout import debuggers_on_path
-from .loader import OLDEST_PYTHON
 
 KINDS = ("gdb", "lldb")
 _ANSWER = "ghc-inspect answer: "
@@ -46,6 +44,7 @@ class Host:
     def __init__(self, kind: str, path: str) -> None:
         self.kind = kind
         self.path = path
+        self.is_shell = kind == "python"
 
     def ask(self, statements: str, read_init: bool = False) -> Any:
         """Run Python in this host, and return the JSON value that it leaves in `answer`."""
@@ -93,8 +92,7 @@ class Host:
             raise InspectError(f"it cannot run Python ({last_line}); use a build that can") from error
         python = Python(*facts)
         if python[:2] < OLDEST_PYTHON:
-            oldest = ".".join(map(str, OLDEST_PYTHON))
-            raise InspectError(f"its Python is {python.version}; use a build with {oldest} or later")
+            raise InspectError(PYTHON_TOO_OLD.format(*python))
         return python
 
     @cached_property

@@ -1,15 +1,10 @@
 """One marked block in a debugger's init file, added and removed without touching any other byte."""
 
-from __future__ import annotations
-
 import os
 import re
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from ghc_common.errors import InspectError
-
-if TYPE_CHECKING:
-    from pathlib import Path
 
 _BEGIN, _END = b"# >>> ghc-inspect >>>", b"# <<< ghc-inspect <<<"
 # The first line remembers what else adding the block did, so that removing it needs no backup.

@@ -6,8 +6,6 @@ PREFIX/lib/ghc-inspect/python/TAG/   the dependencies for one Python
 PREFIX/lib/ghc-inspect/record.json   what was done outside that folder
 """
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import json
@@ -16,14 +14,11 @@ import shlex
 import shutil
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ghc_common.errors import InspectError
 
 from .layout import PACKAGES, default_prefix, library_folder
-
-if TYPE_CHECKING:
-    from .hosts import Host, Python
+lazy from .hosts import Host, Python
 
 LOADER = "ghc_inspect_loader"
 MARK = "# Written by ghc-inspect's installer."
@@ -74,6 +69,8 @@ class Installation:
             raise InspectError(f"{self.folder} holds something else; move it or choose another --prefix")
         self._make_folders(self.folder)
         self.save()
+
+    def create_loader(self) -> None:
         self.product.mkdir(exist_ok=True)
         _update(
             self.product / f"{LOADER}.py", Path(__file__).with_name("loader.py").read_text(encoding="utf-8")
@@ -100,24 +97,26 @@ class Installation:
                 _remove(target)
                 target.symlink_to(source)
 
-    def place_command(self, shell: Host) -> None:
-        start = shlex.join([shell.path, "-I", "-S", str(self.folder / "run_shell.py")])
-        if not self.place_file(self.command, f'#!/bin/sh\n{MARK}\nexec {start} "$@"\n'):
+    def check_command_is_ours(self) -> None:
+        if _is_someone_elses(self.command):
             raise InspectError(
                 f"{self.command} is not from install.sh; run `ghc-inspect setup` to use it, or remove it"
             )
+
+    def place_command(self, shell: Host) -> None:
+        start = shlex.join([shell.path, "-I", "-S", str(self.folder / "run_shell.py")])
+        self.place_file(self.command, f'#!/bin/sh\n{MARK}\nexec {start} "$@"\n')
         if not os.access(self.command, os.X_OK):
             self.command.chmod(0o755)
 
-    def place_file(self, path: Path, text: str) -> bool:
+    def place_file(self, path: Path, text: str) -> None:
         """Write a file outside our own folder, with MARK in it, unless someone else's is there."""
-        if os.path.lexists(path) and not _is_marked(path):
-            return False
+        if _is_someone_elses(path):
+            return
         self._make_folders(path.parent)
         self._files = sorted({*self._files, str(path)})
         self.save()
         _update(path, text)
-        return True
 
     def save(self) -> None:
         record = {
@@ -143,6 +142,10 @@ class Installation:
 
 def _is_marked(path: Path) -> bool:
     return path.is_file() and MARK.encode() in path.read_bytes()
+
+
+def _is_someone_elses(path: Path) -> bool:
+    return os.path.lexists(path) and not _is_marked(path)
 
 
 def _update(path: Path, text: str) -> None:

@@ -1,7 +1,5 @@
 """Where an installation and the debuggers are. Every shell command may need this, so it imports little."""
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -12,12 +12,12 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-OLDEST_PYTHON = (3, 9)
 COMMANDS = ("ghc", "ghc-stack")
 problem = ""
 
 
 def _add_dependencies() -> None:
+    __import__("ghc_common")  # It refuses a Python that is too old.
     tag = sys.implementation.cache_tag + getattr(sys, "abiflags", "")
     folder = os.path.join(os.path.dirname(os.path.dirname(__file__)), "python", tag)
     if not os.path.isdir(folder):
@@ -29,7 +29,7 @@ def _add_dependencies() -> None:
 
 def _keep(error: Exception) -> None:
     global problem
-    problem = f"ghc-inspect could not be loaded: {error}; run `ghc-inspect doctor`"
+    problem = f"ghc-inspect could not be loaded in this debugger: {error}; run `ghc-inspect doctor`"
 
 
 def load_gdb() -> None:

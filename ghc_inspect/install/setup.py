@@ -1,7 +1,5 @@
 """`ghc-inspect setup` and install.sh: make every gdb and lldb load the extension, or undo that."""
 
-from __future__ import annotations
-
 import argparse
 import os
 import shlex
@@ -73,12 +71,21 @@ def _install(installation: Installation, options: argparse.Namespace, from_check
     installation.create()
     has_command = from_checkout or Path(__file__).is_relative_to(installation.product)
     hosts = [shell_host(), *debuggers] if has_command else debuggers
+    # Where a debugger has the shell's Python they share a folder, with all that the shell needs.
+    one_per_python = {host.python: host for host in reversed(hosts)}.values()
+    if has_command:
+        installation.check_command_is_ours()
+    # First, so that an earlier copy's code is not replaced unless its successor can run.
+    for host in one_per_python:
+        _fetch_dependencies(installation, host)
+    installation.create_loader()
     installation.place_packages(copy=from_checkout)
     if has_command:
         installation.place_command(hosts[0])
-    for host in {host.python: host for host in hosts}.values():
-        _fetch_dependencies(installation, host)
+    for host in one_per_python:
         _compile(host, [installation.product, *(installation.product / name for name in PACKAGES)])
+    for folder in filter(dependencies.are_outdated, list(installation.folder.glob("python/*"))):
+        shutil.rmtree(folder)
 
     for shell, path in _COMPLETION_FILES.items():
         installation.place_file(installation.prefix / path, f"{SCRIPTS[shell]}{MARK}\n")
@@ -101,9 +108,9 @@ def _is_usable(debugger: Host) -> bool:
 
 def _fetch_dependencies(installation: Installation, host: Host) -> None:
     folder = installation.dependencies(host.python)
-    if not dependencies.are_current(folder):
+    if not dependencies.are_current(folder, host):
         print(f"Fetching dependencies for Python {host.python.version}...", flush=True)
-        dependencies.fetch(folder, host.python)
+        dependencies.fetch(folder, host)
         _compile(host, [folder])
 
 

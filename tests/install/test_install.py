@@ -8,7 +8,9 @@ import pytest
 
 from tests.support import OTHER_DEBUGGERS, REPO, check_output, debugger
 
-from .user import assert_explains_the_example
+from .user import PYTHON, assert_explains_the_example
+
+FIRST_RELEASE = "8d9446e"
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def test_loading_is_silent_and_light(first_user):
     report = "python import sys; print(*sys.modules)"
     loaded = set(first_user.check(first_user.gdb, "--batch", "/bin/true", "-ex", report).split())
     assert "ghc_gdb" in loaded
-    assert not loaded & {"rich", "numpy", "scipy", "elftools", "zstandard"}
+    assert not loaded & {"rich", "numpy", "elftools", "backports.zstd"}
     assert list(first_user.library.glob("product/ghc_gdb/__pycache__/__init__.*.pyc"))
 
 
@@ -78,6 +80,60 @@ def test_a_prefix_outside_the_home_and_an_upgrade(user, first_user):
     assert user.snapshot() == {}
 
 
+def test_installing_over_the_first_release(user, first_user):
+    user.write(".gdbinit", "set $mine = 1\n")
+    before = user.snapshot()
+    old = user.check_out(FIRST_RELEASE)
+    # Its libraries would take a minute to fetch, and are only ever deleted. The slow test below has them.
+    stamp = (old / "ghc_inspect/install/requirements.txt").read_text()
+    user.borrow_dependencies(first_user)
+    (user.library / "python").rename(user.folder / "current")
+    for tag in ("cpython-39", *(path.name for path in (user.folder / "current").iterdir())):
+        user.write(user.library / "python" / tag / "requirements.txt", stamp)
+    user.run(old / "install.sh")
+    assert user.check(user.command, "--version")
+    assert (user.library / "product/ghc_common/triage/scene.py").exists()
+    for folder in (user.folder / "current").iterdir():
+        shutil.rmtree(user.library / "python" / folder.name)
+        folder.move_into(user.library / "python")
+
+    assert_explains_the_example(user.install("--demo"))
+    assert_explains_the_example(user.stack_in("gdb", user.gdb))
+    assert not (user.library / "product/ghc_common/triage").exists()
+    assert not (user.library / "python/cpython-39").exists()
+    user.install("--uninstall")
+    assert user.snapshot() == {**before, ".local": False, ".local/lib": False}
+
+
+@pytest.mark.slow
+def test_installing_over_the_first_release_and_its_libraries(user):
+    assert_explains_the_example(user.check(user.check_out(FIRST_RELEASE) / "install.sh", "--demo"))
+    assert user.run(user.checkout / "install.sh", PIP_NO_INDEX="1", PIP_FIND_LINKS="").returncode == 2
+    assert_explains_the_example(user.stack_in("gdb", user.gdb))
+
+    user.install()
+    user.assert_main_job_works(user.command)
+    assert not list(user.library.glob("python/*/zstandard"))
+    user.check(user.command, "setup", "--uninstall")
+    assert user.snapshot() == {}
+
+
+def test_a_python_that_is_too_old_is_named(quick_user):
+    user = quick_user
+    done = user.run(user.checkout / "install.sh", PYTHON="/bin/false")
+    assert (done.returncode, "Python 3.15 or later is needed" in done.stderr) == (2, True)
+
+    pretend = "python import sys; sys.version_info = (3, 9, 2)"
+    old = user.write("old/gdb", f'#!/bin/sh\nexec {user.gdb} -iex "{pretend}" "$@"\n')
+    old.chmod(0o755)
+    advice = "its Python is 3.9, and ghc-inspect needs 3.11 or later; get a newer debugger, or use the shell"
+    assert f"old/gdb: left out: {advice}" in user.install("--gdb", old)
+    # It reads the same init file as the newer gdb.
+    done = user.run(user.gdb, "--batch", "--nx", "-ex", pretend, "-x", user.home / ".gdbinit", "-ex", "ghc")
+    assert advice in done.stderr
+    assert "Traceback" not in done.stderr
+
+
 def test_doctor_names_each_cause(quick_user):
     user = quick_user
     user.install()
@@ -100,7 +156,8 @@ def test_doctor_names_each_cause(quick_user):
     assert "plain-gdb: NOT READY: it cannot run Python (Python scripting is not supported" in said
 
     user.write(init, init.read_text().partition("\n")[2])
-    shutil.rmtree(next(user.library.glob("python/*/numpy")) / "lib")
+    for folder in list(user.library.glob("python/*/numpy/lib")):
+        shutil.rmtree(folder)
     assert "it cannot import numpy" in complaint()
 
     # As after an upgrade of the system's Python.
@@ -141,7 +198,7 @@ def test_a_read_only_init_file_gets_instructions(quick_user):
 
 
 def build_wheel(user):
-    user.check("python3", "-m", "venv", user.home / "venv")
+    user.check(PYTHON, "-m", "venv", user.home / "venv")
     user.check(user.home / "venv/bin/pip", "wheel", "--no-deps", "--wheel-dir", user.folder, user.checkout)
     return next(user.folder.glob("*.whl"))
 
@@ -161,7 +218,7 @@ def test_the_wheel_holds_every_file_of_the_product(user):
 
 def commit(user):
     git = ["git", "-C", user.checkout, "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    user.check("python3", "-m", "venv", user.home / "venv")
+    user.check(PYTHON, "-m", "venv", user.home / "venv")
     for step in (["init"], ["add", "."], ["commit", "--message", "All"]):
         user.check(*git, *step)
     return f"git+{user.checkout.as_uri()}"
@@ -190,9 +247,8 @@ def test_one_installation_serves_every_debugger(user):
     user.install(*(word for tool in tools for word in (f"--{tool.kind}", tool.program)))
     for tool in tools:
         assert_explains_the_example(user.stack_in(tool.kind, tool.program))
-    assert {path.name for path in user.library.glob("python/*")} >= {"cpython-39", "cpython-314"}
-    # gdb 10 knows no XDG file.
-    for init in (xdg, user.home / ".gdbinit", user.home / ".lldbinit"):
+    assert {path.name for path in user.library.glob("python/*")} >= {"cpython-311", "cpython-314"}
+    for init in (xdg, user.home / ".lldbinit"):
         assert init.read_text().count("lib/ghc-inspect") == 1
 
 
@@ -200,7 +256,7 @@ def test_one_installation_serves_every_debugger(user):
 def test_a_python_with_neither_pip_nor_ensurepip(user):
     """Debian's, before python3-pip and python3-venv are installed."""
     bare = user.folder / "bare"
-    user.check("python3", "-m", "venv", "--without-pip", bare)
+    user.check(PYTHON, "-m", "venv", "--without-pip", bare)
     user.write(
         next(bare.glob("lib/*/site-packages")) / "hide.pth", "import sys; sys.modules['venv'] = None\n"
     )

@@ -3,12 +3,14 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from tests.support import REPO, check_output, debugger
 from tests.support.provision import ensure_program
 
 NOBODY = 65534
+PYTHON = Path(sys.executable).resolve()
 # What pip needs to reach this machine's package index.
 _PASSED_ON = ("PIP_", "SSL_", "REQUESTS_CA", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
@@ -22,8 +24,8 @@ class User:
         self.prefix = self.home / ".local"
         self.gdb, self.lldb = debugger("gdb").program, debugger("lldb").program
         self.env = {name: value for name, value in os.environ.items() if name.upper().startswith(_PASSED_ON)}
-        self.env.update(HOME=str(self.home), PATH="/usr/bin:/bin", DEBUGINFOD_URLS="", LC_ALL="C.UTF-8")
-        self.env.update(PIP_NO_CACHE_DIR="1")
+        self.env.update(HOME=str(self.home), DEBUGINFOD_URLS="", LC_ALL="C.UTF-8")
+        self.env.update(PATH=f"/usr/bin:/bin:{PYTHON.parent}", PIP_NO_CACHE_DIR="1")
         self.is_root = False
         self._own(self.folder)
         self._own(self.home)
@@ -46,6 +48,15 @@ class User:
                 (self.checkout / name).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy2(REPO / name, self.checkout / name, follow_symlinks=False)
         self._own(self.checkout)
+
+    def check_out(self, commit):
+        """A checkout of an earlier commit, beside the current one."""
+        folder = self.folder / commit
+        folder.mkdir()
+        check_output([ensure_program("git"), "archive", "--output", folder / "all.tar", commit], cwd=REPO)
+        shutil.unpack_archive(folder / "all.tar", folder)
+        self._own(folder)
+        return folder
 
     def borrow_dependencies(self, other):
         """Save pip the work, by starting from what another installation fetched."""

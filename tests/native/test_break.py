@@ -6,7 +6,7 @@ from tests.support import debugger, session
 
 from .program import PIE, executable, line_of, tool
 
-TOOLS = [tool(name) for name in ("gdb", "lldb", "gdb-10", "gdb-18", "lldb-21", "lldb-22")]
+TOOLS = [tool(name) for name in ("gdb", "lldb", "gdb-18", "lldb-21", "lldb-22")]
 
 
 def unstarted(name, *flags):
@@ -64,7 +64,7 @@ def test_a_library_function_is_found_by_its_public_name(flags):
             assert "'b'" in arguments["argument 1"]
 
 
-@pytest.mark.parametrize("name", [tool("gdb"), tool("gdb-10"), tool("gdb-18")])
+@pytest.mark.parametrize("name", [tool("gdb"), tool("gdb-18")])
 def test_conditions_on_a_constructor(name):
     with unstarted(name) as gdb:
         gdb.text('break Main.area if $ghc_is($ghc_arg(1), "Circle")')

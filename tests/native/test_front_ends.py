@@ -11,7 +11,7 @@ from tests.support import Live, debugger, make_core, session
 
 from .program import executable, tool
 
-TOOLS = [tool(name) for name in ("gdb", "lldb", "gdb-10", "gdb-18", "lldb-21", "lldb-22")]
+TOOLS = [tool(name) for name in ("gdb", "lldb", "gdb-18", "lldb-21", "lldb-22")]
 
 
 def core_at_depth(depth):
@@ -67,7 +67,7 @@ def test_colour_is_for_terminals(name):
     assert "#0  Main.bottom" in on_terminal(NO_COLOR="1")
 
 
-@pytest.mark.parametrize("name", [tool("gdb"), tool("gdb-10"), tool("gdb-18")])
+@pytest.mark.parametrize("name", [tool("gdb"), tool("gdb-18")])
 def test_answers_follow_memory_cores_and_inferiors(name):
     def depths():
         frames = gdb.json("stack --no-fold")["frames"]

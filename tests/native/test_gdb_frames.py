@@ -8,7 +8,7 @@ from tests.support import GHC_VERSIONS, Live, check_output, debugger, make_core,
 
 from .program import PIE, call_order, executable, in_order, line_of, tool
 
-GDBS = [tool("gdb"), tool("gdb-10"), "gdb-18"]
+GDBS = [tool("gdb"), "gdb-18"]
 
 
 def at_inspect(name="gdb", depth=3, flags=(), **options):
@@ -82,7 +82,7 @@ def test_a_deep_stack_keeps_both_ends():
         assert "not shown" not in gdb.execute("bt 1500").text
 
 
-@pytest.mark.parametrize("name", [tool("gdb"), tool("gdb-10"), tool("gdb-18")])
+@pytest.mark.parametrize("name", [tool("gdb"), tool("gdb-18")])
 def test_a_threaded_position_independent_program_with_shared_libraries(name):
     with at_inspect(name, flags=PIE) as gdb:
         text = gdb.execute("thread apply all bt").text

@@ -6,9 +6,9 @@ import os
 import re
 import shutil
 import struct
+from compression import zstd
 
 import pytest
-import zstandard
 
 from ghc_common.target.elf_headers import ElfHeader
 from tests.support import Core, Live, check_output, cli, compiler, make_core, session
@@ -17,7 +17,7 @@ from tests.support.provision import ensure_program, once
 from .portable import DEPTH, check_all, check_stack, check_threads, check_values, native_build
 
 COMPRESSORS = {
-    "zst": zstandard.compress,
+    "zst": zstd.compress,
     "xz": lambda data: lzma.compress(data, preset=0),
     "gz": lambda data: gzip.compress(data, 1),
 }
@@ -79,7 +79,7 @@ def test_compressed_core(core, tmp_path, suffix):
 @pytest.mark.parametrize("kind", ["gdb", "lldb"])
 def test_compressed_core_in_a_debugger(core, tmp_path, kind):
     packed = tmp_path / "core of prog.zst"
-    packed.write_bytes(zstandard.compress(core.path.read_bytes()))
+    packed.write_bytes(zstd.compress(core.path.read_bytes()))
     with session(kind, None) as opened:
         for path in (packed, core.path, packed):
             assert opened.json(f'core "{path}"')["executable"] == str(core.exe)
@@ -248,13 +248,13 @@ def test_compressed_core_cut_short(core, tmp_path):
 
 
 def _zeros(gibibytes):
-    return zstandard.compress(bytes(1 << 24)) * 64 * gibibytes
+    return zstd.compress(bytes(1 << 24)) * 64 * gibibytes
 
 
 def test_bombs(core, tmp_path):
     """Each of these would take minutes if it were expanded to its end."""
     bomb, whole = tmp_path / "bomb", core.path.read_bytes()
-    bomb.write_bytes(zstandard.compress(whole) + _zeros(1024))
+    bomb.write_bytes(zstd.compress(whole) + _zeros(1024))
     with session("cli", Core(bomb)) as opened:
         check_values(opened, core.stdout)
     head = bytearray(whole[:65536])
@@ -264,7 +264,7 @@ def test_bombs(core, tmp_path):
         (b"", "not hold an ELF"),
         (b"\x7fELF", "CPU|core"),
     ):
-        bomb.write_bytes(zstandard.compress(bytes(start)) + _zeros(1024))
+        bomb.write_bytes(zstd.compress(bytes(start)) + _zeros(1024))
         assert re.search(message, refusal(cli("stack", "--core", bomb)))
 
 

@@ -1,9 +1,9 @@
 """Older and newer debuggers give the shell's answers, and a remote target those of a local one."""
 
 import shlex
+from compression import zstd
 
 import pytest
-import zstandard
 
 from tests.support import OTHER_DEBUGGERS, Core, debugger, make_core, session
 from tests.support.provision import ensure_program
@@ -35,7 +35,7 @@ def test_live_and_compressed(name, tmp_path):
     core, tool = make_core(native_build(), ["c"]), debugger(name)
     with session(f"{tool.kind}-live", core, debugger=tool) as opened:
         check_all(opened)
-    (tmp_path / "a core.zst").write_bytes(zstandard.compress(core.path.read_bytes()))
+    (tmp_path / "a core.zst").write_bytes(zstd.compress(core.path.read_bytes()))
     (tmp_path / "a core").symlink_to(core.path)
     with session(tool.kind, None, debugger=tool) as opened:
         for file in ("a core", "a core.zst"):

@@ -1,7 +1,5 @@
 """The debuggers that the tests drive, and the environment that puts this checkout in them."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import shutil
@@ -19,6 +17,9 @@ from .provision import (
     python_libraries,
     write_script,
 )
+
+# The exceptions are the debuggers' own: lldb's SWIG types, and gdb 13's import hook.
+WARNINGS = "error,ignore:builtin type:DeprecationWarning,ignore:GdbRemoveReadlineFinder:ImportWarning"
 
 
 @dataclass(frozen=True)
@@ -46,10 +47,14 @@ class Debugger:
 
 
 def environment(**variables):
-    """The caller's environment with this checkout on Python's path and debuginfod off."""
+    """The caller's environment with this checkout on Python's path and debuginfod off.
+
+    In any Python that starts in it, a warning is an error.
+    """
     unwanted = ("GHCRTS", "NO_COLOR", "FORCE_COLOR", "COLUMNS", "LINES", "PYTHONDONTWRITEBYTECODE")
     inherited = {name: value for name, value in os.environ.items() if name not in unwanted}
-    return {**inherited, "PYTHONPATH": str(REPO), "DEBUGINFOD_URLS": "", "LC_ALL": "C.UTF-8", **variables}
+    fixed = {"PYTHONPATH": str(REPO), "PYTHONWARNINGS": WARNINGS, "DEBUGINFOD_URLS": "", "LC_ALL": "C.UTF-8"}
+    return {**inherited, **fixed, **variables}
 
 
 def debugger(name):
@@ -81,14 +86,6 @@ def _wrapper(name, variables, argv):
     return once(f"{name}-bin", lambda folder: write_script(folder / name, script), key=script) / name
 
 
-def _gdb_10():
-    root = debian_root("gdb-10", "bullseye", ["gdb"], follow="")
-    libraries = f"{root}/lib/x86_64-linux-gnu:{root}/usr/lib/x86_64-linux-gnu:{root}/usr/lib"
-    loader = [root / "lib/x86_64-linux-gnu/ld-2.31.so", "--library-path", libraries]
-    gdb = [root / "usr/bin/gdb", "--data-directory", root / "usr/share/gdb"]
-    return _wrapper("gdb-10", {"PYTHONHOME": root / "usr"}, loader + gdb)
-
-
 def _lldb_22():
     debugger("lldb")  # for the system libraries that both need
     packages = ["lldb-22", "liblldb-22", "python3-lldb-22", "libllvm22", "libclang-cpp22"]
@@ -104,7 +101,6 @@ def _lldb_22():
 
 
 _OTHERS = {
-    "gdb-10": (_gdb_10, "3.9"),
     "gdb-18": (lambda: conda_environment("gdb-18", "gdb=18", "python=3.14") / "bin/gdb", "3.14"),
     "lldb-21": (lambda: conda_environment("lldb-21", "lldb=21", "python=3.14") / "bin/lldb", "3.14"),
     "lldb-22": (_lldb_22, "3.11"),

@@ -35,10 +35,15 @@ def printed(reply):
     reply["output"] = text.getvalue() + reply["output"]
 
 
+def requests(channel):
+    with channel, channel.makefile() as lines:
+        yield from lines
+
+
 def serve(execute, flush, names):
     channel = socket.socket(fileno=int(os.environ["GHC_INSPECT_TEST_CHANNEL"]))
     channel.set_inheritable(False)
-    for line in channel.makefile():
+    for line in requests(channel):
         request = json.loads(line)
         reply = {"ok": False, "output": "", "error": ""}
         output = printed(reply) if "lldb" in names else captured(1, flush, reply, "output")

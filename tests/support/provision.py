@@ -1,7 +1,5 @@
 """Fetching tools into the cache that all checkouts share. Needs the standard library only."""
 
-from __future__ import annotations
-
 import fcntl
 import hashlib
 import os
@@ -11,6 +9,8 @@ import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
+
+from ghc_inspect.install.dependencies import requirements
 
 REPO = Path(__file__).resolve().parents[2]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ghc-inspect-tests"
@@ -181,13 +181,9 @@ def debian_root(name, suite, packages, arch=None, follow=None):
     return once(name, make, key=(suite, list(packages), arch, follow))
 
 
-def product_requirements():
-    return (REPO / "ghc_inspect/install/requirements.txt").read_text(encoding="utf-8").split()
-
-
 def python_libraries(version):
-    """A cached folder with the product's dependencies for another Python, such as "3.11"."""
-    wanted = product_requirements()
+    """A cached folder with the product's dependencies for a debugger's Python, such as "3.11"."""
+    wanted = requirements(tuple(map(int, version.split("."))), for_shell=False)
 
     def make(folder):
         announce(f"Python packages for {version}")

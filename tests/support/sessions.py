@@ -1,8 +1,7 @@
 """Asking the product the same thing through the shell, gdb and lldb."""
 
-from __future__ import annotations
-
 import json
+import re
 import shlex
 import socket
 import subprocess
@@ -36,7 +35,7 @@ def cli(*arguments, env=None, **options):
 
 
 def _no_traceback(result):
-    if "Traceback (most recent call last)" in result.error or "Python Exception <" in result.error:
+    if re.search(r"Traceback \(most recent call last\)|Python Exception <|\b[A-Z]\w+Warning: ", result.error):
         raise AssertionError(f"`{result.command}` raised:\n{result.output}{result.error}")
     return result
 
@@ -83,7 +82,6 @@ class DebuggerSession(Session):
     def __init__(self, target, folder, channel):
         super().__init__(target, folder)
         self._channel = channel
-        self._replies = channel.makefile()
 
     def run(self, command):
         return self._ask(command, command=f"ghc {command}")
@@ -99,7 +97,8 @@ class DebuggerSession(Session):
     def _ask(self, label, **request):
         try:
             self._channel.sendall(json.dumps(request).encode() + b"\n")
-            reply = json.loads(self._replies.readline())
+            with self._channel.makefile() as replies:
+                reply = json.loads(replies.readline())
         except (OSError, ValueError) as error:
             log = read_text(self.folder / "debugger.log")
             raise ToolError(f"the debugger died or hung at `{label}`:\n{log}") from error

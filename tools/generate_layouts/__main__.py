@@ -1,7 +1,5 @@
 """Adds GHC releases to the table of runtime layouts, or replaces them."""
 
-from __future__ import annotations
-
 import argparse
 import importlib.util
 import sys

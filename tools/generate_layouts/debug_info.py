@@ -3,8 +3,6 @@
 The probe is read as LLVM's textual IR, which is the same for ELF, PE and Mach-O targets.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The ABIs and ways that have layouts, and what GHC's configure script would define for each ABI."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Zig's distribution is the compiler because it holds clang together with the C li
 Windows and macOS, which decide the size of the locks inside Task and Capability.
 """
 
-from __future__ import annotations
-
 import re
 import subprocess
 import sys

@@ -1,7 +1,5 @@
 """Reads the runtime's headers from a GHC source tree or a git repository."""
 
-from __future__ import annotations
-
 import io
 import posixpath
 import re

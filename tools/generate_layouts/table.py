@@ -1,7 +1,5 @@
 """Writes layouts.txt, stating each line once for all the runtimes that share it."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
