@@ -68,7 +68,7 @@ def aborted(release, busy):
                 stdin=source if busy else subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 env={"HOME": str(folder), "LC_ALL": "C.UTF-8"},
-                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (-1, -1)),
+                preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2),
             )
         with process:
             try:

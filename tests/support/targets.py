@@ -134,13 +134,15 @@ def _start(live, folder, prepare):
 
 
 def _dump_by_kernel(live, folder):
-    process = _start(live, folder, lambda: resource.setrlimit(resource.RLIMIT_CORE, (-1, -1)))
+    process = _start(
+        live, folder, lambda: resource.setrlimit(resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
+    )
     _collect_core(live, folder, process)
 
 
 def _abort_hung(live, folder):
     with running(live, folder) as process:
-        resource.prlimit(process.pid, resource.RLIMIT_CORE, (-1, -1))
+        resource.prlimit(process.pid, resource.RLIMIT_CORE, (resource.RLIM_INFINITY,) * 2)
         process.send_signal(signal.SIGABRT)
         _collect_core(live, folder, process)
 
