@@ -13,7 +13,6 @@ from typing import IO, TYPE_CHECKING, Any
 
 from ..errors import InspectError
 from .elf_headers import ElfHeader
-from .zstd import DecompressionParameter, ZstdError, ZstdFile
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -25,15 +24,21 @@ _HEADER_BYTES = 4 << 20  # holds the 65,535 program headers that an ELF header c
 _SPARE_DISK = 256 << 20
 
 
-def _zstd(stream: IO[bytes]) -> Any:
-    return ZstdFile(stream, options={DecompressionParameter.window_log_max: 31})  # as `zstd --long=31` needs
+_Reader = tuple[Any, tuple[type[Exception], ...]]  # a file to read, and what it raises for damage
 
 
-_READERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+def _zstd(stream: IO[bytes]) -> _Reader:
+    from .zstd import DecompressionParameter, ZstdError, ZstdFile
+
+    long_window = {DecompressionParameter.window_log_max.value: 31}  # as `zstd --long=31` needs
+    return ZstdFile(stream, options=long_window), (ZstdError,)
+
+
+_READERS: dict[bytes, Callable[[IO[bytes]], _Reader]] = {
     b"\x28\xb5\x2f\xfd": _zstd,
     b"\x50\x2a\x4d\x18": _zstd,  # pzstd starts with a frame to skip
-    b"\xfd7zXZ\0": lzma.open,
-    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\0": lambda stream: (lzma.open(stream), (lzma.LZMAError,)),  # noqa: SIM115
+    b"\x1f\x8b": lambda stream: (gzip.open(stream), (zlib.error, gzip.BadGzipFile)),  # noqa: SIM115
 }
 _OTHER_FORMATS = {
     b"MDMP": "is a minidump; open it in lldb, with `lldb PROGRAM -c FILE`, and use the `ghc` commands there",
@@ -57,7 +62,7 @@ def expanded(path: str, stream: IO[bytes]) -> Iterator[IO[bytes]]:
     if make is None:
         raise _not_elf(path, head, "is not an ELF file, nor one compressed with zstd, xz or gzip")
     with tempfile.TemporaryFile() as plain:
-        _expand(path, _blocks(path, make(stream)), plain)
+        _expand(path, _blocks(path, *make(stream)), plain)
         plain.truncate()
         plain.flush()
         yield plain
@@ -70,13 +75,13 @@ def _not_elf(path: str, head: bytes, otherwise: str) -> InspectError:
     return InspectError(f"{path} {next(known, otherwise)}")
 
 
-def _blocks(path: str, reader: Any) -> Iterator[bytes]:
+def _blocks(path: str, reader: Any, damage: tuple[type[Exception], ...]) -> Iterator[bytes]:
     try:
         while block := reader.read(_STEP):
             yield block
     except EOFError:
         return  # Cut short: what came out is a truncated file, and is reported as one.
-    except (lzma.LZMAError, zlib.error, gzip.BadGzipFile, ZstdError) as error:
+    except damage as error:
         raise InspectError(f"{path} is damaged and cannot be expanded ({error})") from error
 
 

@@ -47,10 +47,17 @@ def test_the_debugger_unwinds_the_c_frames():
 def test_init_files_and_modules_in_the_working_folder_are_ignored(tmp_path):
     (tmp_path / ".gdbinit").write_text("shell touch ran\n")
     (tmp_path / ".lldbinit").write_text("platform shell touch ran\n")
-    (tmp_path / "backports.py").write_text("open('ran', 'w')\n")
+    (tmp_path / "elftools.py").write_text("open('ran', 'w')\n")
     example = ["--core", REPO / "examples/basket.core.xz", "--exe", REPO / "examples/basket.xz"]
     for tool in ("gdb", "lldb"):
-        result = cli("triage", *example, "--debugger", tool, cwd=tmp_path, env={"HOME": str(tmp_path)})
+        result = cli(
+            "triage",
+            *example,
+            "--debugger",
+            tool,
+            cwd=tmp_path,
+            env={"HOME": str(tmp_path), "PYTHONSAFEPATH": "1"},
+        )
         assert "Basket.hs:12" in result.text
         assert result.error == ""
     assert not (tmp_path / "ran").exists()
