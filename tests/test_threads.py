@@ -181,7 +181,8 @@ def test_a_damaged_thread_is_still_listed(name, field):
     (entry,) = (thread for thread in report["threads"] if thread["id"] == number)
     assert bool(report["problems"]) == (field == "global_link")
     assert entry["stack"]["complete"] == (field != "stackobj")
-    assert explain_hang(shell.program).kind in ("idle", "mutual-wait")
+    verdict = explain_hang(shell.program)
+    assert verdict.kind in (["unknown"] if report["problems"] else ["idle", "mutual-wait"])
 
 
 THREE_CAFS = """

@@ -145,13 +145,9 @@ class _Grouping:
         in_heap = [at for at in closures if not runtime.images.segment_at(runtime.memory.word(at))]
         fixed = set(closures).difference(in_heap)
         for frame in self._stop.frames.between(start, end):
-            if frame.table.type == T.RET_BCO:
+            if (addresses := self._stop.frames.identifying_words(frame)) is None:
                 return
-            fixed.add(frame.address)
-            if frame.thunk:
-                fixed.add(frame.address + runtime.layout.offset("StgOrigThunkInfoFrame.info_ptr"))
-            elif frame.table.type == T.RET_FUN:
-                fixed.add(frame.address + runtime.layout.offset("StgRetFun.size"))
+            fixed.update(addresses)
         new = _Pattern(
             picker(runtime, ((at - start, word) for at in sorted(fixed))),
             picker(runtime, ((at - start, word) for at in in_heap)) if in_heap else None,

@@ -3,82 +3,77 @@
 from __future__ import annotations
 
 from collections import Counter
+from enum import Enum, StrEnum, auto
 from functools import cached_property
 from itertools import islice
 from operator import itemgetter
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_types import MVARS, ClosureType
 from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
 from .thread_records import BLOCK_INFO
+from .thread_status import Status
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..binary.names import Name
     from ..cstack.foreign_calls import ForeignCall
+    from ..discovery.runtime import Runtime
     from ..stop import Backtrace, Stop
     from .threads import Thread
 
-_LISTED = 5
+LISTED = 5  # threads or variables, of a long list
 _MAX_QUEUE_STEPS = 1000
-_MAX_FRAMES_SEARCHED = 64
-_MVAR_OPERATIONS = {
-    "take_mvar": "takeMVar on the empty",
-    "read_mvar": "readMVar on the empty",
-    "put_mvar": "putMVar on the full",
-}
+
+
+class WaitKind(StrEnum):
+    TAKE_MVAR = auto()
+    READ_MVAR = auto()
+    PUT_MVAR = auto()
+    STM = auto()
+    BLACK_HOLE = auto()
+    THROW_TO = auto()
+    DELAY = auto()
+    IO = auto()
+    FOREIGN_CALL = auto()
+    UNKNOWN = auto()
+
+
+MVAR_WAITS = frozenset([WaitKind.TAKE_MVAR, WaitKind.READ_MVAR, WaitKind.PUT_MVAR])
 # The kinds that only another thread can end, and for which the runtime does not record which.
-VARIABLE_WAITS = frozenset([*_MVAR_OPERATIONS, "stm"])
+VARIABLE_WAITS = MVAR_WAITS | {WaitKind.STM}
+
+
+class Mask(Enum):
+    NONE = auto()
+    INTERRUPTIBLE = auto()
+    UNINTERRUPTIBLE = auto()
 
 
 class Wait(NamedTuple):
-    kind: str  # one of VARIABLE_WAITS, or "black_hole", "throw_to", "delay", "io", "foreign_call", "unknown"
-    description: str  # follows "waits"
+    kind: WaitKind
     objects: tuple[int, ...] = ()  # the MVar, the TVars or the black hole
     thread: Thread | None = None  # that evaluates the thunk, is to get the exception, or runs a callback
     thunk: Name | None = None
     descriptor: int | None = None
+    writes: bool | None = None  # to the descriptor
     call: ForeignCall | None = None
+    problem: str | None = None  # why it cannot be read
 
 
-class Queue(NamedTuple):
+class MVarQueue(NamedTuple):
     first: list[int]  # thread ids, in the order in which they will be served
     length: int
 
 
-def title(stop: Stop, thread: Thread) -> str:
-    if thread.label:
-        return f'thread {thread.id} "{thread.label}"'
-    return f"thread {thread.id}{' (main)' * (thread.id == stop.threads.main_id)}"
-
-
-def listing(items: list[str], total: int | None = None) -> str:
-    """As in "a, b and c", with only the first few of many."""
-    shown = items[:_LISTED]
-    if more := (len(items) if total is None else total) - len(shown):
-        shown.append(f"{more:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def place(stop: Stop, backtrace: Backtrace) -> Name | None:
-    """The innermost code with a source line or, failing that, with a name from outside GHC's libraries."""
-    activation, stack = backtrace.activation, backtrace.stack
-    names = [stop.names.of_code(activation.pc - (activation.c_pc is not None))] if activation else []
-    for index in range(min(len(stack), _MAX_FRAMES_SEARCHED)):
-        if names and names[-1].location:
-            break
-        names.append(describe_frame(stop, stack[index]).name)
-    if names and names[-1].location:
-        return names[-1]
-    return next((name for name in names if name.name and name.module and name.module[:4] != "GHC."), None)
-
-
-def at_place(name: Name | None) -> str:
-    if name is None:
-        return ""
-    return f" in {name.qualified}" * bool(name.name) + f" at {name.location}" * bool(name.location)
+def masking(runtime: Runtime, thread: Thread) -> Mask:
+    flags, constants = runtime.field(thread.address, "StgTSO.flags"), runtime.layout.constants
+    if not flags & constants["TSO_BLOCKEX"]:
+        return Mask.NONE
+    return Mask.INTERRUPTIBLE if flags & constants["TSO_INTERRUPTIBLE"] else Mask.UNINTERRUPTIBLE
 
 
 class Waits:
@@ -86,8 +81,8 @@ class Waits:
         self._stop = stop
         self._closures = stop.closures
         self._field = stop.runtime.field
-        self._mvars: dict[tuple[int, str], Wait] = {}
-        self._queues: dict[int, Queue] = {}
+        self._mvars: dict[tuple[int, Status], Wait] = {}
+        self._queues: dict[int, MVarQueue] = {}
         self._updates: dict[int, tuple[Backtrace, dict[int, int]]] = {}
 
     def of(self, thread: Thread) -> Wait | None:
@@ -95,56 +90,49 @@ class Waits:
         try:
             return self._read(thread) if thread.blocked else None
         except DamageError as error:
-            return Wait("unknown", f"for something that cannot be read: {error}")
+            return Wait(WaitKind.UNKNOWN, problem=str(error))
 
     def _read(self, thread: Thread) -> Wait:
-        reason, managers = thread.why_blocked, self._stop.threads.managers
-        if thread.status == "sleeping":
-            return Wait("delay", "in threadDelay")
-        if reason in ("BlockedOnRead", "BlockedOnWrite"):
-            verb = "read from" if reason == "BlockedOnRead" else "write to"
-            return Wait("io", f"to {verb} file descriptor {thread.block_info}", descriptor=thread.block_info)
-        if thread.status == "blocked on I/O":
-            number = managers.descriptor(thread.stack_object) if reason == "BlockedOnMVar" else None
-            return Wait(
-                "io", "for I/O" + f" on file descriptor {number}" * (number is not None), descriptor=number
-            )
-        if reason in ("BlockedOnMVar", "BlockedOnMVarRead"):
-            if (thread.block_info, reason) not in self._mvars:
-                self._mvars[thread.block_info, reason] = self._mvar(thread)
-            return self._mvars[thread.block_info, reason]
-        if reason == "BlockedOnSTM":
-            tvars = tuple(dict.fromkeys(self._tvars(thread)))
-            names = listing([*map(hex, tvars[:_LISTED])], len(tvars))
-            what = f"a change to the TVar{'s' * (len(tvars) > 1)} {names}"
-            return Wait("stm", f"in STM for {what}" if tvars else "in an STM retry that read no TVar", tvars)
-        if reason == "BlockedOnBlackHole":
-            return self._black_hole(thread)
-        if reason == "BlockedOnMsgThrowTo":
-            return self._throw_to(thread)
-        if thread.in_foreign_call:
-            from ..cstack.foreign_calls import callbacks, safe_call
+        stop = self._stop
+        match thread.status:
+            case Status.MVAR | Status.MVAR_READ:
+                key = thread.block_info, thread.status
+                return self._mvars.get(key) or self._mvars.setdefault(key, self._mvar(thread))
+            case Status.SLEEPING:
+                return Wait(WaitKind.DELAY)
+            case Status.INPUT | Status.OUTPUT:
+                return Wait(WaitKind.IO, descriptor=thread.block_info, writes=thread.status is Status.OUTPUT)
+            case Status.IO if stop.runtime.way.threaded:
+                return Wait(WaitKind.IO, descriptor=stop.threads.managers.descriptor(thread.stack_object))
+            case Status.IO:
+                return Wait(WaitKind.IO)
+            case Status.STM:
+                return Wait(WaitKind.STM, tuple(dict.fromkeys(self._tvars(thread))))
+            case Status.BLACK_HOLE:
+                return self._black_hole(thread)
+            case Status.THROW_TO:
+                target = self._field(self._closures.at(thread.block_info).address, "MessageThrowTo.target")
+                return Wait(WaitKind.THROW_TO, thread=stop.threads.at(target))
+            case Status.FOREIGN_CALL:
+                from ..cstack.foreign_calls import callbacks, safe_call
 
-            call = safe_call(self._stop, thread)
-            callback = self._stop.shared(callbacks).get(thread.id)
-            return Wait("foreign_call", f"in a safe foreign call{call.text}", thread=callback, call=call)
-        return Wait("unknown", "for a reason that is not known")
+                callback = stop.shared(callbacks).get(thread.id)
+                return Wait(WaitKind.FOREIGN_CALL, thread=callback, call=safe_call(stop, thread))
+        return Wait(WaitKind.UNKNOWN)
 
     def _mvar(self, thread: Thread) -> Wait:
         mvar = self._closures.expect(thread.block_info, *MVARS)
         content = self._closures.at(mvar["value"]).constructor
-        is_empty = content is not None and content.qualified == "END_TSO_QUEUE"
-        kind = "take_mvar" if is_empty else "put_mvar"
-        kind = "read_mvar" if thread.why_blocked == "BlockedOnMVarRead" else kind
-        return Wait(kind, f"in {_MVAR_OPERATIONS[kind]} MVar {mvar.address:#x}", (mvar.address,))
+        kind = WaitKind.TAKE_MVAR if content and content.qualified == "END_TSO_QUEUE" else WaitKind.PUT_MVAR
+        return Wait(WaitKind.READ_MVAR if thread.status is Status.MVAR_READ else kind, (mvar.address,))
 
-    def queue(self, thread: Thread, wait: Wait) -> Queue | None:
+    def queue(self, thread: Thread, wait: Wait) -> MVarQueue | None:
         """The threads that are blocked on the same MVar, this one included."""
-        if wait.kind not in _MVAR_OPERATIONS:
+        if wait.kind not in MVAR_WAITS:
             return None
         if thread.block_info not in self._queues:
-            first = list(islice(self._queued(wait.objects[0]), _LISTED + 1))
-            self._queues[thread.block_info] = Queue(first, self._blocked_counts[thread.block_info])
+            first = list(islice(self._queued(wait.objects[0]), LISTED + 1))
+            self._queues[thread.block_info] = MVarQueue(first, self._blocked_counts[thread.block_info])
         return self._queues[thread.block_info]
 
     @cached_property
@@ -152,7 +140,7 @@ class Waits:
         return Counter(map(itemgetter(BLOCK_INFO), self._stop.threads.records))
 
     def _queued(self, mvar: int) -> Iterator[int]:
-        try:
+        with log.skipping("the rest of an MVar's queue", DamageError):
             pointer = self._field(mvar, "StgMVar.head")
             for _ in range(_MAX_QUEUE_STEPS):
                 # The entry of an interrupted thread becomes an indirection or a null message.
@@ -162,8 +150,6 @@ class Waits:
                 if len(entry.pointers) > 1:
                     yield self._stop.threads.at(self._field(entry.address, "StgMVarTSOQueue.tso")).id
                 pointer = self._field(entry.address, "StgMVarTSOQueue.link")
-        except DamageError:
-            return
 
     def _tvars(self, thread: Thread) -> Iterator[int]:
         record = self._closures.at(self._field(thread.address, "StgTSO.trec"))
@@ -177,16 +163,12 @@ class Waits:
         message = self._closures.at(thread.block_info)
         hole = self._closures.value_at(self._field(message.address, "MessageBlackHole.bh"))
         if hole.type != ClosureType.BLACKHOLE:
-            return Wait("unknown", "to be told that the thunk it needs has been evaluated")
+            return Wait(WaitKind.UNKNOWN, problem="the thunk that it needs has just been evaluated")
         owner = self._stop.threads.at(self._closures.evaluator(hole).address)
         backtrace, index = self.update_frame(owner, hole.address)
-        thunk, what = None, f"the thunk {hole.address:#x}"
-        if index is not None:
-            thunk = describe_frame(self._stop, backtrace.stack[index]).name
-            thunk = thunk if thunk.location or thunk.module else None
-        who = "it is itself" if owner.id == thread.id else f"{title(self._stop, owner)} is"
-        description = f"for {what}{at_place(thunk)}, which {who} evaluating"
-        return Wait("black_hole", description, (hole.address,), owner, thunk)
+        thunk = None if index is None else describe_frame(self._stop, backtrace.stack[index]).name
+        named = thunk if thunk and (thunk.location or thunk.module) else None
+        return Wait(WaitKind.BLACK_HOLE, (hole.address,), owner, named)
 
     def update_frame(self, owner: Thread, hole: int) -> tuple[Backtrace, int | None]:
         """A thread's stack, and the innermost frame in it that will overwrite a black hole."""
@@ -200,15 +182,3 @@ class Waits:
             self._updates[owner.id] = backtrace, indexes
         backtrace, indexes = self._updates[owner.id]
         return backtrace, indexes.get(hole)
-
-    def _throw_to(self, thread: Thread) -> Wait:
-        message = self._closures.at(thread.block_info)
-        target = self._stop.threads.at(self._field(message.address, "MessageThrowTo.target"))
-        flags, constants = self._field(target.address, "StgTSO.flags"), self._stop.runtime.layout.constants
-        why = ""
-        if target.in_foreign_call:
-            why = ", which is in a foreign call"
-        elif flags & constants["TSO_BLOCKEX"]:
-            mask = "mask" if flags & constants["TSO_INTERRUPTIBLE"] else "uninterruptibleMask"
-            why = f", which is inside {mask}"
-        return Wait("throw_to", f"in throwTo for {title(self._stop, target)}{why}", thread=target)

@@ -4,23 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...diagnose.thread_words import ThreadWords, listing
+from ...privacy import Privacy
 from ...render.text import indented, plural
+from ...rts.io_managers import Manager
 from ...rts.thread_groups import MANY_FINISHED, group_threads
 from ...rts.thread_records import ID
-from ...rts.waits import Waits, listing, place
+from ...rts.thread_status import Status
+from ...rts.waits import LISTED, WaitKind, Waits
 from ..backtraces import StackView, name_json, stack_json, stack_lines, thread_json
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...program import Program
     from ...render.text import Line, Report, Span
     from ...rts.threads import Thread
+    from ...stop import Stop
     from ..session import Session
 
-_NAMED_IN_TEXT = 5  # of each group
-_SERVICES = {"io_manager": "I/O manager", "timer_manager": "timer manager"}
+_SERVICES = {Manager.IO: "I/O manager", Manager.TIMER: "timer manager"}
 
 
 def run(session: Session, options: Namespace) -> Report:
@@ -39,7 +42,7 @@ def run(session: Session, options: Namespace) -> Report:
         hidden = (first.finished and not options.all) or (options.blocked and not first.blocked)
         if hidden and options.id is None:
             continue
-        listed = records if options.json else records[:_NAMED_IN_TEXT]
+        listed = records if options.json else records[:LISTED]
         shared = {"group": len(summaries), **_shared_json(program, first, len(records), options)}
         entries += [_thread_json(program, threads.of_record(record), shared) for record in listed]
         summaries.append({"count": len(records), "threads": [record[ID] for record in listed]})
@@ -54,18 +57,25 @@ def run(session: Session, options: Namespace) -> Report:
     }
 
 
-def _shared_json(program: Program, thread: Thread, count: int, options: Namespace) -> Report:
+def _words(stop: Stop) -> ThreadWords:
+    return ThreadWords(stop, Privacy(values=True))
+
+
+def _shared_json(program: Stop, thread: Thread, count: int, options: Namespace) -> Report:
     backtrace = program.backtrace(thread)
     service = program.threads.managers.service(backtrace.stack)
     if service and not (options.json or options.all or options.id is not None):
         return {"service": service, "location": None, "stack": None}
-    stack, name = stack_json(program, backtrace, StackView(options.frames)), place(program, backtrace)
+    stack, name = (
+        stack_json(program, backtrace, StackView(options.frames)),
+        program.shared(_words).place(thread),
+    )
     for frame in stack["frames"] if count > 1 else ():
         frame.pop("address", None)  # It differs from thread to thread.
     return {"service": service, "location": name and name.location, "stack": stack}
 
 
-def _thread_json(program: Program, thread: Thread, shared: Report) -> Report:
+def _thread_json(program: Stop, thread: Thread, shared: Report) -> Report:
     return {
         **thread_json(thread),
         "why_blocked": thread.why_blocked,
@@ -76,9 +86,9 @@ def _thread_json(program: Program, thread: Thread, shared: Report) -> Report:
     }
 
 
-def _wait_json(program: Program, thread: Thread) -> Report | None:
+def _wait_json(program: Stop, thread: Thread) -> Report | None:
     waits = program.shared(Waits)
-    if thread.status == "running":
+    if thread.status is Status.RUNNING:
         from ...cstack.foreign_calls import unsafe_call
 
         call = unsafe_call(program, thread)
@@ -87,7 +97,7 @@ def _wait_json(program: Program, thread: Thread) -> Report | None:
     wait = waits.of(thread)
     if wait is None:
         return None
-    report: Report = {"kind": wait.kind, "description": wait.description}
+    report: Report = {"kind": wait.kind, "description": program.shared(_words).wait(thread, wait)}
     if wait.objects:
         report["objects"] = [*map(hex, wait.objects)]
     if queue := waits.queue(thread, wait):
@@ -129,7 +139,7 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         if after_stack := bool(members[0]["stack"]):
             yield from indented(_wait_lines(members, count))
             yield from indented(stack_lines(members[0]["stack"]))
-    if not groups:
+    if not groups and not report["problems"]:
         yield "No thread is blocked." if options.blocked else "There are no Haskell threads."
     if report["finished"] >= MANY_FINISHED and not options.all:
         yield [(f"{report['finished']:,} more threads have finished, but are still in the heap.", "note")]
@@ -157,7 +167,7 @@ def _heading(members: list[Report], count: int) -> Line:
 def _wait_lines(members: list[Report], count: int) -> Iterator[Line]:
     waiting: dict[str, list[Report]] = {}
     for thread in members:
-        if thread["wait"] and thread["wait"]["kind"] != "delay":
+        if thread["wait"] and thread["wait"]["kind"] != WaitKind.DELAY:
             waiting.setdefault(thread["wait"]["description"], []).append(thread)
     for description, threads in waiting.items():
         wait, numbers = threads[0]["wait"], [str(thread["id"]) for thread in threads]

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, NamedTuple
 from ...binary.closure_shapes import Role, Tail
 from ...binary.closure_types import MVARS, ClosureType
 from ...errors import DamageError
-from ...stacks.frames import Frame
+from ...rts.running import running_threads
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
     from ...closure_decode import Closure
     from ...rts.threads import Thread
+    from ...stacks.frames import FrameLayout
     from ...stop import Stop
 
 T = ClosureType
-_MAX_LOOSE_WORDS = 512
 _STATIC_CODE = (T.FUN_STATIC, T.THUNK_STATIC, T.IND_STATIC)
 # The other fields of these lead to the threads that wait for them.
 _CONTENTS = {**dict.fromkeys(MVARS, "value"), T.TVAR: "current_value", T.WEAK: "value"}
@@ -35,12 +35,10 @@ class Roots(NamedTuple):
 
 
 class _Plan(NamedTuple):
-    """How to read every closure or frame that has some info pointer."""
+    """How to read every closure that has some info pointer."""
 
     pointers: tuple[int, ...]  # in words from its start
     srt: int
-    size: int = 0  # of a frame, in words
-    is_catch: bool = False
 
 
 class References:
@@ -50,7 +48,8 @@ class References:
         self._word = stop.runtime.word_size
         self._budget = budget
         self._closure_plans: dict[int, _Plan] = {}
-        self._frame_plans: dict[int, _Plan] = {}
+        self._layouts: dict[int, FrameLayout] = {}
+        self._running = {each.thread.id: each for each in running_threads(stop)}
         self._roots: dict[int, Roots] = {}
         self.edges: dict[int, list[int]] = {}  # of the closures read so far, untagged
         self.complete = True  # false once damage or the budget has hidden a reference
@@ -66,16 +65,11 @@ class References:
 
     def _read_stack(self, thread: Thread, roots: Roots) -> None:
         stop, start = self._stop, None
-        if stop.threads.is_executing(thread):
+        if running := self._running.get(thread.id):
             _, activation, stack = stop.backtrace(thread)
             self.complete &= stack.complete and len(stack) > 0
-            if activation and len(stack):
-                start = stack[0].address
-                loose = self._memory.words(activation.sp or start, min(stack.skipped_words, _MAX_LOOSE_WORDS))
-                registers = activation.registers or stop.backend.registers(activation.os_thread)
-                roots.values.extend(filter(self._is_closure, [*registers.values(), *loose]))
-                if table := stop.names.table_before(activation.pc):
-                    roots.statics.add(stop.tables.srt(table))
+            start = stack[0].address if activation and len(stack) else None
+            roots.values.extend(filter(self._is_closure, (word for _, word in running.guesses)))
         chunk, seen = thread.stack_object, set()
         while chunk and chunk not in seen:
             seen.add(chunk)
@@ -94,22 +88,16 @@ class References:
         words = self._memory.words(start, (end - start) // self._word)
         index, frames = 0, self._stop.frames
         while index < len(words):
-            plan = self._frame_plans.get(words[index])
-            if plan is None:
+            layout = self._layouts.get(words[index])
+            if layout is None:
                 address = start + index * self._word
-                table = frames.table_at(address)
-                if table.type == T.UNDERFLOW_FRAME:
+                layout = frames.layout(address)
+                if layout.table.type == T.UNDERFLOW_FRAME:
                     return self._stop.runtime.field(address, "StgUnderflowFrame.next_chunk")
-                fields = frames.fields(Frame(address, table))
-                plan = _Plan(
-                    tuple((field.address - address) // self._word for field in fields if field.is_pointer),
-                    self._stop.tables.srt(table),
-                    frames.size(address, table),
-                    table.type == T.CATCH_FRAME,
-                )
-                if table.type not in (T.RET_FUN, T.RET_BCO):
-                    self._frame_plans[table.address] = plan
-            pointers, srt, size, is_catch = plan
+                if layout.is_fixed:
+                    self._layouts[words[index]] = layout
+            table, size, pointers, srt, _ = layout
+            is_catch = table.type == T.CATCH_FRAME
             if index + size > len(words):
                 raise DamageError(end, f"a frame runs past the end of its stack at {end:#x}")
             for offset in pointers:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ... import log
 from ...cstack.foreign_calls import unsafe_call
 from ...errors import DamageError
-from ...rts.waits import title
+from ...rts.thread_status import Status
 from ..verdict import Verdict
-from .wording import MAX_THREADS, sentence, signature, titles, where
+from .wording import MAX_THREADS, HangKind, sentence
 
 if TYPE_CHECKING:
     from ...rts.threads import Thread
     from ...stop import Stop
     from .wait_graph import WaitGraph
+    from .wording import Wording
 
 # recent_activity (rts/Schedule.h). The scheduler resets it whenever it runs a thread; the timer advances it.
 _ACTIVE, _MAYBE_IDLE = 0, 1
@@ -64,46 +66,42 @@ def _ignores_the_timer(stop: Stop, thread: Thread) -> bool:
     return bool(field(at, "Capability.context_switch")) and not field(at, "Capability.r.rHpLim")
 
 
-def _doing(stop: Stop, thread: Thread) -> tuple[str, str, str | None]:
+def _doing(stop: Stop, say: Wording, thread: Thread) -> tuple[str, str, str | None]:
     """What a thread that does not yield is in, the cure, and the C function."""
     call = unsafe_call(stop, thread)
     if call and call.reenters:
-        doing = f"an unsafe foreign call{where(stop, thread)} that has called back into Haskell"
+        doing = f"an unsafe foreign call{say.where(thread)} that has called back into Haskell"
         return doing, "Import it as `safe`: only such a call may call back.", "callback"
     if call:
-        cure = (
-            f"Import {call.function or 'the function'} as `safe` or `interruptible`, and link with -threaded."
-        )
-        cure = cure.replace(", and link with -threaded", "") if stop.runtime.way.threaded else cure
-        spot = where(stop, thread)
+        threaded = ", and link with -threaded" * (not stop.runtime.way.threaded)
+        cure = f"Import {call.function or 'the function'} as `safe` or `interruptible`{threaded}."
+        spot = say.where(thread)
         made = ", made" if stop.activation(thread) else ", perhaps made"
         return f"an unsafe foreign call{call.text}{(made + spot) * bool(spot)}", cure, call.function or ""
     if stop.activation(thread) is None:
-        return (
-            "code that does not yield",
-            "Attach to the process, since its C stack cannot be read here.",
-            None,
-        )
+        cure = "Attach to the process, since its C stack cannot be read here."
+        return "code that does not yield", cure, None
     cure = "Check that the loop ends; compiling its module with -fno-omit-yields lets it be interrupted."
-    return f"a loop that does not allocate{where(stop, thread)}", cure, None
+    return f"a loop that does not allocate{say.where(thread)}", cure, None
 
 
-def hogged(stop: Stop, graph: WaitGraph) -> Verdict | None:
-    running = [thread for thread in graph.threads.values() if thread.status == "running"]
+def kept_capability(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
+    running = [thread for thread in graph.threads.values() if thread.status is Status.RUNNING]
     try:
         stalled = _scheduler_is_stalled(stop) if running else False
         request = _pending_sync(stop, running) if stalled is not False else None
         overdue = stalled is None and all(_ignores_the_timer(stop, thread) for thread in running)
-    except DamageError:
+    except DamageError as error:
+        log.skipped("the scheduler's state", error)
         return None
     if not (request or stalled or overdue):
         return None
     running = running[:MAX_THREADS]
-    doings = [_doing(stop, thread) for thread in running]
+    doings = [_doing(stop, say, thread) for thread in running]
     doing, _, function = doings[0]
-    culprit = f"{title(stop, running[0])} is in {doing}"
+    culprit = f"{say.title(running[0])} is in {doing}"
     facts = [
-        sentence(f"{title(stop, thread)} holds capability {_number(stop, thread)} in {text}")
+        sentence(f"{say.title(thread)} holds capability {_number(stop, thread)} in {text}")
         for thread, (text, _, _) in zip(running, doings)
     ]
     inferences = []
@@ -113,15 +111,15 @@ def hogged(stop: Stop, graph: WaitGraph) -> Verdict | None:
         inferences.append(
             "This is one instant, and a healthy program passes through it: look again to be sure."
         )
-    held_up = [thread for thread in graph.threads.values() if thread.status == "runnable"]
+    held_up = [thread for thread in graph.threads.values() if thread.status is Status.RUNNABLE]
     if held_up:
-        facts.append(sentence(f"{titles(stop, held_up)} could run, but cannot be scheduled"))
+        facts.append(sentence(f"{say.titles(held_up)} could run, but cannot be scheduled"))
     if request:
         why = "cannot start, because" if stalled else "has yet to start, apparently because"
-        kind, summary = "gc-sync", f"{request} {why} {culprit}"
+        kind, summary = HangKind.GC_SYNC, f"{request} {why} {culprit}"
         facts.insert(0, sentence(f"{request} has been requested, and waits for every capability to stop"))
     else:
-        kind = "non-allocating-loop" if function is None else "unsafe-call"
+        kind = HangKind.NON_ALLOCATING_LOOP if function is None else HangKind.UNSAFE_CALL
         alone = len(stop.runtime.capabilities) == len(running) and len(graph.threads) > len(running)
         summary = "apparently " * (not stalled) + culprit + ", so no other thread can run" * alone
     return Verdict(
@@ -131,7 +129,7 @@ def hogged(stop: Stop, graph: WaitGraph) -> Verdict | None:
         inferences,
         list(dict.fromkeys(cure for _, cure, _ in doings)),
         [*running, *held_up[:2]],
-        [*filter(None, [function]), *signature(stop, running)],
+        [*filter(None, [function]), *say.signature(running)],
     )
 
 
@@ -139,25 +137,25 @@ def _number(stop: Stop, thread: Thread) -> int:
     return stop.runtime.field(thread.capability, "Capability.no")
 
 
-def blocking_call(stop: Stop, graph: WaitGraph) -> Verdict | None:
+def blocking_call(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
     """Without -threaded, even a safe foreign call stops every thread."""
     if stop.runtime.way.threaded or len(graph.threads) < 2:
         return None
     for number, wait in graph.waits.items():
         if wait.call and not wait.call.callback:
             thread = graph.threads[number]
-            made = f", made{spot}" if (spot := where(stop, thread)) else ""
+            made = f", made{spot}" if (spot := say.where(thread)) else ""
             summary = (
-                f"{title(stop, thread)} is in a foreign call{wait.call.text}{made}, "
+                f"{say.title(thread)} is in a foreign call{wait.call.text}{made}, "
                 "and without -threaded no other thread can run until it returns"
             )
             others = [other for other in graph.threads.values() if other is not thread]
             return Verdict(
-                "blocking-call",
+                HangKind.BLOCKING_CALL,
                 sentence(summary),
-                [sentence(f"this holds up {titles(stop, others)}")],
+                [sentence(f"this holds up {say.titles(others)}")],
                 next_steps=["Link with -threaded."],
                 threads=[thread],
-                signature=[*filter(None, [wait.call.function]), *signature(stop, [thread])],
+                signature=[*filter(None, [wait.call.function]), *say.signature([thread])],
             )
     return None

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import suppress
 from enum import IntEnum
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
+from ... import log
 from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MVARS, UNEVALUATED, ClosureType
 from ...errors import DamageError
+from ...rts.io_managers import Manager
 from ...rts.stable_pointers import stable_closures
 from ...rts.thread_groups import group_threads
-from ...rts.waits import VARIABLE_WAITS, Wait, Waits
+from ...rts.thread_status import Status
+from ...rts.waits import VARIABLE_WAITS, Mask, Wait, WaitKind, Waits, masking
 from .cycles import disjoint_cycles
 from .references import References
 
@@ -29,7 +31,7 @@ _MAX_NEAR_VALUES = 256
 _MAX_NEAR_FIELDS = 16
 _CODE = (FUNCTIONS | UNEVALUATED | {ClosureType.PAP}) - {ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC}
 _VALUES = CONSTRUCTORS | FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BLACKHOLE}
-_TAKING = ("take_mvar", "read_mvar")
+_TAKING = (WaitKind.TAKE_MVAR, WaitKind.READ_MVAR)
 
 
 class Evidence(IntEnum):
@@ -41,13 +43,20 @@ class Evidence(IntEnum):
     REACHES = 3  # the other could get to the variable
 
 
+class _Liveness(NamedTuple):
+    woken_inside: set[int]  # the threads that can run, or that those, a timer or an I/O event could wake
+    woken: set[int]  # also through a stable pointer
+    settled: bool
+
+
 class WaitGraph:
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
+        self.main_id = stop.threads.main_id
         self.references = References(stop, _BUDGET + _BUDGET_PER_THREAD * len(stop.threads.records))
         self.group_of: dict[int, int] = {}  # equal for threads with equal stacks
         self.threads: dict[int, Thread] = {}  # the program's own, unfinished
-        self._managers: list[tuple[str, Thread]] = []
+        self._managers: list[tuple[Manager, Thread]] = []
         self.finished = 0
         for records in stop.shared(group_threads):
             if stop.threads.of_record(records[0]).finished:
@@ -81,6 +90,12 @@ class WaitGraph:
             return self._reaching(variable)
         holders = self._holders.get(variable, []) if evidence >= Evidence.HOLDS else []
         return holders or (self._near.get(variable, []) if evidence == Evidence.NEAR else [])
+
+    def users_for(self, number: int, evidence: Evidence) -> list[int]:
+        """The users of the variables that a thread waits for."""
+        return [
+            *dict.fromkeys(n for variable in self.variables(number) for n in self.users(variable, evidence))
+        ]
 
     def _value(self, pointer: int) -> Closure | None:
         """Through indirections, and through the box around an MVar, a TVar or a thread."""
@@ -120,9 +135,7 @@ class WaitGraph:
         locks = {
             wait.objects[0]
             for number, wait in self.waits.items()
-            if wait.kind == "take_mvar"
-            and runtime.field(self.threads[number].address, "StgTSO.flags")
-            & runtime.layout.constants["TSO_BLOCKEX"]
+            if wait.kind is WaitKind.TAKE_MVAR and masking(runtime, self.threads[number]) is not Mask.NONE
         }
         releasers: dict[int, list[int]] = defaultdict(list)
         for number, thread in self.threads.items() if locks else ():
@@ -168,10 +181,10 @@ class WaitGraph:
         return self._mentions[pointer, depth]
 
     @cached_property
-    def managed(self) -> dict[int, str]:
+    def managed(self) -> dict[int, Manager]:
         """The threads that a timeout or an I/O event is set to wake or interrupt, and by which manager."""
         by_address = {thread.address: number for number, thread in self.threads.items()}
-        found: dict[int, str] = {}
+        found: dict[int, Manager] = {}
         for service, manager in self._managers if self.waiters else ():
             starts = self.references.starts(manager, statics=False)
             for address in self.references.spread(starts, set(), statics=False):
@@ -179,7 +192,9 @@ class WaitGraph:
                 if address in by_address:
                     found[by_address[address]] = service
         # Without a timer manager, `timeout` starts a sleeper that knows its thread, whose handler knows it.
-        sleepers = {t.address: t for t in self.threads.values() if t.why_blocked == "BlockedOnDelay"}
+        sleepers = {
+            t.address: t for t in self.threads.values() if t.status is Status.SLEEPING and not self._managers
+        }
         for number, thread in self.threads.items() if sleepers and self.waiters else ():
             for handler in self.references.roots(thread).handlers[:_MAX_NEAR_VALUES]:
                 for address in sleepers.keys() & self._mentioned(handler):
@@ -187,11 +202,11 @@ class WaitGraph:
                     if address != thread.address and any(
                         thread.address in self._mentioned(v) for v in values
                     ):
-                        found[number] = "timer_manager"
+                        found[number] = Manager.TIMER
         return found
 
     @cached_property
-    def _liveness(self) -> tuple[set[int], set[int], bool]:
+    def _liveness(self) -> _Liveness:
         seen: set[int] = set()
         woken: set[int] = set()
         active = [n for n in self.threads if not self.variables(n) and not self._recorded(n)]
@@ -199,15 +214,15 @@ class WaitGraph:
         by_threads = set(woken)
         self._known_to_others = {n for n, thread in self.threads.items() if thread.address in seen}
         if len(woken) == len(self.threads):
-            return by_threads, woken, True
+            return _Liveness(by_threads, woken, True)
         settled = self.references.complete
         stable = None
-        with suppress(DamageError):
+        with log.skipping("the stable pointers", DamageError):
             stable = stable_closures(self._stop.runtime)
         self._wake([], list(stable.values()) if stable else [], woken, seen)
         if stable is None or not self.references.complete:
             woken = set(self.threads)
-        return by_threads, woken, settled
+        return _Liveness(by_threads, woken, settled)
 
     def _recorded(self, number: int) -> int | None:
         wait = self.waits.get(number)
@@ -236,16 +251,12 @@ class WaitGraph:
     @property
     def settled(self) -> bool:
         """Whether the search saw everything that the threads which can still run refer to."""
-        return self._liveness[2]
+        return self._liveness.settled
 
     @cached_property
-    def unreached(self) -> set[int]:
-        """The blocked threads for which the search found no thread, timer or event that could wake them."""
-        return self.threads.keys() - self._liveness[0]
-
-    @property
     def stuck(self) -> set[int]:
-        return self.unreached if self.settled else set()
+        """The blocked threads that no thread, timer or event could wake."""
+        return self.threads.keys() - self._liveness.woken_inside if self.settled else set()
 
     @property
     def interruptible(self) -> set[int]:
@@ -254,12 +265,12 @@ class WaitGraph:
 
     def is_behind_reader(self, number: int) -> bool:
         """Whether a thread is queued behind one in readMVar, as the readers of an empty Chan are."""
-        holders = (n for variable in self.variables(number) for n in self.users(variable, Evidence.HOLDS))
-        return any(n in self.waits and self.waits[n].kind == "read_mvar" for n in holders)
+        holders = self.users_for(number, Evidence.HOLDS)
+        return any(n in self.waits and self.waits[n].kind is WaitKind.READ_MVAR for n in holders)
 
     def has_outside_waker(self, number: int) -> bool:
         """Whether a stuck thread might yet be woken through a stable pointer."""
-        return number in self._liveness[1]
+        return number in self._liveness.woken
 
     @cached_property
     def _referrers(self) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
