@@ -8,6 +8,7 @@ from ghc_common.commands.inspect import threads as threads_command
 from ghc_common.diagnose.hangs import explain_hang
 from ghc_common.rts.thread_groups import group_threads
 from ghc_common.rts.thread_records import ID
+from ghc_common.rts.waits import Waits
 from ghc_inspect import open_core
 from ghc_inspect.session import ShellSession
 from tests import hang_cases
@@ -183,6 +184,15 @@ def test_a_damaged_thread_is_still_listed(name, field):
     assert entry["stack"]["complete"] == (field != "stackobj")
     verdict = explain_hang(shell.program)
     assert verdict.kind in (["unknown"] if report["problems"] else ["idle", "mutual-wait"])
+
+
+def test_a_pointer_to_a_request_is_not_a_descriptor():
+    """Windows and the poll I/O manager have no compiler here, so their block_info is made up."""
+    core = hang_cases.core("waits", threaded=False)
+    program = open_core(str(core.path), str(core.exe), None)
+    receiver, waits = program.threads.with_id(hang_cases.ids(core.stdout)["receiver"]), Waits(program)
+    assert waits.of(receiver).descriptor == receiver.block_info > 2
+    assert waits.of(receiver._replace(block_info=receiver.address)).descriptor is None
 
 
 THREE_CAFS = """

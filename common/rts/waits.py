@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from .threads import Thread
 
 LISTED = 5  # threads or variables, of a long list
+_MAX_SELECTABLE = 1 << 16  # No FD_SETSIZE is larger, and no pointer smaller.
 _MAX_QUEUE_STEPS = 1000
 
 
@@ -101,7 +102,9 @@ class Waits:
             case Status.SLEEPING:
                 return Wait(WaitKind.DELAY)
             case Status.INPUT | Status.OUTPUT:
-                return Wait(WaitKind.IO, descriptor=thread.block_info, writes=thread.status is Status.OUTPUT)
+                # Only the select I/O manager keeps a descriptor here. Windows' and poll's keep a pointer.
+                descriptor = thread.block_info if thread.block_info < _MAX_SELECTABLE else None
+                return Wait(WaitKind.IO, descriptor=descriptor, writes=thread.status is Status.OUTPUT)
             case Status.IO if stop.runtime.way.threaded:
                 return Wait(WaitKind.IO, descriptor=stop.threads.managers.descriptor(thread.stack_object))
             case Status.IO:
