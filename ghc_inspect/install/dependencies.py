@@ -13,7 +13,7 @@ from ghc_common.errors import InspectError
 lazy from .hosts import Host
 
 _STAMP = "requirements.txt"
-_IMPORT_NAMES = {"pyelftools": "elftools"}
+_IMPORT_NAMES = {"pyelftools": "elftools", "xstatic-d3": "xstatic.pkg.d3"}
 
 
 def requirements(python: tuple[int, int], for_shell: bool) -> list[str]:
