@@ -74,7 +74,7 @@ def test_every_entry_is_found(form, cpu, modules, compressed):
     assert len(ipe) == len(written)
     for info, record in written:
         entry = ipe.lookup(info)
-        assert (entry.type, entry.label, entry.file, entry.span) == record
+        assert (entry.printed_type, entry.label, entry.file, entry.span) == record
         assert (entry.module, entry.unit) == ("Some.Module", "a-unit" if form[0] in "FG" else "")
         assert ipe.lookup(info + 8) is None
 

@@ -6,7 +6,7 @@ from bisect import bisect_right
 
 import pytest
 
-from ghc_common.binary.neighbours import Origin
+from ghc_common.binary.code_name import Name
 from ghc_common.binary.zencoding import parse_symbol
 from ghc_common.discovery.variables import FINDERS
 from tests.binaries import crashed, locations, opened, shows_the_crash, stripped
@@ -132,7 +132,7 @@ def test_library_code_is_put_in_its_own_package_or_none(pair):
         assert bare.names.table_before(last) in (full.names.table_before(last), None), name
         guess, haskell = bare.names.of_code(last), parse_symbol(name)
         if guess.package:
-            assert guess.package == Origin(haskell.unit or "main").package, name
+            assert guess.package == Name(unit=haskell.unit or "main").package, name
             assert guess.module in (None, haskell.module), name
         placed += bool(guess.place)
     assert placed > 50

@@ -13,7 +13,7 @@ from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 if TYPE_CHECKING:
     from collections.abc import Collection, Iterator
 
-    from ..discovery.runtime import Runtime
+    from ..discovery.reader import Reader
     from ..target.image import Segment
     from .info_tables import InfoTable, InfoTables
 
@@ -30,7 +30,7 @@ _SRT_TARGETS = CONSTRUCTORS | {ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC,
 class CodeTables:
     """Instructions, and the other fields of a real table, can look like a table; `is_real` sorts them out."""
 
-    def __init__(self, runtime: Runtime, tables: InfoTables) -> None:
+    def __init__(self, runtime: Reader, tables: InfoTables) -> None:
         self._runtime = runtime
         self._tables = tables
         self._word = runtime.word_size

@@ -1,62 +1,37 @@
-"""Names for code and info tables: from IPE, else from symbols, and never from a mere neighbour."""
+"""Names for code and info tables: the top-level binding that the user wrote, from provenance, symbols and
+the order of the code.
+"""
 
 from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections import Counter
+from itertools import islice
+from typing import TYPE_CHECKING
 
-from ..errors import DamageError
-from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
+from .. import log
+from .closure_types import FRAMES
+from .code_name import Name as Name
+from .code_name import NamedBy
 from .code_tables import CodeTables
-from .info_tables import parse_constructor
-from .neighbours import LABEL, RETURN_LABEL, Neighbours, symbol_beside
-from .runtime_symbols import RuntimeSymbols
-from .zencoding import parse_symbol
+from .neighbours import RETURN_LABEL, Neighbours, symbol_beside
+from .procedures import PROCEDURES, TOP_LEVEL, Procedures
+from .recorded_names import RecordedNames
+from .recorded_names import name_of_symbol as name_of_symbol
+from .zencoding import encode, parse_internal_symbol, parse_symbol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..discovery.runtime import Runtime
     from ..ipe import IpeIndex
-    from ..target.image import Symbol
     from .info_tables import InfoTable, InfoTables
     from .provenance import Provenance
 
-_MAX_CODE_BYTES = 1 << 18  # how far back to look for the table of the code at an address
-_MAX_CMM_BYTES = 1 << 13
-_STG_SYMBOL = re.compile(r"(?:_*stg_.*|.*_(?:info|entry|ret|slow|fast))(?:\$def)?|StgReturn")
-# The compiler ends local names in a unique, as in `go_s1x` or `r2vq`. A user's `go_slow` must stay whole.
-_UNIQUE = re.compile(r"(?:^|_)[acdgirsx](?=[a-z]*[0-9A-Z])[0-9A-Za-z]{1,6}$")
-_MADE_UP = re.compile(r"(?:sat|lvl|ds|wild|eta|ipv|ww)\d*(?:_\w+)?")
-_WORKER = re.compile(r"^(?:\$[wsl])+(?=.)")
-_RETURN_POINTS = (ClosureType.RET_SMALL, ClosureType.RET_BIG)
-
-
-class Name(NamedTuple):
-    """What is known about a piece of code. Any part may be missing."""
-
-    name: str | None = None
-    module: str | None = None
-    location: str | None = None
-    type: str | None = None
-    symbol: str | None = None
-    source: str | None = None  # "ipe", "symbol", "runtime", "description", "profiling", "neighbours" or "c"
-    package: str | None = None  # given only for code that has no name
-    library: str | None = None  # likewise, the shared library that holds it
-    approximate: bool = False  # the location is that of an earlier instruction
-
-    @property
-    def qualified(self) -> str | None:
-        return f"{self.module}.{self.name}" if self.module and self.name else self.name
-
-    @property
-    def place(self) -> str | None:
-        """Where code without a name comes from."""
-        return self.module or (f"package {self.package}" if self.package else self.library)
-
-    def title(self, address: int) -> str:
-        return self.qualified or (f"{address:#x} in {self.place}" if self.place else f"{address:#x}")
+_MAX_PARTS = 64  # the closures and return points of a binding that are asked for its name
+_MAX_CALLERS = 16
+_EXPORTED_FOR = re.compile(r"([a-z][\w']*?)(?:_(?:go|ww))?\d*_info")
 
 
 class Names:
@@ -65,169 +40,213 @@ class Names:
         self._images = runtime.images
         self._tables = tables
         self._ipe = ipe
-        self._code = CodeTables(runtime, tables)
-        self._neighbours = Neighbours(runtime, tables, self._code, ipe)
-        self._recovered = self._images.recovered = RuntimeSymbols(runtime, tables, self._code)
-        self._slow_entries: dict[int, InfoTable | None] = {}
+        code = CodeTables(runtime, tables)
+        self._neighbours = Neighbours(runtime, tables, code, ipe)
+        self.procedures = Procedures(runtime, tables, code)
+        self.is_haskell_code = self.procedures.is_haskell_code
+        self.table_before = self.procedures.table_before
         self._names: dict[int, Name] = {}
+        self._recorded = RecordedNames(self._images, tables, ipe, self.procedures, self._neighbours)
 
     def of_table(self, table: InfoTable) -> Name:
         if table.address not in self._names:
             self._names[table.address] = self._name_table(table)
         return self._names[table.address]
 
-    def _name_table(self, table: InfoTable) -> Name:
-        entry = self._ipe.lookup(table.address)
-        if entry and entry.label and entry.location:
-            label, module = _WORKER.sub("", entry.label), self._module_of_file(entry)
-            return Name(label, module, entry.location, entry.type or None, entry.table_name, "ipe")
-        code = self._tables.entry_code(table.address)
-        name = self._by_symbol(table.address) or self._by_symbol(code)
-        if table.type in CONSTRUCTORS:
-            name = name or self._by_description(table)
-        if table.type in FRAMES and (name is None or name.source == "symbol"):
-            name = self._name_of_owner(table, entry) or name
-        if entry:
-            if name is None or not name.name:
-                name = _by_entry(entry, is_frame=table.type in FRAMES)._replace(
-                    location=name and name.location
-                )
-            name = name._replace(location=entry.location or name.location, type=entry.type or None)
-        name = name or self._by_profiling(table) or self._by_neighbours(code)
-        return name._replace(location=(entry and entry.location) or self._line(code) or name.location)
-
-    def _module_of_file(self, entry: Provenance) -> str:
-        """Inlined code has the label and file of its origin, but the module that it was inlined into."""
-        path = "." + os.path.splitext(entry.file)[0].replace("\\", ".").replace("/", ".")
-        if path.endswith(f".{entry.module}"):
-            return entry.module
-        fitting = (module for module in self._ipe.modules if path.endswith(f".{module}"))
-        return max(fitting, key=len, default=entry.module)
-
-    def _name_of_owner(self, frame: InfoTable, entry: Provenance | None) -> Name | None:
-        """Of the function or thunk that a return point is part of, whose code comes first."""
-        code = self._tables.entry_code(frame.address)
-        image, label = self._images.at(code), self._images.symbol_at(code)
-        if image and label and RETURN_LABEL.fullmatch(label.name):
-            procedure = symbol_beside(image, code, -1, RETURN_LABEL)
-            return name_of_symbol(procedure) if procedure and parse_symbol(procedure.name) else None
-        owner = next(
-            (t for t in self._tables_before(frame.address - 1) if t.type not in _RETURN_POINTS), None
-        )
-        if owner is None or owner.type not in FUNCTIONS | THUNKS:
-            return None
-        if entry and (other := self._ipe.lookup(owner.address)) and other.module != entry.module:
-            return None
-        name = self.of_table(owner)
-        # The runtime has procedures with no table, so only a symbol can name its code.
-        return name._replace(type=None) if name.source not in ("runtime", "neighbours", None) else None
-
     def of_code(self, pc: int) -> Name:
         """The function that an instruction belongs to, be it Haskell or C."""
-        name, is_haskell = self._by_symbol(pc), self.is_haskell_code(pc)
-        table = is_haskell and (self.table_before(pc) or self._entered_slowly(pc))
-        if table and self.of_table(table).source != "runtime":
+        name, is_haskell = self._recorded.by_symbol(pc), self.is_haskell_code(pc)
+        table = is_haskell and (self.table_before(pc) or self.procedures.entered_slowly(pc))
+        if table and self.of_table(table).source is not NamedBy.RUNTIME:
             name = self._after(table, pc)
         elif name is None and is_haskell and (near := self._by_neighbours(pc)).source:
             name = near
         elif name is None:
             image = self._images.at(pc)
             place = f"{os.path.basename(image.path)}+{pc - image.start:#x}" if image else None
-            name = Name(place, source="c" if image and not is_haskell else None)
+            name = Name(place, source=NamedBy.C if image and not is_haskell else None)
         line = self._line(pc)
-        return name._replace(location=line, approximate=False) if line else name
+        return name._replace(location=line, approximate=False) if _improves(line, name) else name
 
     def _after(self, table: InfoTable, pc: int) -> Name:
         """Nothing records a span for the code between return points, which need not be in source order."""
         runtime, name = self._runtime, self.of_table(table)
         if table.type not in FRAMES or pc == table.address or not name.location:
             return name
-        owner = self._name_of_owner(table, self._ipe.lookup(table.address))
+        owner = self._of_procedure(table)
         # Past a jump, the code may belong to any branch of the function.
         jumps = runtime.machine.may_jump(runtime.memory.bytes_at(table.address, pc - table.address))
         if owner and owner.location and (jumps or owner.location == name.location):
             return owner
         return name._replace(approximate=True)
 
-    def is_haskell_code(self, pc: int) -> bool:
-        """Whether an instruction runs on the STG stack: compiled Haskell, or the runtime's Cmm."""
-        image = self._images.at(pc)
-        if image is None or not self._runtime.is_code(pc) or image.has_c_unwind_data(pc):
-            return False
-        if symbol := self._images.symbol_at(pc):
-            return bool(_STG_SYMBOL.fullmatch(symbol.name) or LABEL.fullmatch(symbol.name))
-        if not self._runtime.tables_next_to_code or next(self._tables_before(pc), None):
-            return True
-        # A Cmm file may start with procedures that have no table.
-        following = next(self._code.between(pc, pc + _MAX_CMM_BYTES), None)
-        if following is None or image.has_c_unwind_data(pc) is None:
-            return False
-        return image.function_before(following.address) == image.function_before(pc)
+    def _name_table(self, table: InfoTable) -> Name:
+        entry, code = self._ipe.lookup(table.address), self._tables.entry_code(table.address)
+        labelled, exported = (
+            self._recorded.by_label(entry),
+            self._recorded.by_symbol(table.address) or self._recorded.by_symbol(code),
+        )
+        if exported and exported.source in (NamedBy.RUNTIME, NamedBy.C):
+            name: Name | None = exported
+        elif table.type in FRAMES:
+            name = self._return_point(table, labelled) or exported
+        elif table.type in PROCEDURES:
+            name = self._procedure(table, labelled, exported)
+        else:
+            name = labelled or exported or self._recorded.by_description(table)
+        if entry:
+            name = name or Name(module=entry.module, source=NamedBy.IPE, unit=self._recorded.unit(entry))
+            name = name._replace(type=entry.type or None, symbol=name.symbol or entry.table_name)
+        name = name or self._by_neighbours(code)
+        line = None if name.location and labelled else self._line(code)
+        return name._replace(location=line, approximate=False) if _improves(line, name) else name
 
-    def table_before(self, pc: int) -> InfoTable | None:
-        """The table of the function, thunk or return point whose code holds an instruction."""
-        if self._entered_slowly(pc):
-            return None
-        table = next(self._tables_before(pc), None)
-        procedure = table and self._recovered.before(pc)
-        return None if table and procedure and procedure.address > table.address else table
-
-    def _entered_slowly(self, pc: int) -> InfoTable | None:
-        """The function whose slow entry holds an instruction."""
-        symbol, image = self._images.symbol_at(pc), self._images.at(pc)
-        if image is None or (symbol and not symbol.name.endswith("_slow")):
-            return None
-        if pc not in self._slow_entries:
-            # Without a symbol of its own, a slow entry belongs to a function that has none either.
-            following = None if symbol else image.symbols_around(pc)[1]
-            self._slow_entries[pc] = self._code.function_entered_at(pc, following and following.address)
-        return self._slow_entries[pc]
-
-    def _tables_before(self, pc: int) -> Iterator[InfoTable]:
-        """Backwards, without crossing C code or leaving the symbol, or the gap between symbols, of `pc`."""
-        image, segment = self._images.at(pc), self._images.segment_at(pc)
-        if image is None or segment is None:
-            return iter(())
-        low = max(segment.start, pc - _MAX_CODE_BYTES)
-        if before := image.symbols_around(pc)[0]:
-            low = max(low, before.address + (before.size if pc >= before.address + before.size else 0))
-        if function := image.function_before(pc):
-            low = max(low, function.stop)
-        return self._code.between(low, pc, backwards=True)
-
-    def _by_symbol(self, address: int) -> Name | None:
-        symbol = self._images.symbol_at(address)
-        if symbol and LABEL.fullmatch(symbol.name):
-            return None
-        return name_of_symbol(symbol) if symbol else None
-
-    def _by_description(self, table: InfoTable) -> Name | None:
-        try:
-            constructor = self._tables.constructor(table)
-        except DamageError:
-            return None
-        return (
-            Name(constructor.name, constructor.module, source="description") if constructor.module else None
+    def _return_point(self, frame: InfoTable, labelled: Name | None) -> Name | None:
+        """Its label is that of the last expression before the call, which may have been inlined."""
+        owner = self._of_procedure(frame)
+        if labelled is None or owner is None or not owner.name:
+            return labelled or owner
+        if labelled.qualified == owner.qualified:
+            return labelled
+        if self._recorded.is_selector(labelled):
+            return owner._replace(inlined=labelled.name)  # The span is that of the field's declaration.
+        procedure = self.procedures.around(frame.address)
+        # A closure may have been inlined too, into the very function that the label names.
+        top_level = procedure and self.procedures.top_level(procedure)
+        outer = self.of_table(top_level) if top_level else owner
+        if not outer.name or outer.inferred or labelled.qualified == outer.qualified:
+            return labelled
+        inlined = labelled.title(0).removeprefix(f"{outer.module}.")
+        if labelled.module is None and owner.location:  # a library's source, which is not at hand
+            return owner._replace(inlined=inlined)
+        return outer._replace(
+            location=labelled.location, approximate=False, type=None, local=None, inlined=inlined
         )
 
-    def _by_profiling(self, table: InfoTable) -> Name | None:
-        try:
-            _, description = self._tables.profiling_strings(table) or ("", "")
-        except DamageError:
+    def _of_procedure(self, frame: InfoTable) -> Name | None:
+        """Of the function or thunk that a return point is part of."""
+        code = self._tables.entry_code(frame.address)
+        image, label = self._images.at(code), self._images.symbol_at(code)
+        if image and label and RETURN_LABEL.fullmatch(label.name):
+            symbol = symbol_beside(image, code, -1, RETURN_LABEL)
+            return name_of_symbol(symbol) if symbol and parse_symbol(symbol.name) else None
+        procedure = self.procedures.around(frame.address - 1)
+        if procedure is None or not self._same_module(frame, procedure):
             return None
-        # The other string is no type, but only the constructor of the result's.
-        match = re.fullmatch(r"<(.+)>", description, re.DOTALL)
-        if match is None:
-            return None
-        parts = parse_constructor(
-            match[1] if re.match(r"[^.:]+(?:\.\d[^.:]*)*:\w", match[1]) else f"-:{match[1]}"
+        name = self.of_table(procedure)
+        # The runtime has procedures with no table, so only a symbol can name its code.
+        unsure = name.source in (NamedBy.RUNTIME, NamedBy.NEIGHBOURS, None)
+        return None if unsure else name._replace(type=None)
+
+    def _same_module(self, first: InfoTable, second: InfoTable) -> bool:
+        ours, theirs = self._ipe.lookup(first.address), self._ipe.lookup(second.address)
+        return not ours or not theirs or ours.module == theirs.module
+
+    def _procedure(self, table: InfoTable, labelled: Name | None, exported: Name | None) -> Name | None:
+        if labelled and self._recorded.is_written_here(table, labelled):
+            return labelled
+        entry = self._ipe.lookup(table.address)
+        own = exported or self._recorded.by_local_name(table, entry)
+        if table.type not in TOP_LEVEL:
+            top_level = self.procedures.top_level(table) if self._may_be_named(table, entry) else None
+            outer = self.of_table(top_level) if top_level and self._same_module(table, top_level) else None
+            if outer and outer.name and outer.source is not NamedBy.RUNTIME:
+                # The optimiser's own loops are all called `go`; only provenance tells the user's from them.
+                local = own.name if own and not entry else None
+                return outer._replace(
+                    type=None,
+                    symbol=own and own.symbol,
+                    local=local,
+                    inlined=labelled and labelled.name,
+                    inferred=True,
+                )
+        elif entry and (inferred := self._by_parts(table) or self._by_callers(table, entry)):
+            inferred = inferred._replace(symbol=own and own.symbol, inferred=True)
+            if labelled and labelled.module and not self._recorded.is_selector(labelled):
+                return inferred._replace(local=labelled.name, location=labelled.location, approximate=False)
+            return inferred._replace(inlined=labelled and labelled.name)
+        elif exported and (wrapper := self._by_wrapper(table, exported)):
+            return wrapper
+        if labelled:
+            return labelled._replace(module=labelled.module or (entry and entry.module))
+        return own
+
+    def _may_be_named(self, table: InfoTable, entry: Provenance | None) -> bool:
+        """Spares a search through the code where it could find no name, as in a stripped file."""
+        image = self._images.at(table.address)
+        following = image.symbols_around(table.address)[1] if image else None
+        is_haskell = following and (parse_symbol(following.name) or parse_internal_symbol(following.name))
+        return bool(entry or is_haskell or self._runtime.way.profiled)
+
+    def _labels(self, tables: Iterator[InfoTable]) -> list[Name]:
+        names = (
+            self._recorded.by_label(self._ipe.lookup(table.address)) for table in islice(tables, _MAX_PARTS)
         )
-        return Name(_as_written(parts.name), parts.module, source="profiling") if parts.module else None
+        return [name for name in names if name and name.module and not self._recorded.is_selector(name)]
+
+    def _by_parts(self, top_level: InfoTable) -> Name | None:
+        """A loop or an expression that GHC has floated to the top has no label, but its parts may."""
+        procedures = self.procedures
+        parts = self._labels(procedures.return_points(top_level))
+        parts = parts or self._labels(procedures.local_closures(top_level))
+        if not parts:
+            return None
+        commonest = Counter(part.qualified for part in parts).most_common(1)[0][0]
+        part = next(part for part in parts if part.qualified == commonest)
+        return part._replace(approximate=True, local=None)
+
+    def _by_callers(self, top_level: InfoTable, entry: Provenance) -> Name | None:
+        """The one binding that uses it, directly or through others that have no label either."""
+        procedures, users = self.procedures, list[Name]()
+        pending = [top_level]
+        for callee in islice(pending, _MAX_CALLERS):
+            for caller in dict.fromkeys(map(procedures.around, sorted(procedures.references(callee)))):
+                other = caller and self._ipe.lookup(caller.address)
+                if not caller or not other or other.module != entry.module or caller in pending:
+                    continue
+                outer = procedures.top_level(caller) or caller
+                labels = ((table, self._labels(iter([table]))) for table in (caller, outer))
+                named = [
+                    name
+                    for table, found in labels
+                    for name in found
+                    if self._recorded.is_written_here(table, name)
+                ]
+                if outer not in pending and (user := named[0] if named else self._by_parts(outer)):
+                    users.append(user)
+                elif outer not in pending:
+                    pending.append(outer)
+        if not users and (stem := _EXPORTED_FOR.fullmatch(entry.table_name)):
+            # Only data or other modules use it. GHC has named it after the export that it was part of.
+            exported = (each for each in self._ipe.entries(stem[1]) if each.table_name == f"{stem[1]}_info")
+            users = self._labels(
+                self._tables.at(each.info) for each in exported if each.module == entry.module
+            )
+        if len({user.qualified for user in users}) != 1:
+            log.skipped(f"a name for {entry.table_name}", f"{len(users)} named bindings use it")
+            return None
+        return users[0]._replace(approximate=True)
+
+    def _by_wrapper(self, table: InfoTable, exported: Name) -> Name | None:
+        """An IO action `f` is often a mere jump to `f1`. Only that tells `f1` from a name of the user's."""
+        name = (exported.name or "").rstrip("0123456789")
+        symbol = re.sub(r"\d+_info$", "_info", exported.symbol or "")
+        wrapper = self._images.symbol_named(symbol) if symbol.endswith(f"_{encode(name)}_info") else None
+        if wrapper and name != exported.name and self.jump_target(wrapper.address) == table.address:
+            return exported._replace(name=name)
+        return None
+
+    def jump_target(self, pc: int) -> int | None:
+        memory = self._runtime.memory
+        if self._runtime.machine.cpu not in ("x86_64", "i386"):
+            return None
+        size = {0xEB: 1, 0xE9: 4}.get(memory.integer(pc, 1))
+        return size and pc + 1 + size + memory.integer(pc + 1, size, signed=True)
 
     def _by_neighbours(self, address: int) -> Name:
         origin, image = self._neighbours.origin(address), self._images.at(address)
         if origin.unit:
-            return Name(module=origin.module, package=origin.package, source="neighbours")
+            return Name(module=origin.module, unit=origin.unit, source=NamedBy.NEIGHBOURS)
         return Name(
             library=os.path.basename(image.path) if image and image is not self._images.all[0] else None
         )
@@ -237,28 +256,7 @@ class Names:
         return f"{line.file}:{line.line}" if line else None
 
 
-def _as_written(local: str) -> str | None:
-    """A binding's name without what the compiler added to it. None if the compiler made all of it up."""
-    name = _WORKER.sub("", _UNIQUE.sub("", local))
-    return None if not name or _MADE_UP.fullmatch(name) else name
-
-
-def _by_entry(entry: Provenance, *, is_frame: bool) -> Name:
-    """For an entry that lacks a label or a location. A return point's own name is only a number."""
-    name = _WORKER.sub("", entry.label) or None
-    if name is None and not is_frame:
-        exported = parse_symbol(entry.table_name)
-        local = entry.table_name.removesuffix("_info")
-        name = _WORKER.sub("", exported.name) if exported else _as_written(local) if "_" in local else None
-    return Name(name, entry.module, symbol=entry.table_name, source="ipe")
-
-
-def name_of_symbol(symbol: Symbol) -> Name:
-    text = symbol.name.removesuffix("$def")
-    if haskell := parse_symbol(text):
-        # A worker is the function itself, after the optimiser has unboxed its arguments.
-        return Name(_WORKER.sub("", haskell.name), haskell.module, symbol=text, source="symbol")
-    if _STG_SYMBOL.fullmatch(text):
-        source = "runtime" if "stg_" in text or text == "StgReturn" else "symbol"
-        return Name(re.sub(r"_(?:info|entry|ret)$", "", text), symbol=text, source=source)
-    return Name(text, symbol=text, source="c")
+def _improves(line: str | None, name: Name) -> bool:
+    """A line from DWARF is more exact than a span, unless it is in code inlined from another file."""
+    file = os.path.basename((name.location or "").partition(":")[0])
+    return line is not None and (not file or line.startswith(f"{file}:"))

@@ -7,10 +7,10 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from .closure_types import CONSTRUCTORS
-from .zencoding import parse_symbol
+from .zencoding import parse_internal_symbol, parse_symbol
 
 if TYPE_CHECKING:
-    from ..discovery.runtime import Runtime
+    from ..discovery.reader import Reader
     from ..ipe import IpeIndex
     from ..target.image import Image, Symbol
     from .code_tables import CodeTables
@@ -26,17 +26,11 @@ LABEL = re.compile(
     RETURN_LABEL.pattern + r"|[rsu](?=[a-z]*[0-9A-Z])[0-9A-Za-z]{2,6}_(?:info|entry|slow)(?:\$def)?"
 )
 _LIBRARY = re.compile(r"libHS(.+)-ghc\d+\.\d+\.\d+")
-_VERSIONED = re.compile(r"-\d+(?:\.\d+)*(?:-.*)?$")
 
 
 class Origin(NamedTuple):
     unit: str | None = None
     module: str | None = None
-
-    @property
-    def package(self) -> str | None:
-        """The unit without its version and hash."""
-        return _VERSIONED.sub("", self.unit) if self.unit else None
 
 
 def _shared(first: Origin, second: Origin) -> Origin:
@@ -55,10 +49,16 @@ def symbol_beside(image: Image, address: int, step: int, skipping: re.Pattern[st
     return None
 
 
+def _origins_beside(image: Image, address: int) -> list[Origin]:
+    sides = filter(None, (symbol_beside(image, address, step, LABEL) for step in (-1, 1)))
+    symbols = (parse_symbol(symbol.name) or parse_internal_symbol(symbol.name) for symbol in sides)
+    return [Origin(symbol.unit or "main", symbol.module) for symbol in symbols if symbol]
+
+
 class Neighbours:
     """Linkers keep a module's code together, and a package's modules."""
 
-    def __init__(self, runtime: Runtime, tables: InfoTables, code: CodeTables, ipe: IpeIndex) -> None:
+    def __init__(self, runtime: Reader, tables: InfoTables, code: CodeTables, ipe: IpeIndex) -> None:
         self._runtime = runtime
         self._tables = tables
         self._code = code
@@ -69,13 +69,17 @@ class Neighbours:
         image = self._runtime.images.at(address)
         if image is None:
             return Origin()
-        sides = (symbol_beside(image, address, step, LABEL) for step in (-1, 1))
-        symbols = [parse_symbol(symbol.name) for symbol in sides if symbol]
-        origins = [Origin(symbol.unit or "main", symbol.module) for symbol in symbols if symbol]
+        origins = _origins_beside(image, address)
         origin = _shared(*origins) if len(origins) == 2 else Origin()
         if not origin.unit and (library := _LIBRARY.match(os.path.basename(image.path))):
             return Origin(library[1])
         return origin if origin.unit else self._between_constructors(address)
+
+    def unit_of(self, module: str, address: int) -> str | None:
+        """From a symbol beside some code of that module."""
+        image = self._runtime.images.at(address)
+        origins = _origins_beside(image, address) if image else ()
+        return next((origin.unit for origin in origins if origin.module == module), None)
 
     def _between_constructors(self, address: int) -> Origin:
         """A constructor's table names its module even in a stripped file."""

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 _SPAN = re.compile(r"(\d+):(\d+)(?:-(\d+))?|\((\d+),(\d+)\)-\((\d+),(\d+)\)")
+_MULTIPLICITY = re.compile(r"%(?:1|'?One|'?Many) (?=->)")
 
 
 class Provenance(NamedTuple):
@@ -13,12 +14,23 @@ class Provenance(NamedTuple):
 
     info: int
     table_name: str
-    type: str
+    printed_type: str
     label: str  # the enclosing binding
     unit: str
     module: str
     file: str
     span: str  # as GHC prints it: `3:1-9` or `(3,1)-(4,9)`
+
+    @property
+    def type(self) -> str:
+        """On one line, and with plain arrows: GHC breaks long types, and marks a constructor's as linear."""
+        return _MULTIPLICITY.sub("", " ".join(self.printed_type.split()))
+
+    @property
+    def columns(self) -> range:
+        """Empty for a span of several lines."""
+        match = _SPAN.fullmatch(self.span)
+        return range(int(match[2]), int(match[3] or match[2]) + 1) if match and match[1] else range(0)
 
     @property
     def lines(self) -> range:

@@ -18,6 +18,7 @@ _SYMBOL = re.compile(
     r"(?:([^\W_]+)_)?([A-Z][^\W_]*)_(?!con_(?:info|entry)\b)([^\W\d_][^\W_]*)"
     r"(?:_[A-Z][^\W_]*_\d+|_[a-z][^\W_]*)??_((?:con_)?(?:info|entry)|closure|slow|bytes)(?:\$def)?"
 )
+_INTERNAL = re.compile(r"_\w+_[a-z][0-9A-Za-z]{1,10}_entry")
 
 
 class HaskellSymbol(NamedTuple):
@@ -67,6 +68,11 @@ def parse_symbol(symbol: str) -> HaskellSymbol | None:
         return None
     unit, module, name, suffix = match.groups("")
     return HaskellSymbol(decode(unit), decode(module), decode(name), suffix)
+
+
+def parse_internal_symbol(symbol: str) -> HaskellSymbol | None:
+    """One that `-fexpose-internal-symbols` gives a closure that is not exported, as `_Main_go_s1x_entry`."""
+    return parse_symbol(symbol[1:]) if _INTERNAL.fullmatch(symbol) else None
 
 
 def c_title(symbol: str) -> str:

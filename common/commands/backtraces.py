@@ -4,18 +4,17 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..binary.closure_types import THUNKS, ClosureType
+from ..binary.code_name import NamedBy
 from ..errors import DamageError
 from ..render.text import columns, plural
 from ..stacks.arguments import arguments_at_entry
-from ..stacks.folding import Run, fold, fold_both_ends
-from ..stacks.frame_names import describe_frame
+from ..stacks.folding import USERS, Run, fold, fold_both_ends, fold_plumbing
+from ..stacks.frame_names import FrameKind, describe_frame, describe_running, holds_running_frame, instruction
 
 if TYPE_CHECKING:
-    from array import array
     from collections.abc import Iterator
 
-    from ..binary.names import Name
+    from ..binary.code_name import Name
     from ..closure_decode import Field
     from ..cstack.live_sp import Activation
     from ..render.text import Line, Report, Span
@@ -25,6 +24,9 @@ if TYPE_CHECKING:
     from ..stop import Backtrace, Stop
 
 SCREEN_FRAMES = 30
+_MAX_FOLDED_NAMED = 150
+_MAX_TOPICS = 4
+_DETAILS = ("local", "inlined", "instance", "inferred", "approximate")
 
 
 class StackView(NamedTuple):
@@ -33,6 +35,7 @@ class StackView(NamedTuple):
     frames: int | None = None  # the innermost so many, 0 for all; None fits a screen and keeps both ends
     fold: bool = True
     value_depth: int | None = None  # None leaves out what the frames hold
+    short: bool = False  # fold plumbing, and always show the user's innermost frame
 
 
 def thread_json(thread: Thread) -> Report:
@@ -48,6 +51,7 @@ def name_json(name: Name) -> Report:
         "type": name.type,
         "symbol": name.symbol,
         "named_by": name.source,
+        **{key: value for key in _DETAILS if (value := getattr(name, key))},
     }
 
 
@@ -57,26 +61,25 @@ def stack_json(program: Stop, backtrace: Backtrace, view: StackView) -> Report:
 
 def frames_json(program: Stop, stack: Stack, view: StackView, activation: Activation | None = None) -> Report:
     frames = [_running_json(program, activation, view)] if activation else []
-    # A continuation that is executing still has its frame at Sp. It is one activation, not two.
-    merged = bool(activation and len(stack) and is_executing(program, activation, stack[0]))
+    merged = bool(activation and holds_running_frame(program, activation, stack))
     if merged:
         frames[0].update(address=hex(stack[0].address), **_fields_json(program, stack[0], view))
-    keys, shift = stack.keys[merged:], len(frames) - merged
+    shift, shown_to = len(frames) - merged, int(merged)
     certain_from = activation.certain_from if activation and activation.sp else 0
-    runs = _runs(keys, view, len(frames))
-    for run, after in zip(runs, [*(run.start for run in runs[1:]), len(keys)]):
-        for position in range(run.start + merged, run.start + merged + run.period):
+    for run in _runs(program, stack, view, merged, len(frames)):
+        if run.start > shown_to:
+            frames[-1].update(_gap_json(program, stack, range(shown_to, run.start), view))
+        positions = range(run.start, run.start + run.period)
+        for position in positions:
             frames.append(_frame_json(program, stack[position], position + shift, view))
             if (position == 0 and stack.skipped_words) or stack[position].address < certain_from:
                 frames[-1]["uncertain"] = True
         if run.times > 1:
-            shown = zip(frames[-run.period :], map(stack.__getitem__, range(run.start + merged, len(stack))))
-            same = not any(_named_by_contents(report, frame) for report, frame in shown)
+            same = not any(_named_by_contents(program, stack[position]) for position in positions)
             frames[-1]["repeat"] = {"frames": run.period, "times": run.times, "same_names": same}
-        if after > run.end:
-            frames[-1]["omitted_after"] = after - run.end
-    if keys and not runs:
-        frames[-1]["omitted_after"] = len(keys)
+        shown_to = run.end
+    if len(stack) > shown_to:
+        frames[-1]["omitted_after"] = len(stack) - shown_to
     c_pc = (activation.handler_pc or activation.c_pc) if activation else None
     return {
         "frames": frames,
@@ -90,44 +93,51 @@ def frames_json(program: Stop, stack: Stack, view: StackView, activation: Activa
     }
 
 
-def _named_by_contents(report: Report, frame: Frame) -> bool:
+def _named_by_contents(program: Stop, frame: Frame) -> bool:
     """Such a frame folds with others of its kind, whose thunks or handlers may be different ones."""
-    return report["kind"] not in ("return", "runtime") and not frame.thunk and bool(report["named_by"])
+    kind, _, name, _ = describe_frame(program, frame)
+    return kind not in (FrameKind.RETURN, FrameKind.RUNTIME) and not frame.thunk and bool(name.source)
 
 
-def _runs(keys: array[int], view: StackView, already_shown: int) -> list[Run]:
-    if view.frames is None and view.fold:
-        return fold_both_ends(keys, SCREEN_FRAMES - already_shown)
-    limit = view.frames - already_shown if view.frames else None
-    return fold(keys, limit) if view.fold else fold(keys, limit, max_period=0)
+def _runs(program: Stop, stack: Stack, view: StackView, start: int, already_shown: int) -> list[Run]:
+    """Which frames to show, of those from `start`."""
+    keys, both_ends = stack.keys[start:], view.frames is None and view.fold
+    limit = (view.frames or SCREEN_FRAMES) - already_shown
+    if view.short and view.frames != 0:
+        runs = fold_plumbing(
+            keys,
+            lambda position: describe_frame(program, stack[position + start]).role,
+            limit,
+            both_ends=both_ends,
+            keep_first=not already_shown,
+        )
+    elif both_ends:
+        runs = fold_both_ends(keys, limit)
+    else:
+        room = limit if view.frames else None
+        runs = fold(keys, room) if view.fold else fold(keys, room, max_period=0)
+    return [run._replace(start=run.start + start) for run in runs]
 
 
-def _code_address(activation: Activation) -> int:
-    return activation.pc if activation.c_pc is None else activation.pc - 1
-
-
-def is_executing(program: Stop, activation: Activation, top: Frame) -> bool:
-    running = program.names.table_before(_code_address(activation))
-    return top.address == activation.sp and top.table == running and top.thunk is None
+def _gap_json(program: Stop, stack: Stack, gap: range, view: StackView) -> Report:
+    """A short view says whose frames it has folded, unless they are the middle of a long stack."""
+    is_small = view.short and len(gap) <= _MAX_FOLDED_NAMED
+    hidden = [describe_frame(program, stack[position]) for position in gap] if is_small else []
+    if not hidden or any(frame.role in USERS for frame in hidden):
+        return {"omitted_after": len(gap)}
+    return {"omitted_after": len(gap), "folded": list(dict.fromkeys(frame.topic for frame in hidden))}
 
 
 def _running_json(program: Stop, activation: Activation, view: StackView) -> Report:
-    pc = _code_address(activation)
-    name, table = program.names.of_code(pc), program.names.table_before(pc)
-    title = name.title(activation.pc)
-    if not program.runtime.is_code(pc):
-        title = f"{activation.pc:#x}, which is not code"
-    elif table and table.type in THUNKS:
-        title = f"{'CAF' if table.type == ClosureType.THUNK_STATIC else 'thunk in'} {title}"
+    described = describe_running(program, activation)
     report = {
         "index": 0,
-        "kind": "running",
-        "description": title,
+        "kind": described.kind,
+        "description": described.text,
         "pc": hex(activation.pc),
-        **name_json(name),
+        **name_json(described.name),
     }
-    if name.approximate:
-        report["approximate"] = True
+    table = program.names.table_before(instruction(activation))
     if table and (arguments := arguments_at_entry(program, activation, table)):
         report["arguments"] = [field_json(program, field, view.value_depth or 2) for field in arguments]
     return report
@@ -185,14 +195,14 @@ def stack_lines(stack: Report, more: str = "-n 0 shows all") -> Iterator[Line]:
 
 
 def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
-    style = "note" if frame["named_by"] == "runtime" or frame["kind"] == "stop" else "name"
+    style = "note" if frame["named_by"] == NamedBy.RUNTIME or frame["kind"] == FrameKind.STOP else "name"
     title: list[Span] = [(frame["description"], style)]
     if frame.get("uncertain"):
         title.append((" (uncertain)", "note"))
     place: list[Span] = [(frame["location"], "location")] if frame["location"] else []
     if place and frame.get("approximate"):
         place.insert(0, ("near ", "note"))
-    if frame["type"] and frame["kind"] == "update":
+    if frame["type"] and frame["kind"] == FrameKind.UPDATE:
         place += ["  " if place else "", (f":: {frame['type']}", "type")]
     yield [f"#{frame['index']}", title, place] if place else [f"#{frame['index']}", title]
     for field in (*frame.get("arguments", ()), *frame.get("fields", ())):
@@ -204,7 +214,10 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
         what = "frame above occurs" if repeat["frames"] == 1 else f"{repeat['frames']} frames above occur"
         yield ["", [(f"... the {what} {repeat['times']:,} times in a row{others}", "note")]]
     if omitted := frame.get("omitted_after"):
-        yield ["", [(f"... {plural(omitted, 'frame')} not shown; {more}", "note")]]
+        topics = frame.get("folded", [])
+        listed = ", ".join([*topics[:_MAX_TOPICS], *["and others"] * (len(topics) > _MAX_TOPICS)])
+        reason = f"folded: {listed}" if topics else f"not shown; {more}"
+        yield ["", [(f"... {plural(omitted, 'frame')} {reason}", "note")]]
 
 
 def field_line(field: Report) -> Line:

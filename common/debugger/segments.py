@@ -9,12 +9,11 @@ from itertools import count, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import ClosureType
-from ..commands.backtraces import StackView, is_executing, stack_json
 from ..errors import DamageError, InspectError
 from ..render.text import plural, printable
 from ..stacks.arguments import arguments_at_entry, is_at_entry
-from ..stacks.frame_names import describe_frame
-from ..stop import Backtrace, Stop
+from ..stacks.frame_names import FrameKind, describe_frame, describe_running, holds_running_frame
+from ..stop import Stop
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -55,7 +54,7 @@ class Segment:
         self._newest = program.walker.walk(thread.stack_object, activation.sp, max_chunks=1)
         # Whether frame 0 is also the top of the stack, as it is throughout a safe call.
         self._merged = bool(len(self._newest)) and (
-            thread.in_foreign_call or is_executing(program, activation, self._newest[0])
+            thread.in_foreign_call or holds_running_frame(program, activation, self._newest)
         )
 
     @cached_property
@@ -94,18 +93,19 @@ class Segment:
     def caption(self, number: int) -> Caption:
         frame = self.frame(number)
         if frame is None or (number == 0 and not self.thread.in_foreign_call):
-            backtrace = Backtrace(self.thread, self.activation, self._newest)
-            running = stack_json(self.program, backtrace, StackView(frames=1, fold=False))["frames"][0]
+            running = describe_running(self.program, self.activation)
             # A debugger shows one line, which would pass for the very place.
             table = self.program.names.table_before(self.activation.pc)
             is_exact = table and is_at_entry(self.program, table, self.activation.pc)
-            span = None if is_exact else _SPAN.search(running["location"] or "")
+            span = None if is_exact else _SPAN.search(running.name.location or "")
             lines = f" [in lines {span[1]}-{span[2]}]" if span else ""
-            return caption_at(running["description"] + lines, running["location"])
+            return caption_at(running.words(with_address=False) + lines, running.name.location)
         if number == self._gap and (omitted := self._omitted(number)):
             return Caption(f"<{plural(omitted + 1, 'Haskell frame')} not shown; `ghc stack` has them>")
         described = describe_frame(self.program, frame)
-        title = f"start of Haskell thread {self.thread.id}" if described.kind == "stop" else described.text
+        title = described.words(with_address=False)
+        if described.kind is FrameKind.STOP:
+            title = f"start of Haskell thread {self.thread.id}"
         if self._newest.skipped_words and number == 1:
             title += " (uncertain)"
         if self.frame(number + 1) is None and self._whole.problem:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..binary.names import Name
+from ..binary.code_name import Name, NamedBy
 from ..cstack.frames import CRun, c_runs
 from ..cstack.words import is_sigreturn, signal_context
 from ..errors import InspectError
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .access import Access
     from .process import Process
 
-_BYTECODE = Name(source="bytecode")
+_BYTECODE = Name(source=NamedBy.BYTECODE)
 _NAMED_FRAMES = 64
 _SIGNATURE_FRAMES = 3
 _MAX_CALLBACKS = 10_000

@@ -1,14 +1,21 @@
-"""Shortening a stack for display: recursion folds, and what is still too long loses its middle."""
+"""Shortening a stack for display: recursion folds, a short view folds plumbing too, and what is still too
+long loses its middle.
+"""
 
 from __future__ import annotations
 
+from enum import Enum, auto
+from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from array import array
+    from collections.abc import Callable
 
 _MAX_PERIOD = 64
 _MIN_FOLDED_FRAMES = 4  # hiding fewer saves nothing
+_MIN_PLUMBING = 3
+_SEARCHED_FRAMES = 150  # for the user's code, with recursion counted once
 
 
 class Run(NamedTuple):
@@ -21,6 +28,21 @@ class Run(NamedTuple):
     @property
     def end(self) -> int:
         return self.start + self.period * self.times
+
+
+class Role(Enum):
+    """What a frame is to a reader who looks for their own code, from the least telling to the most."""
+
+    PLUMBING = auto()  # mask, catch, keepAlive#, and the runtime's other frames
+    LIBRARY = auto()  # GHC's own libraries, and code with no name
+    PACKAGE = auto()  # a named function of another package, which may yet be the user's
+    HANDLER = auto()  # a catch frame with a handler of the user's
+    LANDMARK = auto()  # a transaction, an annotation, the start of the thread
+    USER = auto()
+    USER_LINE = auto()  # with a source line
+
+
+USERS = (Role.USER, Role.USER_LINE)
 
 
 def fold(keys: array[int], limit: int | None = None, max_period: int = _MAX_PERIOD) -> list[Run]:
@@ -43,6 +65,59 @@ def fold_both_ends(keys: array[int], limit: int) -> list[Run]:
     rest = keys[runs[-1].end :]
     rest.reverse()
     return runs + [run._replace(start=len(keys) - run.end) for run in reversed(fold(rest, limit // 3))]
+
+
+def fold_plumbing(
+    keys: array[int], role_at: Callable[[int], Role], limit: int, *, both_ends: bool, keep_first: bool
+) -> list[Run]:
+    """At most `limit` frames that tell most, the user's innermost among them."""
+    runs = (fold_both_ends if both_ends else fold)(keys, _SEARCHED_FRAMES + limit)
+    roles = [
+        max(map(role_at, range(run.start, run.start + run.period)), key=lambda r: r.value) for run in runs
+    ]
+    own = next((at for at, role in enumerate(roles) if role in USERS), None)
+    if own is None:
+        own = roles.index(Role.HANDLER) if Role.HANDLER in roles else None
+    # If some frames have source lines, a package without them is someone else's.
+    folded = {
+        Role.PLUMBING,
+        Role.HANDLER,
+        *([Role.LIBRARY] if own is not None or Role.PACKAGE in roles else []),
+    }
+    kept = _telling(roles, folded | {Role.PACKAGE} if Role.USER_LINE in roles else folded, own, keep_first)
+    if own is not None and sum(runs[at].period for at in kept if at <= own) > limit:
+        kept = _telling(roles, folded | {Role.PACKAGE}, own, keep_first)
+
+    def fitting(rows: list[int], room: int) -> list[int]:
+        return [at for at, used in zip(rows, accumulate(runs[at].period for at in rows)) if used <= room]
+
+    shown = fitting(kept, limit)
+    if shown != kept:
+        outer = fitting(kept[::-1], limit // 3 * both_ends)
+        room = limit - sum(runs[at].period for at in outer)
+        shown = fitting(kept, room)
+        if own is not None and own not in shown and (limit > 1 or not keep_first):
+            shown = [*fitting(kept, room - runs[own].period), own]
+        shown = sorted({*shown, *outer, *kept[:keep_first]})
+    # A recursion of more frames than there is room for is not shown as one.
+    return [runs[at] if runs[at].period <= limit else Run(runs[at].start, limit, 1) for at in shown]
+
+
+def _telling(roles: list[Role], folded: set[Role], own: int | None, keep_first: bool) -> list[int]:
+    """Of each stretch of folded frames, the one that the user's code has called stays, as do one or two alone."""
+    kept: list[int] = []
+    for is_folded, group in groupby(range(len(roles)), lambda at: roles[at] in folded and at != own):
+        stretch = list(group)
+        if is_folded:
+            code = [at for at in stretch if roles[at] in (Role.LIBRARY, Role.PACKAGE)]
+            is_called = stretch[-1] + 1 < len(roles) and roles[stretch[-1] + 1] in (*USERS, Role.PACKAGE)
+            staying = {*code[-1:]} if is_called else set()
+            if stretch[0] == 0:
+                staying |= {*stretch[:keep_first], *code[:1]}
+            gaps = (list(gap) for stays, gap in groupby(stretch, staying.__contains__) if not stays)
+            stretch = sorted(staying.union(*(gap for gap in gaps if len(gap) < _MIN_PLUMBING)))
+        kept += stretch
+    return kept
 
 
 def _run_at(keys: array[int], start: int, max_period: int) -> Run:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report
     from ..session import Session
 
+_KEYS = ("table_name", "type", "label", "unit", "module", "file", "span")
+
 
 def run(session: Session, options: Namespace) -> Report:
     program = session.program
@@ -64,7 +66,7 @@ def _by_address(program: Program, query: str) -> Provenance:
 def _entry_json(program: Program, entry: Provenance) -> Report:
     table = program.tables.find(entry.info)
     return {
-        **entry._asdict(),
+        **{key: getattr(entry, key) for key in _KEYS},
         "info": hex(entry.info),
         # The entry has a type too, but records every return frame as STACK.
         "closure_type": table.type.name if table else None,

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
+from ...stacks.frame_names import FrameKind
 from ...stop import Backtrace
 from ..backtraces import StackView, stack_json, stack_lines, thread_heading, thread_json
 
@@ -59,7 +60,10 @@ def _hints(program: Program, frames: list[Report]) -> list[str]:
     if not any(frame["location"] for frame in frames) and frames and not len(program.ipe):
         flag = "-finfo-table-map" if version >= (9, 4, 0) else "-g"
         return [f"Build with {flag} to see source lines."]
-    unknown = sum(frame["description"] == "evaluating a thunk" for frame in frames)
+    unknown = sum(
+        frame["kind"] == FrameKind.UPDATE and not frame["named_by"] and not frame["package"]
+        for frame in frames
+    )
     if unknown and not program.walker.met_orig_thunk_frame and not program.runtime.way.profiled:
         compiler = "" if version >= (9, 10, 0) else "GHC 9.10 and "
         return [f"Build with {compiler}-forig-thunk-info to see which thunks these are."]

@@ -134,7 +134,9 @@ class JoinedStacks:
     def _haskell(self, thread: Thread, allowance: int, role: str) -> list[Report]:
         program = self._process.stop
         view = StackView(
-            None if allowance == SCREEN_FRAMES else allowance, value_depth=2 if self._privacy.values else None
+            None if allowance == SCREEN_FRAMES else allowance,
+            short=True,
+            value_depth=2 if self._privacy.values else None,
         )
         try:
             assert program
