@@ -73,7 +73,7 @@ class StackWalker:
         self._closures = closures
         self._frames = frames
         self.chunks = ChunkReader(runtime, closures.tables, frames, known)
-        self._searches_left = len(runtime.capabilities)  # Each GC thread copies one stack at a time.
+        self._searches = 0
 
     @property
     def met_orig_thunk_frame(self) -> bool:
@@ -115,8 +115,9 @@ class StackWalker:
 
     def _before_copying(self, stack: Closure) -> Closure | None:
         """The collector forwards a stack before it copies the frames, and leaves the original intact."""
-        self._searches_left -= 1
-        heap = self._memory.mapping_at(stack.address) if self._searches_left >= 0 else None
+        self._searches += 1
+        may_search = self._searches <= len(self._runtime.capabilities)  # A GC thread copies one at a time.
+        heap = self._memory.mapping_at(stack.address) if may_search else None
         for address in self._memory.find_word(stack.address + 1, heap.start, heap.end) if heap else ():
             original = Closure(self._closures, address, stack.table, stack.shape)
             if address < original["sp"] <= address + original.size:
