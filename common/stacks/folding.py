@@ -104,7 +104,7 @@ def fold_plumbing(
 
 
 def _telling(roles: list[Role], folded: set[Role], own: int | None, keep_first: bool) -> list[int]:
-    """Of each stretch of folded frames, the one that the user's code has called stays, as do one or two alone."""
+    """Of a stretch of folded frames, the one that the user's code has called stays; a short one, whole."""
     kept: list[int] = []
     for is_folded, group in groupby(range(len(roles)), lambda at: roles[at] in folded and at != own):
         stretch = list(group)
