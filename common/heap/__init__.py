@@ -1,4 +1,4 @@
-"""The whole heap as a graph, and the analyses over it. Importing this loads numpy and scipy."""
+"""The whole heap as a graph, and the analyses over it. Importing this loads numpy."""
 
 from __future__ import annotations
 
@@ -6,13 +6,13 @@ import os
 from importlib import import_module
 
 
-def _load_libraries() -> None:
+def _load_numpy() -> None:
     """OpenBLAS starts a thread per core as it loads. Those spin, and in gdb they would take its signals."""
     name = "OPENBLAS_NUM_THREADS"
     before = os.environ.get(name)
     os.environ[name] = "1"
     try:
-        import_module("scipy.sparse.csgraph")
+        import_module("numpy")
     finally:
         if before is None:
             del os.environ[name]
@@ -20,4 +20,4 @@ def _load_libraries() -> None:
             os.environ[name] = before
 
 
-_load_libraries()
+_load_numpy()

@@ -5,8 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import csr_matrix
-from scipy.sparse.csgraph import breadth_first_order
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -37,13 +35,26 @@ class Column:
         data, self._bytes = self._bytes, bytearray()
         return np.frombuffer(data, self._dtype)
 
+    def take_with(self, places: Array, values: Array | int) -> Array:
+        """As `np.insert` into `take()`, for ascending places, and again without a second copy."""
+        length = len(self)
+        self.extend(np.zeros(len(places), self._dtype))
+        data, values = self.take(), np.broadcast_to(values, len(places))
+        for part in reversed(list(slices(length + 1))):
+            first, last = places.searchsorted([part.start, part.stop]).tolist()
+            piece = data[part.start : min(part.stop, length)]
+            if last > first:
+                piece = np.insert(piece, places[first:last] - part.start, values[first:last])
+            data[part.start + first :][: len(piece)] = piece
+        return data
+
 
 class Ranks:
     """The number of each of some ascending keys, and 0 for any other. It takes two bytes a possible key."""
 
     def __init__(self, limit: int) -> None:
         self._before = np.zeros((limit >> _RANK_BITS) + 1, np.int32)  # by stretch of keys
-        self._within = np.zeros(limit, np.uint16)
+        self._within = np.zeros(limit + 1, np.uint16)
 
     def add(self, keys: Array, first: int) -> None:
         """Number keys from `first`. They share no stretch with those of another call."""
@@ -58,8 +69,9 @@ class Ranks:
 
     def of(self, keys: Array) -> Array:
         wide = keys.astype(np.int64)
-        within = self._within.take(wide)
-        numbers: Array = self._before.take(wide >> _RANK_BITS)
+        within = self._within.take(wide, mode="clip")
+        wide >>= _RANK_BITS
+        numbers: Array = self._before.take(wide, mode="clip")
         numbers += within
         numbers *= within != 0
         return numbers
@@ -107,12 +119,8 @@ def distinct(values: Array) -> Array:
 def totals(groups: Array, weights: Array | None, length: int) -> Array:
     """The sum of the weights in each group, or the number of its members."""
     result = np.zeros(length, np.int64)
-    step = max(length, 4 * _SLICE)
-    for start in range(0, len(groups), step):
-        part = slice(start, start + step)
-        result += np.bincount(groups[part], None if weights is None else weights[part], length).astype(
-            np.int64
-        )
+    for part in slices(len(groups)):
+        np.add.at(result, groups[part], 1 if weights is None else weights[part].astype(np.int64, copy=False))
     return result
 
 
@@ -123,32 +131,26 @@ def largest(values: Array, count: int) -> Array:
     return result
 
 
-def chain_tops(links: Array) -> tuple[Array, Array]:
-    """Follow links until one leads to itself. The result is where each chain ends, and after how many."""
-    tops = links.copy()
-    steps = (tops != np.arange(len(tops), dtype=tops.dtype)).astype(np.int32)
-    # Links lead to lower numbers, so each slice builds on finished ones.
-    for part in slices(len(tops)):
-        active = np.flatnonzero(steps[part]) + part.start
-        while len(active):
-            above = tops.take(active)
-            further = steps.take(above)
-            steps[active] += further
-            tops[active] = tops.take(above)
-            active = active[further > 0]
-    return tops, steps
+def order_by(keys: Array) -> Array:
+    """A stable `argsort` of 32-bit keys. Only plain sorts use vector instructions, and so are far quicker."""
+    packed = np.empty(len(keys), np.int64)
+    for part in slices(len(keys)):
+        packed[part] = keys[part].astype(np.int64) << 32 | np.arange(part.start, part.stop)
+    packed.sort()
+    return packed.astype(np.int32)
 
 
-def matrix(starts: Array, targets: Array) -> Any:
-    """The graph whose node n has the edges `targets[starts[n]:starts[n + 1]]`, sharing both arrays."""
-    size = len(starts) - 1
-    graph: Any = csr_matrix((size, size))
-    # The constructor would check and copy these, and the weights need take no memory.
-    graph.indptr, graph.indices, graph.data = starts, targets, np.broadcast_to(1.0, len(targets))
-    return graph
+def indices_of(mask: Array) -> Array:
+    """As `np.flatnonzero`, in half the memory."""
+    found = Column(np.int32)
+    for part in slices(len(mask)):
+        found.extend(np.flatnonzero(mask[part]) + part.start)
+    return found.take()
 
 
-def breadth_first(starts: Array, targets: Array, source: int) -> tuple[Array, Array]:
-    """The nodes reached, nearest first, and each node's predecessor: negative for the source and the rest."""
-    order, parents = breadth_first_order(matrix(starts, targets), source, return_predecessors=True)
-    return order, parents
+def marked(indices: Array, length: int) -> Array:
+    """A mask that is true at these indices."""
+    mask = np.zeros(length, bool)
+    for part in slices(len(indices)):
+        mask[indices[part]] = True
+    return mask

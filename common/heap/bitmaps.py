@@ -8,14 +8,11 @@ import numpy as np
 
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError
-from ..stacks.frames import Frame
 from .arrays import ranges
 
 if TYPE_CHECKING:
     from ..stop import Stop
     from .arrays import Array
-
-_SIZED_BY_CONTENTS = (ClosureType.RET_FUN, ClosureType.RET_BCO)
 
 
 class Bitmaps:
@@ -62,14 +59,10 @@ class Bitmaps:
             self._ends.append(len(self._places))
 
     def _frame(self, address: int) -> tuple[int, int]:
-        frames, word = self._stop.frames, self._word
-        table = frames.table_at(address)
-        size, fields = frames.size(address, table), frames.fields(Frame(address, table))
-        offsets = tuple((field.address - address) // word for field in fields if field.is_pointer)
-        found = size, self._number(offsets, self._stop.tables.srt(table))
-        may_be_longer = self._stop.runtime.way.profiled and frames.could_name_thunk(table)
-        if table.type not in _SIZED_BY_CONTENTS and not may_be_longer:
-            self._frames[table.address] = found
+        layout = self._stop.frames.layout(address)
+        found = layout.size, self._number(layout.pointers, layout.srt)
+        if layout.is_fixed:
+            self._frames[layout.table.address] = found
         return found
 
     def add_arguments(self, owner: int, function: int, index: int, count: int) -> None:

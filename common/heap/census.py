@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import DamageError, InspectError
 from ..rts.cost_centres import cost_centres
 from .arrays import distinct, slices, totals
-from .graph import Graph
+from .build import graph_of
 from .labels import Label, Labels
 
 if TYPE_CHECKING:
@@ -39,18 +39,16 @@ def census(stop: Stop, by: str = "constructor") -> list[Row]:
 
 def kind_totals(stop: Stop) -> list[tuple[int, int, int]]:
     """The count and bytes of each kind that has live objects in the heap."""
-    graph = stop.shared(Graph)
-    counts = np.zeros(len(graph.kinds), np.int64)
-    for part in slices(graph.heap_end):
-        counts += np.bincount(graph.kind[part][graph.live[part]], minlength=len(counts))
+    graph = graph_of(stop)
+    counts = graph.live_counts
     live = graph.live[graph.sized_nodes]
-    sizes = counts * graph.kinds.size[: len(counts)]
+    sizes = counts * graph.kinds.size
     sizes += totals(graph.kind[graph.sized_nodes[live]], graph.tail_bytes[live], len(counts))
     return [(kind, int(counts[kind]), int(sizes[kind])) for kind in np.flatnonzero(counts).tolist()]
 
 
 def _by_kind(stop: Stop, by: str) -> Iterator[tuple[Label, int, int]]:
-    kinds, labels = stop.shared(Graph).kinds, stop.shared(Labels)
+    kinds, labels = graph_of(stop).kinds, stop.shared(Labels)
     for kind, count, size in stop.shared(kind_totals):
         if by == "constructor":
             label = Label(labels.constructor(kind))
@@ -66,7 +64,7 @@ def _by_kind(stop: Stop, by: str) -> Iterator[tuple[Label, int, int]]:
 def _by_cost_centre(stop: Stop) -> Iterator[tuple[Label, int, int]]:
     if not stop.runtime.way.profiled:
         raise InspectError("only a program built with -prof has cost centres; try --by site")
-    graph = stop.shared(Graph)
+    graph = graph_of(stop)
     for part in slices(graph.heap_end):
         nodes = np.flatnonzero(graph.live[part]) + part.start
         stacks = graph.space.field(graph.positions[nodes], "StgHeader.prof.ccs")

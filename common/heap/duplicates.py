@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from hashlib import blake2b
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .. import log
 from ..binary.closure_types import CONSTRUCTORS, INDIRECTIONS, ClosureType
 from ..errors import DamageError
 from .arrays import largest, lookup, run_starts, runs, totals
-from .graph import Graph
+from .build import graph_of
 from .labels import Labels
 from .progress import progress
+from .words import words_at
 
 if TYPE_CHECKING:
     from ..stop import Stop
     from .arrays import Array
+    from .graph import Graph
 
 _DIGEST_BYTES = 16
 _MAX_INDIRECTIONS = 8
@@ -42,8 +44,8 @@ class _Copies(NamedTuple):
 
 def duplicates(stop: Stop, limit: int) -> tuple[int, list[Duplicate]]:
     """The bytes wasted in all, and the contents that waste the most."""
-    graph, total, found = stop.shared(Graph), 0, []
-    for kind, nodes, digests, lengths, sizes in (_byte_arrays(graph), _strings(graph)):
+    graph, total, found = graph_of(stop), 0, []
+    for kind, nodes, digests, lengths, sizes in (_byte_arrays(stop, graph), _strings(stop, graph)):
         if not len(nodes):
             continue
         order = np.lexsort((*digests, lengths))
@@ -65,8 +67,8 @@ def duplicates(stop: Stop, limit: int) -> tuple[int, list[Duplicate]]:
     return total, sorted(found, key=lambda each: -each.wasted)[: limit or None]
 
 
-def _byte_arrays(graph: Graph) -> _Copies:
-    space, stop = graph.space, graph.stop
+def _byte_arrays(stop: Stop, graph: Graph) -> _Copies:
+    space = graph.space
     nodes = graph.live_among([ClosureType.ARR_WORDS])
     nodes = nodes[~np.isin(nodes, list(graph.malformed))]
     lengths = space.field(graph.positions[nodes], "StgArrBytes.bytes").view(np.int64)
@@ -81,7 +83,7 @@ def _byte_arrays(graph: Graph) -> _Copies:
             advance(run.start / len(nodes))
             offsets = starts[run] - starts[run.start]
             ends = offsets + lengths[run]
-            with suppress(DamageError):
+            with log.skipping("some byte arrays", DamageError):
                 data = memoryview(stop.memory.view(int(starts[run.start]), int(ends.max())))
                 spans = zip(offsets.tolist(), ends.tolist())
                 joined = b"".join([blake2b(data[a:b], digest_size=_DIGEST_BYTES).digest() for a, b in spans])
@@ -90,11 +92,12 @@ def _byte_arrays(graph: Graph) -> _Copies:
     return _Copies("bytes", nodes, tuple(digests[readable].T), lengths[readable], graph.sizes_of(nodes))
 
 
-def _named(graph: Graph, constructor: str) -> Array:
+def _named(graph: Graph, labels: Labels, constructor: str) -> Array:
     """By node: whether it is one of the constructors of lists and characters."""
-    labels, names = graph.stop.shared(Labels), {f"{module}.{constructor}" for module in _LIST_MODULES}
-    is_leaf = graph.kinds.count[: len(graph.kinds)] == 0  # Only these matter among static closures.
-    wanted = graph.kinds.among(CONSTRUCTORS) & (graph.live_kinds | is_leaf)
+    kinds, names = graph.kinds, {f"{module}.{constructor}" for module in _LIST_MODULES}
+    # Among static closures, only those with no pointers matter.
+    wanted = graph.live_kinds | (graph.live_static_kinds & (kinds.fields == 0))
+    wanted &= kinds.among(CONSTRUCTORS)
     wanted[wanted] = [labels.constructor(kind) in names for kind in np.flatnonzero(wanted).tolist()]
     return lookup(wanted, graph.kind)
 
@@ -109,14 +112,11 @@ def _evaluated(graph: Graph, edges: Array) -> Array:
     return nodes
 
 
-def _code_points(graph: Graph, characters: Array) -> Array:
-    offset, static = graph.stop.runtime.layout.sizes["StgHeader"], characters >= graph.heap_end
+def _code_points(stop: Stop, graph: Graph, characters: Array) -> Array:
+    offset, static = stop.runtime.layout.sizes["StgHeader"], characters >= graph.heap_end
     points = np.zeros(len(characters), np.uint64)
     points[~static] = graph.space.gather(graph.positions[characters[~static]], offset)
-    shared = np.zeros(graph.root - graph.heap_end, np.uint64)
-    for index in np.flatnonzero(np.bincount(characters[static] - graph.heap_end)).tolist():
-        with suppress(DamageError):
-            shared[index] = graph.stop.memory.word(graph.address(graph.heap_end + index) + offset)
+    shared = words_at(stop.memory, graph.locator.statics + np.uint64(offset))
     points[static] = shared[characters[static] - graph.heap_end]
     return points
 
@@ -128,24 +128,25 @@ def _mixed(values: Array) -> Array:
     return values
 
 
-def _strings(graph: Graph) -> _Copies:
+def _strings(stop: Stop, graph: Graph) -> _Copies:
     """Each round doubles how much of the rest of its list a cell's digest covers."""
-    cells = np.flatnonzero((_named(graph, ":") & graph.live)[: graph.heap_end])
+    labels = stop.shared(Labels)
+    cells = np.flatnonzero((_named(graph, labels, ":") & graph.live)[: graph.heap_end])
     heads = _evaluated(graph, graph.starts[cells + 1] - 2)
-    of_text = lookup(_named(graph, "C#"), heads)
+    of_text = lookup(_named(graph, labels, "C#"), heads)
     cells, heads = cells[of_text], heads[of_text]
     count = len(cells)
     ended, unevaluated = count, count + 1
-    number = np.where(_named(graph, "[]"), np.int32(ended), np.int32(unevaluated))
+    number = np.where(_named(graph, labels, "[]"), np.int32(ended), np.int32(unevaluated))
     number[cells] = np.arange(count, dtype=np.int32)
     rest = lookup(number, _evaluated(graph, graph.starts[cells + 1] - 1))
     holders = totals(rest, None, count + 2)[:count]
-    digests, lengths = _mixed(_code_points(graph, heads) + np.uint64(1)), np.ones(count, np.int64)
+    digests, lengths = _mixed(_code_points(stop, graph, heads) + np.uint64(1)), np.ones(count, np.int64)
     # A tail that several strings share is not one that any of them wastes.
     sizes, unshared = np.where(holders > 1, 0, graph.sizes_of(cells)), holders <= 1
     active = np.flatnonzero(rest < count)
     for _ in range(count.bit_length() + 1):
-        graph.stop.backend.poll_interrupt()
+        graph.poll()
         ahead = rest[active]
         digests[active] = _mixed(_mixed(digests[active]) + digests[ahead])
         lengths[active] += lengths[ahead]

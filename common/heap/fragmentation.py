@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .arrays import distinct, largest, lookup, slices, totals
-from .graph import Graph
+from .build import graph_of
 from .labels import Label, Labels
 from .space import Use
 
@@ -41,7 +41,7 @@ class Fragmentation:
 
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
-        self._graph = graph = stop.shared(Graph)
+        self._graph = graph = graph_of(stop)
         space = graph.space
         self.block_size = space.blocks.block_size
         self.per_megablock = space.megablock_words // space.block_words
@@ -49,9 +49,9 @@ class Fragmentation:
         cases = {
             "": space.use == Use.NONE,
             "free": space.use == Use.FREE,
-            "compact": space.flagged("BF_COMPACT"),
-            "pinned": space.flagged("BF_PINNED") & one_block,
-            "large objects": space.flagged("BF_LARGE"),
+            "compact": space.flagged("compact"),
+            "pinned": space.flagged("pinned") & one_block,
+            "large objects": space.flagged("large"),
             "nonmoving": space.segments,
             "nursery and runtime": space.flags == 0,
         }
@@ -75,7 +75,7 @@ class Fragmentation:
         before = (np.arange(count) - space.head) * self.block_size
         live: Array = np.clip(by_group[space.head] - before, 0, self.block_size)
         compact = self.category == CATEGORIES.index("compact")
-        live[compact] = graph.live[graph.compact_of_block[:-1][compact]] * self.block_size
+        live[compact] = graph.live[graph.locator.compact_of_block[:-1][compact]] * self.block_size
         return np.where(self.category > 0, live, 0)
 
     def blocks_of(self, category: str) -> Array:
@@ -97,7 +97,7 @@ class Fragmentation:
     def pinned_groups(self, limit: int) -> list[PinnedGroup]:
         """The objects that keep mostly empty pinned blocks alive, by their size and by what holds them."""
         graph, labels = self._graph, self._stop.shared(Labels)
-        nodes = graph.scanned_in(np.flatnonzero(self.sparse_pinned))
+        nodes = graph.locator.nodes_in(np.flatnonzero(self.sparse_pinned))
         nodes = nodes[graph.live[nodes]]
         if not len(nodes):
             return []

@@ -2,25 +2,28 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .. import log
 from ..binary.closure_shapes import Tail
-from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
+from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType, thunk_title
 from ..binary.names import name_of_symbol
 from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
-from .graph import Graph
+from .arrays import lookup
+from .build import graph_of
 
 if TYPE_CHECKING:
     from ..stacks.frames import Frame
     from ..stop import Stop
     from .arrays import Array
+    from .groups import Group
 
 _STATES = ("_CLEAN", "_DIRTY")
+_SEVERAL: dict[int, str] = {ClosureType.TSO: "threads", ClosureType.IND_STATIC: "CAFs"}
 
 
 class Label(NamedTuple):
@@ -34,14 +37,14 @@ class Labels:
 
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
-        self._graph = stop.shared(Graph)
+        self._graph = graph_of(stop)
         self._kinds = self._graph.kinds
         self._labels: dict[int, Label] = {0: Label("no closure")}
 
     def constructor(self, kind: int) -> str:
         """The name that `+RTS -hT` gives, without its package: a constructor, else a closure type."""
         table = self._kinds.table(kind)
-        with suppress(DamageError):
+        with log.skipping("a constructor's name", DamageError):
             if table.type in CONSTRUCTORS:
                 return self._stop.tables.constructor(table).qualified
         return table.type.name
@@ -55,14 +58,16 @@ class Labels:
         table, name = self._kinds.table(kind), self.constructor(kind)
         if table.type in FUNCTIONS or table.type in THUNKS:
             code = self._stop.names.of_table(table)
-            what = (
-                "function" if table.type in FUNCTIONS else "thunk" if code.source == "runtime" else "thunk in"
-            )
-            return Label(f"{what} {code.title(table.address)}", code.location, code.module)
+            title = code.title(table.address)
+            if table.type in FUNCTIONS or code.source == "runtime":
+                title = f"{'function' if table.type in FUNCTIONS else 'thunk'} {title}"
+            else:
+                title = thunk_title(table.type, title)
+            return Label(title, code.location, code.module)
         if table.type not in CONSTRUCTORS:
             return Label(name.removesuffix(_STATES[0]).removesuffix(_STATES[1]))
         entry, module = self._stop.ipe.lookup(table.address), None
-        with suppress(DamageError):
+        with log.skipping("a constructor's module", DamageError):
             module = self._stop.tables.constructor(table).module or None
         return Label(name, entry.location, entry.module) if entry else Label(name, None, module)
 
@@ -71,15 +76,20 @@ class Labels:
         if graph.type(node) == ClosureType.IND_STATIC:
             return self._caf(graph.address(node))
         if graph.type(node) == ClosureType.TSO:
-            with suppress(DamageError):
+            with log.skipping("a thread's number", DamageError):
                 return Label(f"thread {self._stop.runtime.field(graph.address(node), 'StgTSO.id')}")
         return self.of_kind(int(graph.kind[node]))
 
+    def of_group(self, group: Group) -> Label:
+        graph, label = self._graph, self.of_node(group.node)
+        if len(group.heads) > 1 and graph.type(group.node) in _SEVERAL:
+            return Label(_SEVERAL[graph.type(group.node)])
+        has_one_site = np.all(lookup(graph.kind, group.heads) == graph.kind[group.node])
+        return label if has_one_site else Label(label.name)
+
     def _caf(self, address: int) -> Label:
-        stop, code = self._stop, None
-        with suppress(DamageError):
-            table = stop.tables.find(stop.runtime.field(address, "StgIndStatic.saved_info"))
-            code = stop.names.of_table(table) if table and table.type == ClosureType.THUNK_STATIC else None
+        stop = self._stop
+        code = stop.names.of_table(table) if (table := stop.closures.caf_code(address)) else None
         if not (code and code.name) and (symbol := stop.runtime.images.symbol_at(address)):
             code = name_of_symbol(symbol)
         if code is None:
@@ -88,15 +98,14 @@ class Labels:
 
     @cached_property
     def classes(self) -> Array:
-        """By kind: one kind for all the tables of a constructor, or all the states of a mutable object."""
-        classes = np.arange(len(self._kinds), dtype=np.int32)
-        first: dict[str, int] = {}
-        for kind in np.flatnonzero(self._graph.live_kinds & ~self._kinds.among(FUNCTIONS | THUNKS)).tolist():
-            classes[kind] = first.setdefault(self.constructor(kind).replace(*_STATES), kind) if kind else 0
+        """By kind: one number for all the tables of a constructor, or all the states of a mutable object."""
+        live, code = np.flatnonzero(self._graph.live_kinds).tolist(), self._kinds.among(FUNCTIONS | THUNKS)
+        numbers: dict[str | int, int] = {}
+        classes = self._kinds.type.astype(np.int32)  # That is enough for static closures.
+        for kind in live:
+            key = kind if code[kind] else self.constructor(kind).replace(*_STATES)
+            classes[kind] = numbers.setdefault(key, max(ClosureType) + 1 + len(numbers))
         return classes
-
-    def edge_between(self, holder: int, node: int) -> int:
-        return int(self._graph.starts[holder] + np.argmax(self._graph.successors(holder) == node))
 
     def field(self, edge: int) -> str:
         """Which part of its holder an edge is."""
@@ -107,10 +116,10 @@ class Labels:
             return "as the key of a weak pointer"
         if shape.tail is Tail.POINTERS:
             return f"element {edge - start}"
-        with suppress(DamageError):
+        with log.skipping("a field's name", DamageError):
             closure = self._stop.closures.at(graph.address(holder))
             fields = [field for field in (*closure.fields(), *closure.items()) if field.is_pointer]
-            if edge - start < self._kinds.count[graph.kind[holder]]:
+            if edge - start < self._kinds.fields[graph.kind[holder]]:
                 name = closure.shape.slots[edge - start].name
             else:
                 matches = self._lead_like(edge, [field.value for field in fields])
@@ -134,15 +143,18 @@ class Labels:
         graph, stop = self._graph, self._stop
         frames: list[Frame] = []
         values: list[int] = []
-        with suppress(DamageError):
+        with log.skipping("some frames", DamageError):
             stack = stop.closures.at(graph.address(int(graph.holders(np.array([edge]))[0])))
             if stack.shape.tail not in (Tail.STACK, Tail.FRAMES):
                 return None
-            live = graph.live_stacks.get(stack.address)
+            live = next(
+                (each.settled_sp for each in graph.roots.running if each.stack == stack.address), None
+            )
             start, end = (live, stop.walker.bounds(stack.address)[1]) if live else stop.frames.extent(stack)
             for frame in stop.frames.between(start, end):
-                held = [field.value for field in stop.frames.fields(frame) if field.is_pointer]
-                held += filter(None, [stop.tables.srt(frame.table)])
+                layout = stop.frames.layout(frame.address)
+                held = [stop.memory.word(frame.address + at * graph.space.word) for at in layout.pointers]
+                held += filter(None, [layout.srt])
                 frames += [frame] * len(held)
                 values += held
         matches = self._lead_like(edge, values)

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .arrays import lookup
-
 if TYPE_CHECKING:
     from .graph import Graph
 
@@ -26,13 +24,9 @@ def neighbourhood(graph: Graph, centre: int, depth: int, limit: int, *, referrer
     edges: list[int] = []
     omitted: dict[int, int] = {}
     for distance in range(depth + 1):
-        graph.stop.backend.poll_interrupt()
+        graph.poll()
         if referrers:
-            wanted = np.zeros(len(graph.kind), bool)
-            wanted[level] = True
-            found = np.flatnonzero(lookup(wanted, graph.targets))
-            holders = graph.holders(found)
-            found = found[graph.live[holders] | (holders == graph.root)]
+            found = graph.edges_to(np.array(level))
             found = found[np.argsort(graph.targets[found], kind="stable")]
             arriving = graph.targets[found]
         following = []

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import INDIRECTIONS
-from .arrays import distinct, lookup
-from .graph import Graph
+from .arrays import distinct, indices_of, lookup
+from .build import graph_of
 from .labels import Labels
 
 if TYPE_CHECKING:
     from ..stop import Stop
     from .arrays import Array
+    from .graph import Graph
 
 _SAMPLES = 200
 _MAX_REFERRERS = 64
@@ -25,42 +26,43 @@ class Path(NamedTuple):
     share: float | None = None  # of the targets, how many have a shortest path like this one
 
 
-def _climb(parents: Array, node: int, marks: Array | None = None) -> Array:
-    """The path down to a node, from below the root or from below the first marked node."""
-    path, above = array("i"), parents.data
+def path_to(graph: Graph, node: int) -> Array:
+    """A shortest path down to a live node from what a root points at."""
+    above, root = graph.parents.data, graph.root
+    path = array("i")
     add = path.append
-    if marks is None:
-        while node >= 0:
-            add(node)
-            node = above[node]
-        path.pop()
-    else:
-        marked = marks.data
-        while not marked[node]:
-            add(node)
-            node = above[node]
+    while node != root:
+        add(node)
+        node = above[node]
+    return np.frombuffer(path, np.int32)[::-1]
+
+
+def _path_from_marked(parents: Array, node: int, marks: Array) -> Array:
+    path, above, marked = array("i"), parents.data, marks.data
+    add = path.append
+    while not marked[node]:
+        add(node)
+        node = above[node]
     return np.frombuffer(path, np.int32)[::-1]
 
 
 def paths_to_object(stop: Stop, node: int, limit: int) -> list[Path]:
     """The shortest path through each of the nearest referrers."""
-    graph = stop.shared(Graph)
-    parents = graph.parents
-    if parents[node] < 0:
+    graph = graph_of(stop)
+    parents, depths = graph.paths
+    if not parents[node]:
         return []
-    paths = [_climb(parents, node)]
-    others = np.zeros(len(parents), bool)
-    others[graph.holders(np.flatnonzero(graph.targets == node))] = True
-    others[[node, graph.root, parents[node]]] = False
-    order = graph.whole.order
+    paths = [path_to(graph, node)]
+    others = graph.referrers(node)
+    others = others[~np.isin(others, [node, graph.root, parents[node]])]
     steps = 0
-    for referrer in order[lookup(others, order)][: max(limit, _MAX_REFERRERS)].tolist():
-        if len(paths) == limit or steps > len(order):
+    for referrer in others[np.argsort(depths[others], kind="stable")][: max(limit, _MAX_REFERRERS)].tolist():
+        if len(paths) == limit or steps > len(parents):
             break
-        path = _climb(parents, referrer)
+        path = path_to(graph, referrer)
         steps += len(path)
         if node not in path:
-            paths.append(np.append(path, node))
+            paths.append(np.concatenate([path, [node]]))
     return [Path(path) for path in paths]
 
 
@@ -69,16 +71,12 @@ def paths_to_kinds(stop: Stop, wanted: Array, limit: int) -> list[Path]:
 
     The ways are told apart by the CAF and the sorts of object that they pass, in an even sample.
     """
-    graph = stop.shared(Graph)
-    matches = lookup(wanted, graph.kind)
-    if np.any(matches[: graph.heap_end] & graph.live[: graph.heap_end]):
-        matches[graph.heap_end :] = False
-    found = graph.exact.order[lookup(matches, graph.exact.order)]
-    if graph.whole is not graph.exact:
-        matches[found] = False
-        found = np.append(found, graph.whole.order[lookup(matches, graph.whole.order)])
+    graph = graph_of(stop)
+    matches = lookup(wanted, graph.kind) & graph.live
+    found = indices_of(matches[: graph.heap_end] if matches[: graph.heap_end].any() else matches)
     if not len(found):
         return []
+    found = found[np.argsort(graph.paths.depths[found], kind="stable")]
     samples = found[distinct(np.linspace(0, len(found) - 1, _SAMPLES).round().astype(np.int64))].tolist()
     ways = _Ways(stop)
     groups: dict[int, list[int]] = {}
@@ -86,14 +84,14 @@ def paths_to_kinds(stop: Stop, wanted: Array, limit: int) -> list[Path]:
         groups.setdefault(ways.of(node), []).append(node)
     nearest, *rest = groups.values()
     chosen = [nearest, *sorted(rest, key=len, reverse=True)][: limit or None]
-    return [Path(_climb(graph.parents, group[0]), len(group) / len(samples)) for group in chosen]
+    return [Path(path_to(graph, group[0]), len(group) / len(samples)) for group in chosen]
 
 
 class _Ways:
     """Numbers the ways in which objects are held. No node is visited twice, however long the paths."""
 
     def __init__(self, stop: Stop) -> None:
-        self._graph = graph = stop.shared(Graph)
+        self._graph = graph = graph_of(stop)
         self._classes = np.where(graph.kinds.among(INDIRECTIONS), 0, stop.shared(Labels).classes)
         self._ways: list[tuple[int, ...]] = [(), (0,)]
         self._numbers: dict[tuple[int, ...], int] = {(0,): 1}
@@ -108,7 +106,7 @@ class _Ways:
 
     def of(self, node: int) -> int:
         graph, marks = self._graph, self._marks
-        path = _climb(graph.parents, node, marks)
+        path = _path_from_marked(graph.parents, node, marks)
         if len(path):
             way = self._ways[marks[graph.parents[path[0]]]]
             statics = np.flatnonzero(path >= graph.heap_end)

@@ -6,6 +6,7 @@ one that nothing else reaches is revived to receive an exception.
 
 from __future__ import annotations
 
+from enum import StrEnum, auto
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,49 +16,88 @@ from ..binary.closure_types import INDIRECTIONS, ClosureType
 from ..errors import DamageError
 from ..rts.stable_pointers import stable_table
 from .arrays import lookup
+from .space import Space
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
-    from .space import Space
 
 _STATIC_LINK_BITS = 3
 
 
+class RootKind(StrEnum):
+    THREAD = auto()
+    STABLE_POINTER = auto()
+    CAF = auto()
+    WEAK = auto()
+    MESSAGE = auto()
+    # These, the *reserve*, count only for what nothing else reaches.
+    FINALIZER = auto()  # of a key that is dead
+    REGISTERS = auto()  # guesses at what a running thread holds
+
+
+class Root(NamedTuple):
+    kind: RootKind
+    label: int  # a TSO, a weak pointer, a stable pointer's number or a capability's
+    place: int  # for REGISTERS: the address on the stack, or 0
+
+
 class RootSet(NamedTuple):
-    kind: str  # "thread", "stable_pointer", "caf", "weak", "finalizer", "message" or "registers"
+    kind: RootKind
     pointers: Array
-    labels: Array  # a TSO, a weak pointer, a stable pointer's number or a capability's
-    places: Array | None = None  # for "registers": the address on the stack, or 0
+    labels: Array
+    places: Array | None = None
+
+
+class Roots(NamedTuple):
+    sets: list[RootSet]  # in the order of their kinds
+    keys: Array
+    dependants: Array  # each lives as long as its key does
+    running: list[Running]
+    caveats: list[str]
+
+    def span(self, kind: RootKind) -> slice:
+        """Where those of one kind are among all roots."""
+        earlier = list(RootKind)[: list(RootKind).index(kind)]
+        first = sum(len(each.pointers) for each in self.sets if each.kind in earlier)
+        return slice(first, first + sum(len(each.pointers) for each in self.sets if each.kind is kind))
+
+    @property
+    def exact_count(self) -> int:
+        return int(self.span(RootKind.FINALIZER).start)
+
+    def numbered(self, index: int) -> Root:
+        for kind, pointers, labels, places in self.sets:
+            if index < len(pointers):
+                return Root(kind, int(labels[index]), 0 if places is None else int(places[index]))
+            index -= len(pointers)
+        raise IndexError(index)
 
 
 def _words(values: list[int]) -> Array:
     return np.array(values, np.uint64)
 
 
-class Roots:
-    """`positions` and `kinds_of_nodes` describe the heap's objects, in address order."""
+def find_roots(stop: Stop, kinds: Kinds, positions: Array, kind: Array, running: list[Running]) -> Roots:
+    """`positions` and `kind` describe the heap's objects, in address order."""
+    return _Finder(stop, kinds, positions, kind).collect(running)
 
-    def __init__(
-        self, stop: Stop, space: Space, kinds: Kinds, positions: Array, kinds_of_nodes: Array
-    ) -> None:
+
+class _Finder:
+    def __init__(self, stop: Stop, kinds: Kinds, positions: Array, kind: Array) -> None:
         self._stop = stop
         self._runtime = stop.runtime
-        self._space = space
+        self._space = stop.shared(Space)
         self._kinds = kinds
-        listed = np.flatnonzero(lookup(kinds.among([ClosureType.TSO, ClosureType.WEAK]), kinds_of_nodes))
-        self._listed, self._listed_types = positions[listed], kinds.type[kinds_of_nodes[listed]]
-        self.exact: list[RootSet] = []
-        # These count only for what nothing else reaches.
-        self.reserve: list[RootSet] = []
-        self.keys = self.dependants = _words([])  # each of the second lives as long as its key does
-        self.caveats: list[str] = []
+        listed = np.flatnonzero(lookup(kinds.among([ClosureType.TSO, ClosureType.WEAK]), kind))
+        self._listed, self._listed_types = positions[listed], kinds.type[kind[listed]]
+        self._sets = [RootSet(RootKind.THREAD, _words([]), _words([]))]
+        self._keys = self._dependants = _words([])
+        self._caveats: list[str] = []
 
-    def collect(self, running: list[Running]) -> None:
+    def collect(self, running: list[Running]) -> Roots:
         for name, add in (
             ("threads", partial(self._add_threads, running)),
             ("stable pointers", self._add_stable_pointers),
@@ -68,13 +108,17 @@ class Roots:
             try:
                 add()
             except DamageError as error:
-                self.caveats.append(f"what only the {name} keep alive may be missing: {error}")
+                self._caveats.append(f"what only the {name} keep alive may be missing: {error}")
         for thread, _, _, _, guesses in running:
             places, values = (_words([guess[n] % (1 << 64) for guess in guesses]) for n in (0, 1))
             positions = self._space.positions(values)
-            limits = np.append(self._space.limits, positions.max(initial=0) + 1)
+            limits = np.concatenate([self._space.limits, [self._space.words + 1]])
             values[positions >= limits[positions // self._space.block_words]] = 0
-            self.reserve.append(RootSet("registers", values, _words([thread.address] * len(values)), places))
+            self._sets.append(
+                RootSet(RootKind.REGISTERS, values, _words([thread.address] * len(values)), places)
+            )
+        self._sets.sort(key=lambda each: list(RootKind).index(each.kind))
+        return Roots(self._sets, self._keys, self._dependants, running, self._caveats)
 
     def _heads(self, owners: list[int], field: str) -> list[int]:
         return [self._runtime.field(owner, field) for owner in owners]
@@ -84,7 +128,7 @@ class Roots:
         space, positions = self._space, self._listed[self._listed_types == kind]
         links = dict(zip(space.addresses(positions).tolist(), space.field(positions, link).tolist()))
         # The nonmoving collector has lists of its own. It leaves no stale copies, so its objects need none.
-        nonmoving = positions[space.flagged("BF_NONMOVING")[positions // space.block_words]]
+        nonmoving = positions[space.flagged("nonmoving")[positions // space.block_words]]
         members = dict.fromkeys(space.addresses(nonmoving).tolist(), True)
         for number, pointer in enumerate([*heads, *self._heads(self._runtime.generations, old)]):
             try:
@@ -93,7 +137,7 @@ class Roots:
                     pointer = links[pointer] if pointer in links else self._step(pointer, kind, link)
             except DamageError as error:
                 if number < len(heads):  # Between collections an old list may be stale.
-                    self.caveats.append(f"a list of {kind.name} objects is broken: {error}")
+                    self._caveats.append(f"a list of {kind.name} objects is broken: {error}")
         return _words([address for address, is_member in members.items() if is_member])
 
     def _step(self, pointer: int, kind: ClosureType, link: str) -> int:
@@ -114,16 +158,16 @@ class Roots:
         endings = [runtime.layout.constants[name] for name in ("ThreadComplete", "ThreadKilled")]
         threads = threads[~np.isin(space.field(space.positions(threads), "StgTSO.what_next"), endings)]
         threads = threads[np.argsort(space.field(space.positions(threads), "StgTSO.id"))]
-        self.exact.append(RootSet("thread", threads, threads))
+        self._sets.append(RootSet(RootKind.THREAD, threads, threads))
 
     def _add_stable_pointers(self) -> None:
         table = stable_table(self._runtime)
         if table is None:
-            self.caveats.append("the table of stable pointers was not found; what only they hold is missing")
+            self._caveats.append("the table of stable pointers was not found; what only they hold is missing")
             return
         entries = self._space.read(table.start, len(table))
         used = np.flatnonzero((entries != 0) & (entries - np.uint64(table.start) >= table.stop - table.start))
-        self.exact.append(RootSet("stable_pointer", entries[used], used))
+        self._sets.append(RootSet(RootKind.STABLE_POINTER, entries[used], used))
 
     def _add_cafs(self) -> None:
         """Only GHCi and programs that load code keep CAFs on lists. Others are reached through SRTs."""
@@ -133,12 +177,12 @@ class Roots:
             while (caf := link & ~_STATIC_LINK_BITS) and caf not in cafs:
                 cafs[caf] = None
                 link = self._runtime.field(caf, "StgIndStatic.static_link")
-        self.exact.append(RootSet("caf", _words(list(cafs)), _words(list(cafs))))
+        self._sets.append(RootSet(RootKind.CAF, _words(list(cafs)), _words(list(cafs))))
 
     def _add_messages(self) -> None:
         if self._runtime.layout.has("Capability.inbox"):
             inboxes = _words(self._heads(self._runtime.capabilities, "Capability.inbox"))
-            self.exact.append(RootSet("message", inboxes, np.arange(len(inboxes))))
+            self._sets.append(RootSet(RootKind.MESSAGE, inboxes, np.arange(len(inboxes))))
 
     def _add_weak_pointers(self) -> None:
         runtime, space = self._runtime, self._space
@@ -148,23 +192,26 @@ class Roots:
         keys, values, finalizers = (
             space.field(space.positions(weaks), f"StgWeak.{name}") for name in ("key", "value", "finalizer")
         )
-        keys = _words(list(self._evaluated(keys)))
+        keys = self._evaluated(keys)
         static = (space.positions(keys) == space.words) & (keys != 0)  # A static key never dies.
         held = np.concatenate([weaks, values[static], finalizers[static]])
-        self.exact.append(RootSet("weak", held, np.concatenate([weaks, weaks[static], weaks[static]])))
-        self.keys = np.tile(keys[~static], 2)
-        self.dependants = np.concatenate([values[~static], finalizers[~static]])
+        self._sets.append(RootSet(RootKind.WEAK, held, np.concatenate([weaks, weaks[static], weaks[static]])))
+        self._keys = np.tile(keys[~static], 2)
+        self._dependants = np.concatenate([values[~static], finalizers[~static]])
         # When its key dies, a finalizer still has to run.
-        self.reserve.append(RootSet("finalizer", finalizers[~static], weaks[~static]))
+        self._sets.append(RootSet(RootKind.FINALIZER, finalizers[~static], weaks[~static]))
 
-    def _evaluated(self, keys: Array) -> Iterator[int]:
+    def _evaluated(self, keys: Array) -> Array:
         """The collector looks through indirections and forwarding pointers to decide whether a key lives."""
         space, kinds = self._space, self._kinds
         positions = space.positions(keys)
-        for key, position, header in zip(keys.tolist(), positions.tolist(), space.gather(positions).tolist()):
-            if position < space.words and (header & 1 or kinds.type[kinds.of_info(header)] in INDIRECTIONS):
-                try:
-                    key = self._stop.closures.value_at(key).address
-                except DamageError:
-                    key = 0
-            yield key
+        headers = space.gather(positions)
+        of_headers = kinds.of_headers(headers)
+        indirect = (headers & np.uint64(1) == 1) | kinds.among(INDIRECTIONS)[of_headers]
+        keys = keys.copy()
+        for index in np.flatnonzero(indirect & (positions < space.words)).tolist():
+            try:
+                keys[index] = self._stop.closures.value_at(int(keys[index])).address
+            except DamageError:
+                keys[index] = 0
+        return keys

@@ -7,11 +7,11 @@ reaches will count, and the work needs no order, so a long list costs no more th
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .. import log
 from ..binary.closure_shapes import Role, Tail
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError
@@ -22,10 +22,12 @@ from .space import Use
 if TYPE_CHECKING:
     from ..binary.closure_shapes import Shape, Slot
     from ..rts.blocks import MegablockGroup
+    from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
     from .space import Space
+    from .words import Extents
 
 _SPARE_CODES = 1 << 27
 
@@ -45,43 +47,62 @@ class _Chunk(NamedTuple):
 class Scan:
     """Objects become nodes, in address order from 1.
 
-    A pointer becomes a *code*: its position or, if it leads out of the heap, `space.words` plus its number in
-    `outside`.
+    A pointer becomes a *code*. The words of the heap come first, then those of the program's `data`, and then
+    one for each *stray* pointer, which leads to neither.
     """
 
-    def __init__(self, stop: Stop, space: Space, kinds: Kinds, live_stacks: dict[int, int]) -> None:
+    def __init__(self, stop: Stop, space: Space, kinds: Kinds, data: Extents, running: list[Running]) -> None:
         self._stop = stop
         self._space = space
         self._kinds = kinds
-        self._live_stacks = live_stacks
+        self.data = data
+        self._settled = {each.stack: each.settled_sp for each in running if each.settled_sp}
         self._bitmaps = Bitmaps(stop)
         self._tag_mask = space.word - 1
-        self.code_type = np.int32 if space.words + _SPARE_CODES < 1 << 31 else np.int64
-        self.outside: dict[int, int] = {}
+        self._first_stray = space.words + data.words
+        code = np.int32 if self._first_stray + space.words // 2 + _SPARE_CODES < 1 << 31 else np.int64
+        self._strays = Column(np.uint64)
         self.malformed: dict[int, str] = {}  # by node
         # By node:
-        self.positions, self.kinds, self.degrees = Column(self.code_type), Column(np.int32), Column(np.int32)
-        for column in (self.positions, self.kinds, self.degrees):
-            column.extend([0])
+        self.positions, self.kinds, self.degrees = Column(code), Column(np.int32), Column(np.int32)
         # By edge:
-        self.codes, self.tags = Column(self.code_type), Column(np.uint8)
+        self.codes, self.tags = Column(code), Column(np.uint8)
         # For the nodes that record their own size:
         self.sized_nodes, self.tail_bytes = Column(np.int64), Column(np.int64)
+        for column in (
+            self.positions,
+            self.kinds,
+            self.degrees,
+            self.degrees,
+            self.sized_nodes,
+            self.tail_bytes,
+        ):
+            column.extend([0])
         # A large object starts in its first block, unless it is pinned and padded for alignment.
         starts_here = space.head == np.arange(len(space.head))
-        self._wanted = (space.use == Use.USED) & ~space.flagged("BF_COMPACT")
-        self._wanted &= starts_here | ~space.flagged("BF_LARGE") | space.flagged("BF_PINNED")
+        self._wanted = (space.use == Use.USED) & ~space.flagged("compact")
+        self._wanted &= starts_here | ~space.flagged("large") | space.flagged("pinned")
 
     def encode(self, pointers: Array) -> Array:
         codes = self._space.positions(pointers)
         elsewhere = np.flatnonzero(codes == self._space.words)
         if len(elsewhere):
             addresses = pointers.take(elsewhere)
-            addresses &= ~np.uint64(self._tag_mask)
-            known, outside = distinct(addresses), self.outside
-            numbers = np.array([outside.setdefault(address, len(outside)) for address in known.tolist()])
-            codes[elsewhere] = (numbers + self._space.words).take(known.searchsorted(addresses))
+            positions = self.data.positions(addresses)
+            strays = np.flatnonzero(positions == self.data.words)
+            positions[strays] += np.arange(len(strays)) + len(self._strays)
+            self._strays.extend(addresses[strays] & ~np.uint64(self._tag_mask))
+            codes[elsewhere] = positions + self._space.words
         return codes
+
+    def decode(self, codes: Array) -> Array:
+        """The untagged pointers. It can be asked once."""
+        space, is_stray = self._space, codes >= self._first_stray
+        addresses = np.where(
+            codes < space.words, space.addresses(codes), self.data.addresses(codes - space.words)
+        )
+        addresses[is_stray] = self._strays.take()[codes[is_stray] - self._first_stray]
+        return addresses
 
     def add_edges(self, pointers: Array) -> None:
         self.codes.extend(self.encode(pointers))
@@ -133,7 +154,7 @@ class Scan:
 
     def _add_objects(self, chunk: _Chunk) -> None:
         table, kinds = self._kinds, chunk.kinds
-        degrees = table.count.take(kinds)
+        degrees = table.fields.take(kinds)
         pointers = chunk.words.take(ranges(chunk.indices + table.first.take(kinds), degrees), mode="clip")
         with_srt = np.flatnonzero(table.srt.take(kinds) != 0)
         others = [part for part in (*chunk.others, (with_srt, table.srt[kinds[with_srt]])) if len(part[0])]
@@ -162,7 +183,7 @@ class Scan:
         slots = {slot.name: slot for slot in shape.slots}
         is_thread = self._kinds.type[kind] == ClosureType.TSO
         for slot in [s for s in shape.slots if s.role in (Role.POINTER, Role.BLOCKER)][
-            self._kinds.count[kind] :
+            self._kinds.fields[kind] :
         ]:
             values = self._field(chunk, owners, slot)
             held = values != 0 if is_thread else np.ones(len(values), bool)
@@ -194,9 +215,9 @@ class Scan:
             self._add_stacks(chunk, owners, self._field(chunk, owners, slots["sp"]), starts, starts + lengths)
         elif shape.tail is Tail.TRANSACTION:
             for owner, index in zip(owners.tolist(), chunk.indices[owners].tolist()):
-                with suppress(DamageError):
-                    log = self._stop.closures.at(chunk.address + index * self._space.word).items()
-                    values = np.array([entry.value for entry in log], np.uint64)
+                with log.skipping("a transaction's log", DamageError):
+                    entries = self._stop.closures.at(chunk.address + index * self._space.word).items()
+                    values = np.array([entry.value for entry in entries], np.uint64)
                     chunk.others.append((np.full(len(values), owner), values))
 
     def _measure(self, chunk: _Chunk, shape: Shape, owners: Array) -> tuple[Array, Array]:
@@ -223,7 +244,7 @@ class Scan:
         return owners[fits], length[fits]
 
     def _add_stacks(self, chunk: _Chunk, owners: Array, sps: Array, starts: Array, ends: Array) -> None:
-        for address, sp in self._live_stacks.items():
+        for address, sp in self._settled.items():
             sps[chunk.indices[owners] == self._space.position(address) - chunk.position] = sp
         tops = self._space.positions(sps) - chunk.position
         inside = (starts <= tops) & (tops <= ends) & (sps & np.uint64(self._tag_mask) == 0)

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import UNEVALUATED
-from .arrays import chain_tops, largest, lookup, totals
-from .graph import Graph
+from .arrays import largest, lookup, totals
+from .build import graph_of
+from .forest import climb, places
 from .labels import Label, Labels
 
 if TYPE_CHECKING:
@@ -25,16 +26,11 @@ class ThunkSite(NamedTuple):
 
 def thunk_sites(stop: Stop, limit: int) -> tuple[int, int, list[ThunkSite]]:
     """The number and the bytes of all live thunks, and the places that made the most."""
-    graph, labels = stop.shared(Graph), stop.shared(Labels)
-    order, parents = graph.whole
-    thunks = order[
-        lookup(lookup(graph.kinds.among(UNEVALUATED), graph.kind), order) & (order < graph.heap_end)
-    ]
-    own = np.arange(len(thunks), dtype=np.int32)
-    number = np.full(len(parents), -1, np.int32)
-    number[thunks] = own
-    holders = lookup(number, lookup(parents, thunks))
-    tops, depths = chain_tops(np.where(holders < 0, own, holders))
+    graph, labels = graph_of(stop), stop.shared(Labels)
+    thunks = graph.live_among(UNEVALUATED)
+    holders = lookup(places(thunks, len(graph.kind)), lookup(graph.parents, thunks))
+    tops, depths = np.where(holders < 0, np.arange(len(thunks)), holders), (holders >= 0).astype(np.int32)
+    climb(tops, depths)
     kinds = lookup(graph.kind, thunks)
     counts, sizes = (totals(kinds, weights, len(graph.kinds)) for weights in (None, graph.sizes_of(thunks)))
     deepest = np.zeros(len(graph.kinds), np.int64)

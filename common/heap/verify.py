@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from .. import log
 from ..binary.closure_types import ARRAYS, CONSTRUCTORS, FUNCTIONS, ClosureType
 from ..errors import DamageError, InspectError
+from ..rts.collector import Phase, collector_phase
 from ..target.signals import SI_TKILL, crash_of, was_sent
-from .arrays import Column, distinct, lookup, runs, slices
-from .collector import is_collecting, is_compacting, remembered
-from .graph import Graph
+from .arrays import Column, distinct, lookup, marked, runs, slices
+from .build import graph_of
+from .collector import is_collecting, remembered
 from .labels import Label, Labels
+from .roots import RootKind
 from .space import Use
 
 if TYPE_CHECKING:
@@ -56,7 +58,7 @@ class Problem(NamedTuple):
         return f"{place} holds {privacy.word(self.pointer)}, which {self.message}"
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
     objects: int
     counts: dict[str, int]  # by kind, of those that occur
     problems: list[Problem]  # the first few of each kind
@@ -64,14 +66,14 @@ class Verdict(NamedTuple):
     unchecked: list[str]
 
 
-def verify(stop: Stop, limit: int = 20) -> Verdict:
+def verify(stop: Stop, limit: int = 20) -> Verification:
     """`limit` bounds the problems described, not those counted; 0 describes all."""
     return _Check(stop, limit).run()
 
 
 def count_skipped(stop: Stop) -> int:
     """How many live pointers lead to nothing that can be read, or to an object that cannot."""
-    if stop.shared(Graph).looks_intact:
+    if graph_of(stop).looks_intact:
         return 0
     counts = verify(stop, 1).counts
     return sum(counts.get(kind, 0) for kind in ("invalid_header", "dangling", "malformed"))
@@ -80,21 +82,21 @@ def count_skipped(stop: Stop) -> int:
 class _Check:
     def __init__(self, stop: Stop, limit: int) -> None:
         self._stop = stop
-        self._graph = stop.shared(Graph)
+        self._graph = graph_of(stop)
         self._space = self._graph.space
         self._labels = stop.shared(Labels)
         self._limit = limit or None
         self._counts: dict[str, int] = {}
         self._problems: list[Problem] = []
 
-    def run(self) -> Verdict:
+    def run(self) -> Verification:
         graph = self._graph
-        self._exact = graph.exact.parents >= 0
-        self._collecting = is_collecting(graph)
-        unchecked = list(graph.caveats)
+        self._exact = graph.reached_from(graph.successors(graph.root)[: graph.roots.exact_count])
+        self._collecting = is_collecting(self._stop, graph)
+        unchecked = list(graph.roots.caveats)
         objects = int(np.count_nonzero(graph.live[: graph.heap_end]))
-        if is_compacting(self._stop):
-            return Verdict(
+        if collector_phase(self._stop.runtime) is Phase.COMPACTING:
+            return Verification(
                 0, {}, [], True, ["the compacting collector is rewriting the heap: nothing was checked"]
             )
         stale = self._stale()
@@ -109,7 +111,7 @@ class _Check:
                 self._check_generations(stale)
             except DamageError as error:
                 unchecked.append(f"the mutable lists cannot be read: {error}")
-        return Verdict(objects, self._counts, self._problems[: self._limit], self._collecting, unchecked)
+        return Verification(objects, self._counts, self._problems[: self._limit], self._collecting, unchecked)
 
     @cached_property
     def _blocks(self) -> Array:
@@ -128,11 +130,9 @@ class _Check:
     def _trusted_holders(self, stale: Array) -> Array:
         """A guess from a register may lead to a half-built or long-dead object, so it takes a crash too."""
         graph, space = self._graph, self._space
-        unsure = (
-            np.isin(space.head, space.allocating) | space.flagged("BF_NONMOVING") | space.flagged("BF_SWEPT")
-        )
+        unsure = np.isin(space.head, space.allocating) | space.flagged("nonmoving") | space.flagged("swept")
         trusted = self._exact.copy()
-        guessed = (graph.whole.parents[: graph.heap_end] >= 0) & (self._crashed_thread is not None)
+        guessed = graph.live[: graph.heap_end] & (self._crashed_thread is not None)
         trusted[: graph.heap_end] |= guessed & ~lookup(unsure, self._blocks)
         trusted[graph.root] = True
         trusted &= ~stale
@@ -153,13 +153,17 @@ class _Check:
         values: list[int] = []
         for thread in stop.backend.os_threads():
             if thread != self._crashed_thread:
-                with suppress(InspectError):
+                with log.skipping("an OS thread's registers", InspectError):
                     registers = stop.backend.registers(thread)
                     values += registers.values()
                     values += stop.memory.words(registers.get(machine.c_sp, 0), _C_STACK_WORDS)
-                values += [v for each in graph.running if each.os_thread == thread for _, v in each.guesses]
+                values += [
+                    v for each in graph.roots.running if each.os_thread == thread for _, v in each.guesses
+                ]
         pointers = distinct(np.array([value % (1 << 64) for value in values], np.uint64))
-        nodes = np.append(graph.nodes_around(self._space.positions(pointers)), graph.nodes_at(pointers))
+        nodes = np.concatenate(
+            [graph.nodes_around(self._space.positions(pointers)), graph.nodes_at(pointers)]
+        )
         return nodes[nodes > 0]
 
     def _report(self, kind: str, edges: Array, message: Callable[[int], str]) -> None:
@@ -170,7 +174,7 @@ class _Check:
         for edge, holder in zip(edges[: self._limit].tolist(), graph.holders(edges[: self._limit]).tolist()):
             if holder == graph.root:
                 root = graph.root_of_edge(edge)
-                number = f" {root.label}" if root.kind == "stable_pointer" else ""
+                number = f" {root.label}" if root.kind is RootKind.STABLE_POINTER else ""
                 address, label, field = 0, Label(root.kind.replace("_", " ") + number), "root"
             else:
                 address, label, field = (
@@ -214,7 +218,7 @@ class _Check:
         space, pointer = self._space, self._graph.pointer(edge)
         position = space.position(pointer)
         if position < space.words:
-            return _DANGLING[Use(space.use[position // space.block_words])]
+            return _DANGLING[Use(int(space.use[position // space.block_words]))]
         return "is outside the heap and the program" if pointer else "is null"
 
     def _check_shapes(self) -> None:
@@ -228,29 +232,25 @@ class _Check:
                 Problem("malformed", address, *label[:2], "", address, graph.malformed[node])
             )
 
-    def _allowed_tags(self, kind: int) -> int:
-        """A bit for each tag that a pointer to this kind may have. No tag is always allowed."""
-        table, highest = self._graph.kinds.table(kind) if kind else None, self._space.word - 1
-        with suppress(DamageError):
-            if table is None or table.type in _ANY_TAG:
-                return 0xFF
-            if table.type in CONSTRUCTORS:
-                # Before 9.0, every constructor of a large family could have the tag 1.
-                return (
-                    1
-                    | 1 << min(table.srt_or_tag + 1, highest)
-                    | (self._stop.runtime.version < (9, 0, 0)) << 1
-                )
-            arity = self._stop.tables.arity(table) if table.type in FUNCTIONS else 0
-            return 1 | 1 << arity if arity <= highest else 1
-        return 0xFF
+    def _allowed_tags(self) -> Array:
+        """By kind, a bit for each tag that a pointer to it may have. No tag is always allowed."""
+        graph, kinds, highest = self._graph, self._graph.kinds, self._space.word - 1
+        # Before 9.0, every constructor of a large family could have the tag 1.
+        of_constructors = (
+            1 | 2 << kinds.tag.clip(0, highest - 1) | (self._stop.runtime.version < (9, 0, 0)) << 1
+        )
+        allowed = np.where(kinds.among(CONSTRUCTORS), of_constructors, 1).astype(np.uint8)
+        allowed[0] = allowed[kinds.among(_ANY_TAG)] = 0xFF
+        functions = np.flatnonzero(marked(graph.kind[graph.live], len(kinds)) & kinds.among(FUNCTIONS))
+        arities = np.array(
+            [self._stop.tables.arity(kinds.table(kind)) for kind in functions.tolist()], np.int64
+        )
+        allowed[functions] |= (1 << arities * (arities <= highest)).astype(np.uint8)
+        return allowed
 
     def _check_tags(self, stale: Array) -> None:
         graph = self._graph
-        like, by_kind = graph.kinds.like[: len(graph.kinds)], np.zeros(len(graph.kinds), np.uint8)
-        models = distinct(like)
-        by_kind[models] = [*map(self._allowed_tags, models.tolist())]
-        allowed = lookup(by_kind[like], graph.kind)
+        allowed = lookup(self._allowed_tags(), graph.kind)
         allowed[stale] = 0xFF
 
         def message(edge: int) -> str:
@@ -275,8 +275,8 @@ class _Check:
         edges = edges[~np.isin(edges, graph.weak_edges)]
         holders = graph.holders(edges)
         listed, excused = np.zeros(len(ages), bool), np.zeros(len(ages), bool)
-        listed[remembered(graph)] = True
-        excused[self._in_hand] = excused[graph.roots_of_kind("caf")] = True
+        listed[remembered(self._stop, graph)] = True
+        excused[self._in_hand] = excused[graph.roots_of_kind(RootKind.CAF)] = True
         edges, holders = edges[~excused[holders]], holders[~excused[holders]]
 
         def message(reason: str) -> Callable[[int], str]:

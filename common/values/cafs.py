@@ -43,8 +43,7 @@ def _is_remembered(stop: Stop, caf: Closure) -> bool:
 
 
 def _is_reachable(stop: Stop, caf: Closure) -> bool:
-    from ..heap.graph import Graph  # isort: skip  # First, since it keeps numpy from starting threads.
-    import numpy as np
+    from ..heap.build import graph_of
 
-    graph = stop.shared(Graph)
-    return bool(graph.live[graph.nodes_at(np.array([caf.address], np.uint64))[0]])
+    graph = graph_of(stop)
+    return bool(graph.live[graph.node_at(caf.address)])

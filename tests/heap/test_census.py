@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
+from ghc_common.heap.build import graph_of
 from ghc_common.heap.census import census
-from ghc_common.heap.graph import Graph
 from ghc_common.heap.verify import verify
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, Live, make_core, run_json, session
 
@@ -56,8 +56,12 @@ def test_every_root_counts_and_garbage_does_not(version, options):
 
 def test_the_garbage_is_really_there():
     program = program_of(zoo_core("littered"))
-    graph = program.shared(Graph)
-    kinds = [n for n in range(1, len(graph.kinds)) if graph.kinds.table(n).type.name == "CONSTR_0_1"]
+    graph = graph_of(program)
+    kinds = [
+        n
+        for n in set(graph.kind[1 : graph.heap_end].tolist())
+        if graph.kinds.table(n).type.name == "CONSTR_0_1"
+    ]
     names = {n: program.tables.constructor(graph.kinds.table(n)).name for n in kinds}
     found = Counter(names.get(kind) for kind in graph.kind.tolist())
     assert found["Garbage"] >= 1000 and found["ByDeadKey"] >= 180

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ghc_common.heap import dominators
-from ghc_common.heap.arrays import chain_tops
+from ghc_common.heap.forest import add_up
 from tests.support import session
 
 from .zoo import zoo_core
@@ -32,8 +32,11 @@ def reached_without(edges, removed):
 
 
 def solve(parents, others):
-    tree, (sources, targets) = np.array(parents, np.int32), np.array(others, np.int32).reshape(-1, 2).T
-    return dominators.immediate_dominators(tree, dominators.tour(tree), sources, targets, lambda _: None)
+    # Numbered backwards, since nothing may depend on parents coming first.
+    last = len(parents) - 1
+    tree, edges = last - np.array(parents[::-1], np.int32), last - np.array(others, np.int32).reshape(-1, 2)
+    dominators.move_to_dominators(tree, *edges.T, lambda _: None)
+    return last - tree[::-1]
 
 
 @pytest.mark.parametrize("rounds", [0, 1, dominators.MAX_ROUNDS])
@@ -44,7 +47,7 @@ def test_a_node_retains_what_is_lost_without_it(rounds, graph):
     with patch.object(dominators, "MAX_ROUNDS", rounds):
         found = solve(parents, others)
     # With a bit for each node, a sum names the nodes in it.
-    retained = dominators.tour(found).subtree_sums(1 << np.arange(len(parents)))
+    retained = add_up(found, 1 << np.arange(len(parents)))
     lost = [set(range(len(parents))) - reached_without(edges, node) for node in range(len(parents))]
     assert retained.tolist() == [sum(1 << node for node in nodes) for nodes in lost]
 
@@ -53,13 +56,6 @@ def test_a_doubly_linked_list_held_at_both_ends():
     count = 2000
     parents = [0, *range(count)]
     assert not solve(parents, [(0, count), *((n + 1, n) for n in range(1, count))]).any()
-
-
-def test_chains_longer_than_a_slice():
-    links = np.maximum(np.arange(200_000, dtype=np.int32) - 1, 0)
-    links[150_000] = 150_000
-    tops, steps = chain_tops(links)
-    assert (tops[149_999], steps[149_999], tops[-1], steps[-1]) == (0, 149_999, 150_000, 49_999)
 
 
 def test_retained_sizes(core_interface):

@@ -52,7 +52,7 @@ def test_the_thread_and_frame_are_those_of_ghc_stack(gdb, marker, least_index):
 
 def test_a_caf_an_array_and_a_weak_pointer(gdb):
     assert only_path(gdb, "ByCaf")["caf"] == "Main.table"
-    assert "element 100" in [step["field"] for step in only_path(gdb, "ByArray")["steps"]]
+    assert re.fullmatch(r"element \d+00", only_path(gdb, "ByArray")["steps"][-2]["field"])
     assert "as the key of a weak pointer" in [step["field"] for step in only_path(gdb, "ByLiveKey")["steps"]]
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...heap.graph import Graph
-from ...heap.retention import Entry, Retention
+from ...heap.build import graph_of
+from ...heap.labels import Labels
+from ...heap.retention import Retention
 from ...render.text import table
 from .shared import limits_json, limits_text, named, percent, size
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...heap.groups import Group
     from ...program import Program
     from ...render.text import Line, Report, Span
     from ..session import Session
@@ -26,23 +28,25 @@ def run(session: Session, options: Namespace) -> Report:
 
 
 def dominators_json(program: Program, depth: int, width: int, least: float) -> Report:
-    graph, retention = program.shared(Graph), program.shared(Retention)
+    graph, labels, retention = graph_of(program), program.shared(Labels), program.shared(Retention)
 
-    def entry_json(entry: Entry) -> Report:
-        return {
-            "name": entry.label.name,
-            "location": entry.label.location,
-            "address": hex(graph.address(entry.node)),
-            "count": entry.objects,
-            "retained_bytes": entry.retained,
-            "children": [entry_json(child) for child in entry.children],
-        }
+    def children_json(group: Group, depth: int) -> list[Report]:
+        children = retention.children(group, width, least * retention.top.bytes).groups if depth else []
+        return [
+            {
+                "name": (label := labels.of_group(child)).name,
+                "location": label.location,
+                "address": hex(graph.address(child.node)),
+                "count": child.objects,
+                "retained_bytes": child.bytes,
+                "children": children_json(child, depth - 1),
+            }
+            for child in children
+        ]
 
     return {
-        "total_bytes": retention.retained_by(graph.root),
-        "roots": [
-            entry_json(entry) for entry in retention.tree(min(depth or _MAX_DEPTH, _MAX_DEPTH), width, least)
-        ],
+        "total_bytes": retention.top.bytes,
+        "roots": children_json(retention.top, min(depth or _MAX_DEPTH, _MAX_DEPTH)),
         **limits_json(program),
     }
 

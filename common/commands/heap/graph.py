@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...heap.graph import Graph
+from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.neighbourhood import neighbourhood
 from ...render.text import printable
@@ -26,7 +26,7 @@ WRAP = False
 
 def run(session: Session, options: Namespace) -> Report:
     program = session.program
-    graph, labels = program.shared(Graph), program.shared(Labels)
+    graph, labels = graph_of(program), program.shared(Labels)
     centre = node_named(program, options.address)
     near = neighbourhood(
         graph, centre, options.depth, options.limit or graph.root, referrers=options.referrers

@@ -7,8 +7,8 @@ import os
 from importlib.resources import files
 from typing import TYPE_CHECKING
 
+from ...heap.build import graph_of
 from ...heap.fragmentation import CATEGORIES, Fragmentation
-from ...heap.graph import Graph
 from ...layouts import format_version
 from .census import census_json
 from .dominators import dominators_json
@@ -52,7 +52,7 @@ def run(session: Session, options: Namespace) -> Report:
 
 def _map_json(program: Program) -> Report:
     """A row for each megablock or, in a large heap, for an even sample of them."""
-    use, space = program.shared(Fragmentation), program.shared(Graph).space
+    use, space = program.shared(Fragmentation), graph_of(program).space
     categories, live = (each.reshape(-1, use.per_megablock) for each in (use.category, use.live_bytes))
     present = categories.sum(axis=1).nonzero()[0]
     step = -(-len(present) // _MAP_ROWS)

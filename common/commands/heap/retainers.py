@@ -10,10 +10,11 @@ import numpy as np
 
 from ...binary.closure_types import CONSTRUCTORS, ClosureType
 from ...errors import InspectError
-from ...heap.arrays import lookup
-from ...heap.graph import Graph
+from ...heap.arrays import lookup, marked
+from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.retainers import Path, paths_to_kinds, paths_to_object
+from ...query import is_surely_address, source_line
 from ...render.text import columns, indented, plural
 from ...stacks.folding import fold_both_ends
 from .root_names import root_json, stack_prefix
@@ -28,14 +29,12 @@ if TYPE_CHECKING:
     from ..session import Session
 
 _SHOWN_STEPS = 24
-_SURELY_AN_ADDRESS = re.compile(r"\d[^:]*|[$*&][\w(].*|\(\s*[a-z\d$*&].*")
-_SOURCE_LINE = re.compile(r".+\.\w+:\d[\d:-]*")
 
 
 def run(session: Session, options: Namespace) -> Report:
     program, target = session.program, options.target
-    graph = program.shared(Graph)
-    kinds = [] if _SURELY_AN_ADDRESS.fullmatch(target) else _kinds_named(program, target)
+    graph = graph_of(program)
+    kinds = [] if is_surely_address(target) else _kinds_named(program, target)
     if kinds:
         wanted = np.isin(np.arange(len(graph.kinds)), kinds)
         paths = paths_to_kinds(program, wanted, options.limit)
@@ -53,8 +52,8 @@ def run(session: Session, options: Namespace) -> Report:
 
 
 def _kinds_named(program: Program, target: str) -> list[int]:
-    graph, labels = program.shared(Graph), program.shared(Labels)
-    if _SOURCE_LINE.fullmatch(target):
+    graph, labels = graph_of(program), program.shared(Labels)
+    if source_line(target):
         if not len(program.ipe):
             raise InspectError(
                 "this program has no provenance; build it with -finfo-table-map, or name a constructor"
@@ -62,7 +61,8 @@ def _kinds_named(program: Program, target: str) -> list[int]:
         entries = program.ipe.search(target)
         exact = [entry for entry in entries if (entry.location or "").endswith(target)]
         infos = {entry.info for entry in exact or entries}
-        found = np.flatnonzero(np.isin(graph.kinds.info[: len(graph.kinds)], np.array([*infos], np.uint64)))
+        present = marked(graph.kind[: graph.heap_end], len(graph.kinds)) | graph.live_static_kinds
+        found = np.flatnonzero(present & np.isin(graph.kinds.info, np.array([*infos], np.uint64)))
         if not len(found):
             raise InspectError(f"nothing in the heap was allocated at {target}; see `heap census --by site`")
         return list(found.tolist())
@@ -79,7 +79,11 @@ def _kinds_named(program: Program, target: str) -> list[int]:
     nameable = constructors | _may_name_code(target)
     nameable[0] = False
     # Static closures come last, since a large program has far more kinds of those.
-    for kinds in (nameable & graph.live_kinds, nameable & ~graph.live_kinds & _may_be_static(target)):
+    garbage = marked(graph.kind[: graph.heap_end], len(graph.kinds)) & ~graph.live_kinds
+    for kinds in (
+        nameable & graph.live_kinds,
+        nameable & (garbage | graph.live_static_kinds) & _may_be_static(target),
+    ):
         if named := [kind for kind in np.flatnonzero(kinds).tolist() if spellings & names(kind)]:
             return named
     return []
@@ -98,7 +102,7 @@ def _node(program: Program, target: str) -> int:
     try:
         program.address(target)
     except InspectError:
-        if _SURELY_AN_ADDRESS.fullmatch(target) or not target.rpartition(".")[2][:1].isupper():
+        if is_surely_address(target) or not target.rpartition(".")[2][:1].isupper():
             raise
         raise InspectError(
             f"the heap has no constructor {target}; `heap census` lists those it has"
@@ -107,7 +111,7 @@ def _node(program: Program, target: str) -> int:
 
 
 def _path_json(program: Program, path: Path) -> Report:
-    graph, labels, nodes = program.shared(Graph), program.shared(Labels), path.nodes
+    graph, labels, nodes = graph_of(program), program.shared(Labels), path.nodes
     root = root_json(program, graph.root_of(int(nodes[0])), nodes.data)
     kinds = lookup(graph.kind, nodes)
     # The tables through which code refers to CAFs, and evaluated thunks, would only be noise.
@@ -125,7 +129,7 @@ def _path_json(program: Program, path: Path) -> Report:
         for place in places[run.start : run.start + run.period].tolist():
             node, label = int(nodes[place]), labels.of_node(int(nodes[place]))
             field = (
-                labels.field(labels.edge_between(node, nodes[place + 1])) if place + 1 < len(nodes) else None
+                labels.field(graph.edge_between(node, nodes[place + 1])) if place + 1 < len(nodes) else None
             )
             steps.append(
                 {

@@ -3,30 +3,32 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ... import log
 from ...binary.closure_types import ClosureType
 from ...errors import DamageError
-from ...heap.graph import Graph
+from ...heap.build import graph_of
 from ...heap.labels import Labels
+from ...heap.roots import RootKind
 from ...stacks.frame_names import describe_frame
 from ..backtraces import StackView, stack_json, thread_json
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ...heap.graph import Root
+    from ...heap.graph import Graph
+    from ...heap.roots import Root
     from ...program import Program
     from ...render.text import Report
     from ...rts.threads import Thread
 
 _OTHER_ROOTS = {
-    "stable_pointer": "stable pointer {}",
-    "caf": "the runtime's list of CAFs",
-    "weak": "weak pointer {:#x}",
-    "finalizer": "the finalizer of weak pointer {:#x}, whose key is dead",
-    "message": "the inbox of capability {}",
+    RootKind.STABLE_POINTER: "stable pointer {}",
+    RootKind.CAF: "the runtime's list of CAFs",
+    RootKind.WEAK: "weak pointer {:#x}",
+    RootKind.FINALIZER: "the finalizer of weak pointer {:#x}, whose key is dead",
+    RootKind.MESSAGE: "the inbox of capability {}",
 }
 
 
@@ -40,23 +42,23 @@ def stack_prefix(graph: Graph, path: Sequence[int]) -> int:
 
 def root_json(program: Program, root: Root, path: Sequence[int]) -> Report:
     if root.kind in _OTHER_ROOTS:
-        number = {"number": root.label} if root.kind == "stable_pointer" else {}
+        number = {"number": root.label} if root.kind is RootKind.STABLE_POINTER else {}
         return {"kind": root.kind, "description": _OTHER_ROOTS[root.kind].format(root.label), **number}
-    graph, thread = program.shared(Graph), program.threads.at(root.label)
+    graph, thread = graph_of(program), program.threads.at(root.label)
     frame = None
-    with suppress(DamageError):
-        if root.kind != "thread":
+    with log.skipping("the frame of a root", DamageError):
+        if root.kind is RootKind.REGISTERS:
             frame = _frame_json(program, thread, thread.stack_object, root.place)
         elif count := stack_prefix(graph, path):
             labels = program.shared(Labels)
-            if holder := labels.frame(labels.edge_between(path[count - 1], path[count])):
+            if holder := labels.frame(graph.edge_between(path[count - 1], path[count])):
                 frame = _frame_json(program, thread, graph.address(path[count - 1]), holder.address)
     description = (
         f"thread {thread.id}" + (f' "{thread.label}"' if thread.label else "") + f" ({thread.status})"
     )
     if frame:
         description += f", frame #{frame['index']} {frame['description']}"
-    if root.kind == "registers" and not root.place:
+    if root.kind is RootKind.REGISTERS and not root.place:
         description += ", in a register"
     return {"kind": "thread", "description": description, "thread": thread_json(thread), "frame": frame}
 

@@ -6,10 +6,10 @@ import os
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
-from ...heap.collector import is_compacting
-from ...heap.graph import Graph
+from ...heap.build import graph_of
 from ...heap.verify import count_skipped
 from ...render.text import plural
+from ...rts.collector import Phase, collector_phase
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -37,9 +37,9 @@ def named(entry: Report) -> list[Span]:
 
 def limits_json(program: Program) -> Report:
     """What an answer leaves out."""
-    graph = program.shared(Graph)
-    caveats = list(graph.caveats)
-    if is_compacting(program):
+    graph = graph_of(program)
+    caveats = list(graph.roots.caveats)
+    if collector_phase(program.runtime) is Phase.COMPACTING:
         caveats.append("the compacting collector is rewriting the heap, so much of it cannot be read")
     return {"skipped": program.shared(count_skipped), "caveats": caveats}
 
@@ -60,7 +60,7 @@ def node_named(program: Program, expression: str) -> int:
     """The node of the object at an address that the user typed."""
     address = program.address(expression)
     closure = program.closures.at(address)
-    node = program.shared(Graph).node_at(closure.address)
+    node = graph_of(program).node_at(closure.address)
     if not node:
         raise InspectError(f"nothing live points to {address:#x}: it is garbage, or an unused static closure")
     return node

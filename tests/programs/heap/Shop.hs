@@ -5,7 +5,9 @@ import Control.Concurrent
 import Control.Monad
 import Data.IORef
 import qualified Data.Map.Strict as Map
+import GHC.Conc
 import System.Environment
+import System.Mem
 
 foreign import ccall unsafe "abort" abort :: IO ()
 
@@ -38,6 +40,13 @@ main = do
   accounts <- newIORef Map.empty
   thread <- forkIO (accountant queue accounts)
   forM_ [1 .. requests] (putMVar queue . parse)
+  waitUntilIdle thread
+  performMajorGC
   abort
   killThread thread
   readIORef accounts >>= print . sum . fmap spent
+
+waitUntilIdle :: ThreadId -> IO ()
+waitUntilIdle thread = do
+  status <- threadStatus thread
+  unless (status == ThreadBlocked BlockedOnMVar) (yield >> waitUntilIdle thread)

@@ -1,0 +1,105 @@
+"""A tree over the live heap with like objects gathered, so that it can be read."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..binary.closure_types import ClosureType
+from .arrays import indices_of, largest, lookup, order_by, ranges, slices
+from .forest import add_up, climb
+
+if TYPE_CHECKING:
+    from .arrays import Array
+    from .graph import Graph
+
+_LONGEST_PERIOD = 3  # of a recursive structure: a Chan alternates between two sorts of object
+_STANDS_ALONE = 0.05  # an object that holds this much of the heap is not gathered with its like
+EVALUATED = (ClosureType.IND, ClosureType.BLACKHOLE)
+
+
+class Group(NamedTuple):
+    """Objects of one class under the same group, each of them the *head* of any like it below."""
+
+    node: int  # the head that holds the most
+    objects: int
+    bytes: int  # with all that is below them
+    heads: Array
+
+
+class Children(NamedTuple):
+    groups: list[Group]  # largest first
+    omitted: int
+    omitted_bytes: int
+
+
+def spanning_tree(graph: Graph) -> Array:
+    """Static closures hang from the root, since code that refers to one is nothing that could be dropped."""
+    parents = graph.parents.copy()
+    statics = parents[graph.heap_end :]
+    statics[statics != 0] = graph.root
+    return parents
+
+
+class GroupedTree:
+    """`parents` and `classes` are by node. Garbage hangs from node 0."""
+
+    def __init__(self, graph: Graph, parents: Array, classes: Array) -> None:
+        self._classes, self._class_count = classes, int(classes.max()) + 1
+        folded = _continuations(graph, parents, classes)
+        self.head_of = heads = np.where(folded, parents, np.arange(len(parents), dtype=np.int32))
+        climb(heads)
+        self._objects = np.ones(len(parents), np.int32)
+        owners = np.empty_like(heads)
+        for part in slices(len(parents)):
+            heads.take(parents[part], out=owners[part], mode="wrap")
+            alike = folded[part] & (classes[part] == classes.take(heads[part]))
+            np.add.at(self._objects, heads[part][alike], np.int32(1))
+        self._bytes = add_up(owners, graph.sizes())
+        members = indices_of(~folded & (self._bytes > 0) & (owners != 0) & (owners != heads))
+        owners = lookup(owners, members)
+        order = order_by(owners)
+        self._members, self._owners = lookup(members, order), lookup(owners, order)
+        self.top = Group(graph.root, 1, int(self._bytes[graph.root]), np.array([graph.root], np.int32))
+
+    def children(self, group: Group, limit: int = 0, least: float = 0) -> Children:
+        """At most `limit` groups, unless that is 0, and only those that hold `least` bytes."""
+        heads = np.sort(group.heads)
+        first, last = (self._owners.searchsorted(heads, side) for side in ("left", "right"))
+        heads = (
+            self._members[first[0] : last[0]]
+            if len(heads) == 1
+            else self._members[ranges(first, last - first)]
+        )
+        keys, classes = lookup(self._classes, heads), self._class_count
+        sums, alone = np.zeros(classes + int(1 / _STANDS_ALONE) + 1, np.int64), classes
+        for part in slices(len(heads)):
+            held = self._bytes.take(heads[part])
+            large = np.flatnonzero(held >= self.top.bytes * _STANDS_ALONE)
+            keys[part][large] = np.arange(alone, alone := alone + len(large))
+            np.add.at(sums, keys[part], held)
+        present = np.flatnonzero(sums)
+        chosen = [key for key in present[largest(sums[present], limit)].tolist() if sums[key] >= least]
+        groups = [self._group(heads[keys == key], int(sums[key])) for key in chosen]
+        return Children(groups, len(present) - len(chosen), int(sums.sum() - sums[chosen].sum()))
+
+    def _group(self, heads: Array, held: int) -> Group:
+        parts = [heads[part] for part in slices(len(heads))]
+        node = max((part[self._bytes.take(part).argmax()] for part in parts), key=self._bytes.__getitem__)
+        return Group(int(node), sum(int(self._objects.take(part).sum()) for part in parts), held, heads)
+
+
+def _continuations(graph: Graph, parents: Array, classes: Array) -> Array:
+    """By node: whether it only continues the recursive structure that its parent is in."""
+    folded, is_evaluated = np.empty(len(parents), bool), graph.kinds.among(EVALUATED)
+    for part in slices(len(parents)):
+        above, line = parents[part].astype(np.int64), [classes[part]]
+        for _ in range(2 * _LONGEST_PERIOD - 1):
+            line.append(classes.take(above))
+            above = parents.take(above).astype(np.int64)
+        found = is_evaluated.take(graph.kind[part])
+        for period in range(1, _LONGEST_PERIOD + 1):
+            found |= np.logical_and.reduce([line[n] == line[n + period] for n in range(period)])
+        folded[part] = found & (parents[part] != graph.root) & (parents[part] != 0)
+    return folded
