@@ -1,7 +1,5 @@
 """The `ghc-inspect` command, and reading a core with no debugger."""
 
-from __future__ import annotations
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ghc_common.program import Program

@@ -1,7 +1,5 @@
 """Taking `ghc-inspect triage ./program core` as gdb would: people type that before they read the usage."""
 
-from __future__ import annotations
-
 import os
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """`ghc-inspect COMMAND ...`"""
 
-from __future__ import annotations
-
 import gc
 import io
 import os
@@ -18,10 +16,12 @@ from ghc_common.render.text import with_prefix
 
 from .bare_files import with_options
 from .session import ShellSession, shell_arguments
+lazy from .ci import triage
 
 # Commands of the shell alone: the module with their `main(argv) -> int`, and their summary.
 SHELL_COMMANDS = {
     "run": ("run", "Run a command, and explain it if it crashes or times out."),
+    "snapshot": ("snapshot", "Save a core of a running process, with the shortest pause."),
     "setup": ("install.setup", "Load ghc-inspect from gdb's and lldb's init files."),
     "doctor": ("install.doctor", "Say why a debugger does not load ghc-inspect."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),
@@ -35,7 +35,8 @@ def main(argv: list[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")
     try:
         status = _run(sys.argv[1:] if argv is None else argv)
-        sys.stdout.flush()
+        if sys.stdout:
+            sys.stdout.flush()
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except BrokenPipeError:
@@ -82,28 +83,10 @@ def _run_command(command: Command, words: list[str]) -> int:
     options = dispatch.parse(
         command, with_options(words, (*command.arguments, *extra)), ShellSession.prefix, extra
     )
-    if options.core and options.pid is not None:
-        raise InspectError("give either --core or --pid, not both")
-    session = ShellSession(options.core, options.exe, options.sysroot)
-    target = {name: getattr(options, name) for name in ("core", "pid", "exe", "sysroot")}
-    request = {"command": command.name, "options": vars(options), "display": session.display, **target}
-    if command.name == "triage" and (options.core or options.pid is not None):
-        from .ci import triage
-
-        return triage.main(options, session, request)
-    if options.pid is not None or (options.core and options.debugger not in (None, "none")):
-        from .batch.attach import ask_process
-        from .batch.job import Jobs, choose_tools
-
-        if options.core:
-            with Jobs() as jobs:
-                answer = jobs.ask(choose_tools(options.debugger)[0], request)
-        else:
-            answer = ask_process(request, options.debugger)
-        session.write(answer.output)
-        return 1 if answer.finding else 0
-    report = dispatch.answer(command, options, session)
-    return 1 if dispatch.present(command, options, session, report) else 0
+    session = ShellSession(options)
+    if command.name == "triage":
+        return triage.main(command, options, session)
+    return 1 if dispatch.present(command, options, session, session.answer(command, options)) else 0
 
 
 def _unknown(name: str) -> str:

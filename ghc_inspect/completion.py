@@ -1,7 +1,5 @@
 """`ghc-inspect completion`: the shells' scripts only ask this module, so they never go out of date."""
 
-from __future__ import annotations
-
 import argparse
 import io
 import re

@@ -1,31 +1,28 @@
 """`ghc-inspect run -- COMMAND ...`"""
 
-from __future__ import annotations
-
 import os
 import re
 import shutil
-import signal
 import sys
-import tempfile
-from typing import TYPE_CHECKING
+from argparse import Namespace
+from contextlib import suppress
 
 from ghc_common.commands import dispatch
+from ghc_common.commands.outputs import prepare_outputs, write_output
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.commands.table import BY_NAME
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Display, printable
+from ghc_common.render.text import Display, defuse
 
-from .batch.job import Jobs, choose_tools
 from .ci import formats
-from .ci.outcomes import Outcome, Results
-from .ci.triage import triage_core
-from .session import DEBUGGER, REPORT_ARGUMENTS, ShellSession
+from .ci.outcomes import Results
+from .debuggers import choose_tools
+from .session import DEBUGGER, REPORT_ARGUMENTS, ShellSession, warn
+lazy from .watch.examiner import Examiner
+lazy from .watch.launch import exit_as, shell_status
+lazy from .watch.supervisor import Supervisor
 
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-_MAX_REPORTS = 50
+_TIMED_OUT = 124
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 COMMAND = Command(
@@ -56,24 +53,26 @@ def main(argv: list[str]) -> int:
     if sys.platform != "linux":
         raise InspectError("`run` needs Linux; here, run the program in lldb or gdb and type `ghc triage`")
     timeout = _seconds(options.timeout)
-    formats.prepare_files(options.junit, options.markdown, options.output)
-    from .watch.supervisor import Supervisor
+    choose_tools(options.debugger)
+    outputs = [options.junit, options.markdown, options.output]
+    prepare_outputs(outputs, [0, shutil.which(command[0]), *command[1:]])
 
-    recorder = _Recorder(options)
-    supervisor = Supervisor(recorder.crash, recorder.hang)
-    status = supervisor.run(command, timeout)
-
+    examiner = Examiner(options)
+    code = Supervisor(examiner).run(command, timeout, descriptors_for(outputs))
     name = os.path.basename(command[0])  # Its arguments may hold secrets.
-    ending = f"timed out after {timeout:g} s" if supervisor.timed_out else f"ended with status {status}"
-    results = Results(name, f"ghc-inspect: {name} {ending}", recorder.outcomes, status, supervisor.timed_out)
-    try:
-        _publish(results, options)
-        if supervisor.left_behind:
-            names = printable(", ".join(sorted(set(supervisor.left_behind))))
-            sys.stderr.write(formats.defuse(f"ghc-inspect: ended what the command left running: {names}\n"))
-    except OSError as error:  # The command's status matters more.
-        print(f"ghc-inspect: {dispatch.explain(error)}", file=sys.stderr)
-    return status
+    status = _TIMED_OUT if code is None else shell_status(code)
+    ending = f"timed out after {timeout:g} s" if code is None else f"ended with status {status}"
+    results = Results(name, f"ghc-inspect: {name} {ending}", examiner.outcomes, status, code is None)
+    with suppress(OSError):  # With nowhere to say so, the command's status is all that is left.
+        _publish(results, options, examiner.failures)
+    return exit_as(status if code is None else code)
+
+
+def descriptors_for(outputs: list[str | None]) -> set[int]:
+    """The inherited descriptors that reports may be written to."""
+    aliases = {"-": "1", "/dev/stdout": "1"}
+    numbers = (aliases.get(path) or re.sub("^/(dev|proc/self)/fd/", "", path) for path in outputs if path)
+    return {2, *map(int, filter(str.isdecimal, numbers))}
 
 
 def _split(words: list[str]) -> tuple[list[str], list[str]]:
@@ -96,94 +95,30 @@ def _seconds(text: str | None) -> float | None:
     return float(match[1]) * _UNITS[match[2]] or None  # As with timeout(1), 0 means no limit.
 
 
-def _publish(results: Results, options: Namespace) -> None:
-    printed = formats.write_reports(results, options)
-    to_file = options.output not in (None, "-")
-    stream = sys.stdout if options.output == "-" else sys.stderr
-    if not (printed or options.output or options.json or results.outcomes or results.timed_out):
-        return
-    display = Display(prefix=ShellSession.prefix) if to_file else ShellSession(output=stream).display
-    text = printed or (
-        formats.as_json(results) if options.json else formats.as_text(results, options, display)
-    )
-    if results.groups and not (printed or options.json or options.keep_core):
-        text += "\nTo look further, run again with --keep-core DIR.\n"
-    if to_file:
-        formats.write_file(options.output, formats.defuse(text))
-    else:
-        # The command may have left its last line open.
-        stream.write(("\n" if stream is sys.stderr else "") + formats.defuse(text))
+def _publish(results: Results, options: Namespace, failures: list[str]) -> None:
+    """The report goes to standard error if it cannot go where it was meant to."""
+    printed, unwritten = formats.write_reports(results, options)
 
+    def report(display: Display) -> str:
+        if printed or options.json:
+            return defuse(printed or formats.as_json(results))
+        hint = "\nTo look further, run again with --keep-core DIR.\n" * bool(
+            results.groups and not options.keep_core
+        )
+        return defuse(formats.as_text(results, options, display) + hint)
 
-class _Recorder:
-    """Triage happens while the process is held, since its files may be deleted as soon as it ends."""
-
-    def __init__(self, options: Namespace) -> None:
-        self._options = options
-        self._tools = choose_tools(options.debugger)
-        self._reports = 0
-        self.outcomes: list[Outcome] = []
-        if options.keep_core:
-            os.makedirs(options.keep_core, exist_ok=True)
-
-    def crash(self, pid: int, thread: int, number: int) -> None:
-        self._record(pid, thread, f"died of {signal.Signals(number).name}")
-
-    def hang(self) -> None:
+    for_errors = bool(printed or options.json or results.outcomes or results.timed_out)
+    if options.output:
         try:
-            for pid in _hung_processes():
-                self._record(pid, None, "was still running")
-        except Exception as error:  # The status must still say that time ran out.
-            self.outcomes.append(Outcome("the command", None, dispatch.explain(error)))
-
-    def _record(self, pid: int, thread: int | None, cause: str) -> None:
-        source = f"{_name(pid)} (process {pid})"
-        try:
-            outcome = self._triage(pid, thread, source)
-        except Exception as error:  # The command must go on, whatever becomes of its report.
-            outcome = Outcome(source, None, dispatch.explain(error))
-        if outcome.report is None:
-            outcome = outcome._replace(error=f"{cause}; {outcome.error}")
-        self.outcomes.append(outcome)
-
-    def _triage(self, pid: int, thread: int | None, source: str) -> Outcome:
-        from .watch.recognise import is_haskell
-        from .watch.snapshot import write_core
-
-        if not is_haskell(pid):
-            raise InspectError("found no GHC runtime in it")
-        self._reports += 1
-        if self._reports > _MAX_REPORTS:
-            raise InspectError(f"only the first {_MAX_REPORTS} failures are examined")
-        with tempfile.TemporaryDirectory(prefix="ghc-inspect-") as scratch, Jobs() as jobs:
-            exe, name = os.readlink(f"/proc/{pid}/exe"), _name(pid)
-            kept = re.sub(r"[^\w.+-]", "_", f"core.{name}.{pid}")
-            core = os.path.join(self._options.keep_core or scratch, kept)
-            while os.path.lexists(core):  # In containers, process ids repeat from run to run.
-                core += "+"
-            write_core(core, pid, thread)
-            if not (os.path.exists(exe) and os.path.samefile(exe, f"/proc/{pid}/exe")):
-                exe = shutil.copyfile(f"/proc/{pid}/exe", os.path.join(scratch, name))
-            source += f", kept as {core}" if self._options.keep_core else ""
-            return triage_core(jobs, self._tools, source, self._options, core=core, exe=exe)
-
-
-def _name(pid: int) -> str:
-    try:
-        return os.path.basename(os.readlink(f"/proc/{pid}/exe")).removesuffix(" (deleted)")
-    except OSError:
-        return "a program"
-
-
-def _hung_processes() -> list[int]:
-    from .watch.proc import traced_here
-    from .watch.recognise import is_haskell
-
-    parents = {pid: int(status["PPid"]) for pid, status in traced_here().items()}
-    suspects = set(filter(is_haskell, parents)) or set(parents)
-    # cabal and stack are Haskell programs too, but are only waiting for the one below them.
-    waiting = set()
-    for pid in suspects:
-        while (pid := parents.get(pid, 0)) and pid not in waiting:
-            waiting.add(pid)
-    return sorted(suspects - waiting)
+            if options.output != "-":
+                write_output(options.output, report(Display(prefix=ShellSession.prefix)))
+            elif sys.stdout:
+                print(report(ShellSession().display), end="", flush=True)
+            for_errors &= options.output == "-" and not sys.stdout
+        except (InspectError, OSError) as error:
+            unwritten.append(dispatch.explain(error))
+    if for_errors:
+        errors = ShellSession(output=sys.stderr)
+        errors.write("\n" + report(errors.display))  # The command may have left its last line open.
+    for failure in (*failures, *unwritten):
+        warn(failure)

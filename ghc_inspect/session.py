@@ -1,33 +1,38 @@
-"""The shell's terminal, and the core that the user named."""
-
-from __future__ import annotations
+"""The shell's terminal, and the core or process that the user named."""
 
 import os
 import sys
-from functools import cached_property
-from typing import TYPE_CHECKING, TextIO
+from argparse import Namespace
+from functools import partial
+from typing import TextIO
+lazy from collections.abc import Callable
 
+from ghc_common.commands import dispatch
 from ghc_common.commands.session import Session
 from ghc_common.commands.spec import Argument, Command
-from ghc_common.errors import InspectError
+from ghc_common.errors import InspectError, UndecodableError
+from ghc_common.render.text import Report, defuse, printable
+lazy from ghc_common.program import Program
+lazy from ghc_common.target.core_backend import CoreBackend
 
-from . import open_core
-
-if TYPE_CHECKING:
-    from ghc_common.program import Program
+lazy from .debuggers import AidedCore, choose_tools
+lazy from .live.commands import answer_live
 
 REPORT_ARGUMENTS = (
     Argument("--junit", "also write JUnit XML; - prints it instead of the text", "path", "FILE"),
     Argument("--markdown", "also write Markdown; - prints it instead of the text", "path", "FILE"),
 )
 DEBUGGER = Argument(
-    "--debugger", "gdb, lldb, a path, or none; by default, the first that works", "text", "NAME"
+    "--debugger",
+    "what unwinds C stacks: gdb, lldb, a path, or none; triage takes the first that works",
+    "text",
+    "NAME",
 )
 TARGET_ARGUMENTS = (
     Argument(
         "--core", "a core file, which may be compressed; for triage, also a folder of them", "path", "FILE"
     ),
-    Argument("--pid", "a running process, to attach to through gdb or lldb", "count", "PID"),
+    Argument("--pid", "a running process, which is paused only while memory is copied", "count", "PID"),
     Argument("--exe", "the program, if it is not where the core says", "path", "FILE"),
     Argument("--sysroot", "a folder that stands for the root of the process's file system", "path", "DIR"),
     DEBUGGER,
@@ -42,32 +47,62 @@ def shell_arguments(command: Command) -> tuple[Argument, ...]:
 class ShellSession(Session):
     prefix = "ghc-inspect"
 
-    def __init__(
-        self,
-        core: str | None = None,
-        executable: str | None = None,
-        sysroot: str | None = None,
-        output: TextIO | None = None,
-    ) -> None:
-        self._core = core
-        self._executable = executable
-        self._sysroot = sysroot
+    def __init__(self, options: Namespace | None = None, output: TextIO | None = None) -> None:
+        self._names = (options.exe, options.sysroot) if options else (None, None)
         self._output = output or sys.stdout
+        self._program: Program | InspectError = InspectError(
+            "say what to inspect, with --core FILE or --pid PID"
+        )
 
-    @cached_property
+    @property
     def program(self) -> Program:
-        if self._core is None:
-            raise InspectError("say what to inspect, with --core FILE or --pid PID")
-        return self.open_core(self._core)
+        if isinstance(self._program, InspectError):
+            raise self._program
+        return self._program
 
     def open_core(self, core: str) -> Program:
-        return open_core(core, self._executable, self._sysroot)
+        return Program(CoreBackend(core, *self._names))
+
+    def answer(self, command: Command, options: Namespace) -> Report:
+        """Of the core or process that the options name."""
+        if options.core and options.pid is not None:
+            raise InspectError("give either --core or --pid, not both")
+        tools = choose_tools(options.debugger) if options.debugger or command.name == "triage" else []
+        ask = partial(self._ask, command, options)
+        if options.pid is not None:
+            return answer_live(command, options, tools, ask)
+        if not options.core:
+            return dispatch.answer(command, options, self)
+        if not tools:
+            return ask(lambda: self.open_core(options.core))
+        backend = AidedCore(options.core, options.exe, options.sysroot, tools)
+        with backend.debugger as debugger:
+            report = ask(lambda: Program(backend))
+        for failure in debugger.failures:
+            warn(failure)
+        return report
+
+    def _ask(self, command: Command, options: Namespace, make: Callable[[], Program]) -> Report:
+        try:
+            self._program = make()
+        except UndecodableError as error:  # Triage can still read its C side.
+            self._program = error
+        return dispatch.answer(command, options, self)
 
     def write(self, text: str) -> None:
-        self._output.write(text)
+        if self._output:  # Python has none for a closed descriptor.
+            self._output.write(text)
+
+    def _is_terminal(self) -> bool:
+        return bool(self._output) and self._output.isatty()
 
     def wants_colour(self) -> bool:
-        return self._output.isatty()
+        return self._is_terminal()
 
     def terminal_width(self) -> int | None:
-        return os.get_terminal_size(self._output.fileno()).columns or None if self._output.isatty() else None
+        return os.get_terminal_size(self._output.fileno()).columns or None if self._is_terminal() else None
+
+
+def warn(message: str) -> None:
+    if sys.stderr:
+        print(defuse(f"ghc-inspect: {printable(message)}"), file=sys.stderr)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ghc_common.commands.spec import JSON
 from ghc_common.commands.table import COMMANDS
-from ghc_inspect import run
+from ghc_inspect import run, snapshot
 from ghc_inspect.cli import SHELL_COMMANDS
 from ghc_inspect.session import TARGET_ARGUMENTS, shell_arguments
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ghc_common.commands.spec import Argument, Command
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
+
+_DESCRIBED = {module.COMMAND.name: module for module in (run, snapshot)}
 
 _INTRODUCTION = """\
 <!-- Generated from the command table by `python -m tools.generate_commands`. -->
@@ -26,8 +28,8 @@ In gdb and lldb, type `ghc COMMAND`; `ghc-stack` is short for `ghc stack`. In a 
 _CONVENTIONS = """\
 A core and its program may also be given bare, as to gdb: `ghc-inspect triage ./program core`.
 
-`--pid` stops the process while the answer is worked out, and then lets it carry on, also after an error or
-Ctrl-C. With `--core`, only `triage` starts a debugger unless you name one.
+`--pid` [pauses the process](live.md) only while it copies memory. Only `triage` starts a debugger, unless you
+name one.
 
 Every command takes `--help`, and `--json`, which prints one object with `"schema": 1`. In the shell, the exit
 status is 0 for an answer, 1 if that is a finding, such as damage to the heap, and 2 if there is no answer."""
@@ -69,14 +71,15 @@ def _section(command: Command, usage: str) -> list[str]:
 def page() -> str:
     index = [(f"[`{c.name}`](#{c.name.replace(' ', '-')})", c.summary) for c in COMMANDS]
     shell = [
-        (f"[`{name}`]({'#run' if name == 'run' else 'install.md'})", summary)
+        (f"[`{name}`]({f'#{name}' if name in _DESCRIBED else 'install.md'})", summary)
         for name, (_, summary) in SHELL_COMMANDS.items()
     ]
     parts = [_INTRODUCTION, _arguments(TARGET_ARGUMENTS, "Option"), _CONVENTIONS]
     parts += [_table("Command", index), _table("Only in the shell", shell)]
     for command in COMMANDS:
         parts += _section(command, command.usage("ghc"))
-    parts += _section(run.COMMAND, run.USAGE)
+    for module in _DESCRIBED.values():
+        parts += _section(module.COMMAND, getattr(module, "USAGE", module.COMMAND.usage("ghc-inspect")))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

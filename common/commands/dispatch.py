@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import os
 import re
 from importlib import import_module
@@ -10,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import InspectError, UndecodableError
-from ..render.text import printable, render_all
+from ..render.text import defuse, printable, render_all
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -69,6 +70,10 @@ def wants_help(words: list[str]) -> bool:
 
 
 def answer(command: Command, options: argparse.Namespace, session: Session) -> Report:
+    if output := getattr(options, "output", None):
+        from .outputs import check_output
+
+        check_output(output)
     report = import_module(f"{__package__}.{command.module}").run(session, options)
     caveats = dict.fromkeys([*report.get("caveats", ()), *_target_caveats(session)])
     return {"schema": SCHEMA, **report, "caveats": list(caveats)}
@@ -89,7 +94,7 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
     if options.json:
         import json
 
-        session.write(getattr(module, "to_json", json.dumps)(report) + "\n")
+        session.write(defuse(getattr(module, "to_json", json.dumps)(report)) + "\n")
     else:
         lead, wrap = getattr(module, "COMMENT", "") + "Note: ", getattr(module, "WRAP", True)
         write_lines(session, module.text(report, options), wrap=wrap)
@@ -101,7 +106,7 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
 def write_lines(session: Session, lines: Iterable[Line], *, wrap: bool = True) -> None:
     rest = render_all(lines, session.display if wrap else session.display._replace(width=None))
     while batch := list(islice(rest, _LINES_PER_WRITE)):
-        session.write("\n".join(batch) + "\n")
+        session.write(defuse("\n".join(batch) + "\n"))
 
 
 def run_line(command: Command, line: str, session: Session) -> str | None:
@@ -119,12 +124,22 @@ def run_line(command: Command, line: str, session: Session) -> str | None:
 
 def explain(error: Exception) -> str:
     """The sentence for a failure. GHC_INSPECT_TRACEBACK=1 lets an unexpected one through."""
+    return defuse(printable(_reason(error)))
+
+
+def _reason(error: Exception) -> str:
     if isinstance(error, InspectError):
-        return printable(str(error))
+        return str(error)
+    # The dynamic loader has its own words for it.
+    no_room = isinstance(error, ImportError) and "failed to map segment" in str(error)
+    if no_room or isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return "ran out of memory; raise `ulimit -v` or the container's limit, or use a larger machine"
     if isinstance(error, OSError):
-        return printable(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    if isinstance(error, UnicodeError):
+        return "the debugger's Python cannot take a name that is not UTF-8; rename the file, or use the shell"
     if os.environ.get("GHC_INSPECT_TRACEBACK"):
         raise error
     if isinstance(error, ImportError):
         return f"{error}; install ghc-inspect again, or run `ghc-inspect doctor`"
-    return printable(f"internal error ({error!r}); set GHC_INSPECT_TRACEBACK=1 and report what it prints")
+    return f"internal error ({error!r}); set GHC_INSPECT_TRACEBACK=1 and report what it prints"

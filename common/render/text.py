@@ -46,6 +46,16 @@ def with_prefix(advice: str, prefix: str) -> str:
     return advice.replace("`ghc ", f"`{prefix} ")
 
 
+def defuse(text: str) -> str:
+    """Text or JSON that no CI runner takes for a command. JSON keeps its meaning.
+
+    GitHub Actions obeys a line that starts with `::`, and ##[...] anywhere; Azure and TeamCity, ##word[...].
+    """
+    if "::" in text:
+        text = re.sub(r"(?m)^((?:[^\S\n]|\x1b\[[\d;]*m)*):(?=:)", r"\1\\u003a", text)
+    return re.sub(r"#(?=#\w*\[)", r"\\u0023", text) if "##" in text else text
+
+
 def printable(text: str) -> str:
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 

@@ -8,6 +8,7 @@ from .backend import Backend, Bytes, Fault, Mapping, SourceLine
 from .core_file import CoreFile
 from .core_images import CoreImages
 from .core_memory import CoreMemory
+from .dwarf_lines import line_at
 
 if TYPE_CHECKING:
     from .image import Image
@@ -41,12 +42,7 @@ class CoreBackend(Backend):
         return self.core.fault
 
     def source_line(self, address: int) -> SourceLine | None:
-        for image in self._images.all:
-            if image.segment_at(address) and (file := image.debug_file or image.file).section(".debug_line"):
-                from .dwarf_lines import lines_of
-
-                return lines_of(file).at(address - image.bias)
-        return None
+        return line_at(self._images.all, address)
 
     def c_stack_caveats(self) -> list[str]:
         return self.core.c_stack_caveats()

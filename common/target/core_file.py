@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from .elf_headers import Note, ProgramHeader
 
 _AT_ENTRY, _AT_EXECFN = 9, 31
-_NT_PRSTATUS, _NT_AUXV, _NT_SIGINFO, _NT_FILE = 1, 6, 0x53494749, 0x46494C45
+_NT_PRSTATUS, _NT_PRPSINFO, _NT_AUXV, _NT_SIGINFO, _NT_FILE = 1, 3, 6, 0x53494749, 0x46494C45
 _PATH_MAX = 4096
 _BLANK_STACK_BYTES = 32 << 10
 
@@ -27,7 +27,7 @@ class CoreFile:
     def __init__(self, path: str, expansion: str | None = None) -> None:
         """`expansion` is where a compressed core has been expanded already."""
         self.path = path
-        self._file = file = open_elf(expansion or path, keep=False)
+        self.file = file = open_elf(expansion or path, keep=False)
         if file.header.type != "ET_CORE":
             raise InspectError(
                 f"{path} is not a core file; pass a program with --exe and its core with --core"
@@ -40,6 +40,7 @@ class CoreFile:
         )
         self.registers: dict[int, dict[str, int]] = {}  # by thread, the faulting one first
         self.fault: Fault | None = None
+        self.pid = 0
         self.entry_point: int | None = None
         self.started_as = ""  # the path that the program was run by
         self.files: list[Mapping] = []
@@ -65,7 +66,7 @@ class CoreFile:
         return len(top) > 0 and top == bytes(len(top))
 
     def _notes(self) -> Iterator[Note]:
-        file = self._file
+        file = self.file
         for header in file.program_headers:
             if header.type == "PT_NOTE":
                 yield from file.header.notes(file.view[header.offset : header.offset + header.file_size])
@@ -89,6 +90,8 @@ class CoreFile:
             signal, code, address = struct.unpack_from(f"{prefix}i4xi{machine.word_size - 4}x{word}", data)
             if signal:
                 self.fault = signal_fault(self.fault.thread, signal, code, address)
+        elif note.type == _NT_PRPSINFO:
+            (self.pid,) = struct.unpack_from(prefix + "i", data, 3 * machine.word_size)
         elif note.type == _NT_AUXV:
             vector = dict(struct.iter_unpack(prefix + 2 * word, data))
             self.entry_point = vector.get(_AT_ENTRY)
@@ -132,4 +135,4 @@ class CoreFile:
         if load is None:
             return memoryview(b"")
         inside = address - load.address
-        return self._file.view[load.offset + inside : load.offset + min(inside + size, load.file_size)]
+        return self.file.view[load.offset + inside : load.offset + min(inside + size, load.file_size)]

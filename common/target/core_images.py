@@ -1,34 +1,56 @@
-"""Finding, on this machine, the executable and the libraries of a core that may come from another."""
+"""Finding the executable and the libraries of a process, or of a core that may come from another machine."""
 
 from __future__ import annotations
 
 import os
 import re
 from itertools import groupby
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from ..errors import DamageError, InspectError
+from .core_file import CoreFile
 from .core_memory import CoreMemory
 from .elf_file import open_elf
 from .elf_image import ElfImage
+from .local_process import locate, regions_of
 from .matching import difference
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
 
-    from .core_file import CoreFile
+    from .backend import Bytes, Mapping
+    from .machine import Machine
 
 _LOADER = re.compile(r"ld(-.*|64)\.so")
+_PROC_LINK = re.compile(r"/proc/\d+/(exe|(map_files|fd)/[^/]+)")
 _DT_DEBUG = 21
 _MAX_LIBRARIES = 4096
 _MAX_LINKS = 40
+
+
+class MappedFiles(Protocol):
+    """What a core, or /proc, says about a process's files."""
+
+    path: str
+    pid: int
+    machine: Machine
+    entry_point: int | None
+    started_as: str
+    files: list[Mapping]
+
+    def dumped(self, address: int, size: int) -> Bytes: ...
 
 
 class CoreImages:
     """`known` holds files that a debugger has found. `remedy` says how to point this front-end at others."""
 
     def __init__(
-        self, core: CoreFile, executable: str | None, sysroot: str | None, known: Iterable[str], remedy: str
+        self,
+        core: MappedFiles,
+        executable: str | None,
+        sysroot: str | None,
+        known: Iterable[str],
+        remedy: str,
     ) -> None:
         if sysroot and not os.path.isdir(sysroot):
             raise InspectError(f"the sysroot {sysroot} is not a folder")
@@ -37,6 +59,8 @@ class CoreImages:
         self._known = {os.path.basename(name): p for p in known for name in (p, os.path.realpath(p))}
         self._folders = [os.path.dirname(path) for path in (executable, core.path) if path]
         self._folders += [sysroot] if sysroot else []
+        # While the process lives, its files can be had even if they were deleted or lie in a container.
+        self._live = {region.path: region for region in regions_of(core.pid)}
         mapped = self._mapped_files()
         named = self._executable_name(mapped)
         self.all = [self._executable(executable, named, mapped.pop(named, None))]
@@ -66,12 +90,14 @@ class CoreImages:
             return next((path for path in mapped if ".so" not in os.path.basename(path)), named)
         return named or self._core.started_as
 
-    def _candidates(self, path: str) -> list[str]:
-        path = path.removesuffix(" (deleted)")
+    def _candidates(self, named: str) -> list[str]:
+        live = locate(self._core.pid, self._live[named]) if named in self._live else None
+        path = named.removesuffix(" (deleted)")
         name = os.path.basename(path)
         own = _under(self._sysroot, path) if self._sysroot else path
         beside = (os.path.join(folder, name) for folder in self._folders)
-        return list(filter(os.path.isfile, dict.fromkeys([self._known.get(name, own), own, *beside, path])))
+        places = [self._known.get(name) or (own if self._sysroot else live), own, live, *beside, path]
+        return list(filter(os.path.isfile, dict.fromkeys(filter(None, places))))
 
     def _executable(self, given: str | None, named: str, start: int | None) -> ElfImage:
         refusals = []
@@ -81,7 +107,7 @@ class CoreImages:
             for image in self._placements(path, start):
                 reason = difference(image, self._core.machine, self._core.dumped)
                 if reason is None:
-                    return image
+                    return _named(image, named)
                 refusals.append(f"{path} is not the program that made the core: {reason}")
         if refusals:
             raise InspectError(f"{refusals[0]}; use the very build that crashed, stripped or not")
@@ -96,7 +122,7 @@ class CoreImages:
             yield ElfImage(file, 0)
         elif self._core.entry_point is not None:
             yield ElfImage(file, self._core.entry_point - file.header.entry)
-        else:
+        elif isinstance(self._core, CoreFile):
             yield from (ElfImage(file, header - file.base) for header in self._core.elf_headers())
 
     def _library(self, path: str, place: int, is_bias: bool) -> ElfImage | str | None:
@@ -109,12 +135,14 @@ class CoreImages:
                 continue
             image = ElfImage(file, place if is_bias else place - file.base)
             if difference(image, self._core.machine, self._core.dumped) is None:
-                return image
+                return _named(image, path)
             problem = "here is not the build that the process loaded"
         return problem if is_bias or ".so" in path or self._core.dumped(place, 4) else None
 
     def _linked_libraries(self) -> Iterator[tuple[str, int]]:
         """The dynamic loader's own list, of names and load biases, for a core that names no files."""
+        if not isinstance(self._core, CoreFile):
+            return
         executable, machine = self.all[0], self._core.machine
         memory = CoreMemory(self._core, [executable])
 
@@ -135,6 +163,13 @@ class CoreImages:
                             yield path, bias
         except DamageError:
             return
+
+
+def _named(image: ElfImage, name: str) -> ElfImage:
+    """A link in /proc does not say what the file was called."""
+    if name and _PROC_LINK.fullmatch(image.path):
+        image.path = name.removesuffix(" (deleted)")
+    return image
 
 
 def _under(root: str, path: str) -> str:

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import os
 from bisect import bisect_right
-from functools import cache, cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from .backend import SourceLine
+from .elf_image import ElfImage
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from .elf_file import ElfFile
+    from .image import Image
 
 
 class DwarfLines:
@@ -54,6 +58,10 @@ class DwarfLines:
         return [state.address for state in states], lines
 
 
-@cache
-def lines_of(file: ElfFile) -> DwarfLines:
-    return DwarfLines(file)
+def line_at(images: Iterable[Image], address: int) -> SourceLine | None:
+    for image in images:
+        if isinstance(image, ElfImage) and image.segment_at(address):
+            file = image.debug_file or image.file
+            if file.section(".debug_line"):
+                return image.remembered("lines", partial(DwarfLines, file)).at(address - image.bias)
+    return None

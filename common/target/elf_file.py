@@ -7,6 +7,7 @@ import os
 import re
 import stat
 import struct
+import weakref
 from functools import cached_property, lru_cache
 from typing import IO, TYPE_CHECKING, Literal, cast
 
@@ -27,8 +28,13 @@ _NOTES_BYTES = 4096
 
 
 class ElfFile:
-    def __init__(self, path: str, stream: IO[bytes]) -> None:
+    def __init__(self, path: str, stream: IO[bytes], *, is_expanded: bool = False) -> None:
         self.path = path
+        self.location = path  # where another process can open the same bytes
+        if is_expanded:
+            descriptor = os.dup(stream.fileno())
+            weakref.finalize(self, os.close, descriptor)
+            self.location = f"/proc/{os.getpid()}/fd/{descriptor}"
         self.data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
         try:
             self.header = ElfHeader(self.data)
@@ -126,4 +132,4 @@ def _open(path: str) -> ElfFile:
         from .compressed import expanded
 
         with expanded(path, stream) as plain:
-            return ElfFile(path, plain)
+            return ElfFile(path, plain, is_expanded=True)

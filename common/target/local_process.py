@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
+from typing import NamedTuple
 
 from ..errors import UnreadableError
 from .backend import Mapping
@@ -10,6 +12,65 @@ from .elf_image import ElfImage
 
 _MAX_READ = 1 << 30
 _CHECKED_READ = 1 << 22
+
+
+class Region(NamedTuple):
+    """A line of /proc/PID/maps."""
+
+    start: int
+    end: int
+    permissions: str  # some of "rwx"
+    shared: bool
+    offset: int
+    inode: int
+    name: str  # a path, a word such as "[stack]", or nothing
+
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
+    @property
+    def path(self) -> str:
+        return self.name if self.name.startswith("/") else ""
+
+    @property
+    def mapping(self) -> Mapping:
+        return Mapping(self.start, self.end, self.permissions, self.path, self.offset)
+
+
+def parse_regions(listing: bytes) -> list[Region]:
+    regions = []
+    for line in os.fsdecode(listing).split("\n")[:-1]:
+        span, flags, offset, _, inode, *name = line.split(maxsplit=5)
+        start, _, end = span.partition("-")
+        permissions, shared = flags[:3].replace("-", ""), flags[3] == "s"
+        path = "".join(name).replace("\\012", "\n")
+        regions.append(
+            Region(int(start, 16), int(end, 16), permissions, shared, int(offset, 16), int(inode), path)
+        )
+    return regions
+
+
+def regions_of(pid: int) -> list[Region]:
+    """Empty for a process that is gone."""
+    try:
+        with open(f"/proc/{pid}/maps", "rb") as listing:
+            return parse_regions(listing.read())
+    except OSError:
+        return []
+
+
+def locate(pid: int, region: Region) -> str | None:
+    """Where to open a region's file, even if it was replaced or lies in another mount namespace."""
+    here, places = f"/proc/{pid}", [region.path]
+    with suppress(OSError):
+        # The kernel names a file from the namespace's root, which a chroot lies below.
+        places.append(f"{here}/root{region.path.removeprefix(os.readlink(here + '/root').rstrip('/'))}")
+    for path in (*places, f"{here}/exe", f"{here}/map_files/{region.start:x}-{region.end:x}"):
+        with suppress(OSError):
+            if os.stat(path).st_ino == region.inode and os.path.isfile(path) and os.access(path, os.R_OK):
+                return path
+    return None
 
 
 class LocalProcess:
@@ -64,11 +125,4 @@ class LocalProcess:
         )
 
     def mappings(self) -> list[Mapping]:
-        mappings = []
-        with open(f"/proc/{self._pid}/maps", "rb") as lines:
-            for line in lines:
-                span, flags, offset, _, _, *name = os.fsdecode(line.rstrip(b"\n")).split(maxsplit=5)
-                start, end = (int(bound, 16) for bound in span.split("-"))
-                path = name[0] if name and name[0].startswith("/") else ""
-                mappings.append(Mapping(start, end, flags[:3].replace("-", ""), path, int(offset, 16)))
-        return mappings
+        return [region.mapping for region in regions_of(self._pid)]

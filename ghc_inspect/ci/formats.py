@@ -1,16 +1,14 @@
 """Results as text, JSON, JUnit XML and Markdown. In each, what came from the target stays text."""
 
-from __future__ import annotations
-
 import json
-import os
 import re
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
 from ghc_common.commands.dispatch import SCHEMA
+from ghc_common.commands.outputs import write_output
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Display, plural, printable, render
+from ghc_common.render.text import Display, defuse, plural, printable, render
 
 if TYPE_CHECKING:
     from ghc_common.render.text import Report
@@ -19,14 +17,6 @@ if TYPE_CHECKING:
 
 _SOURCES_SHOWN = 5
 _PLAIN = Display(prefix="ghc-inspect")
-# GitHub Actions obeys a line that starts with `::`, and ##[...] anywhere; Azure and TeamCity, ##word[...].
-_LINE_COMMAND = re.compile(r"^((?:\s|\x1b\[[\d;]*m)*):(?=:)", re.MULTILINE)
-_INLINE_COMMAND = re.compile(r"#(?=#\w*\[)")
-
-
-def defuse(text: str) -> str:
-    """Text or JSON that no CI runner takes for a command. JSON keeps its meaning."""
-    return _INLINE_COMMAND.sub(r"\\u0023", _LINE_COMMAND.sub(r"\1\\u003a", text))
 
 
 def report_text(report: Report, options: Namespace, display: Display = _PLAIN) -> str:
@@ -119,30 +109,18 @@ def as_markdown(results: Results, options: Namespace) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def prepare_files(*paths: str | None) -> None:
-    """Find out before the work, not after it, that a report cannot be written."""
-    if paths.count("-") > 1:
-        raise InspectError("only one report can be printed; give the other a file name")
-    for path in paths:
-        if path and path != "-":
-            os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
-            with open(path, "a"):
-                pass
+def write_reports(results: Results, options: Namespace) -> tuple[str | None, list[str]]:
+    """Write the files that the options ask for, each whatever becomes of the others.
 
-
-def write_file(path: str, text: str) -> None:
-    # A job summary may already hold what the step's other commands wrote.
-    mode = "a" if path == os.environ.get("GITHUB_STEP_SUMMARY") else "w"
-    with open(path, mode, encoding="utf-8") as file:
-        file.write(text)
-
-
-def write_reports(results: Results, options: Namespace) -> str | None:
-    """Write the files that the options ask for. The result is the report to print instead of the text."""
-    printed = None
+    The result is the report to print instead of the text, and why any could not be written.
+    """
+    printed, failures = None, []
     for path, form in ((options.junit, as_junit), (options.markdown, as_markdown)):
         if path == "-":
             printed = form(results, options)
         elif path:
-            write_file(path, defuse(form(results, options)))
-    return printed
+            try:
+                write_output(path, defuse(form(results, options)))
+            except InspectError as error:
+                failures.append(str(error))
+    return printed, failures

@@ -1,11 +1,12 @@
 """The results of triage for several cores or processes, grouped by cause."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from ghc_common.render.text import Report
+
+
+_NOTHING_FOUND = ("idle", "unknown")
 
 
 class Outcome(NamedTuple):
@@ -29,13 +30,16 @@ class Results(NamedTuple):
 
     @property
     def groups(self) -> list[Group]:
-        """The commonest first."""
+        """The most telling first: any that has found something wrong, and among equals the commonest."""
         found: dict[str, Group] = {}
         for source, report, _ in self.outcomes:
             if report:
                 signature = report["signature"]
                 found.setdefault(signature, Group(signature, [], report)).sources.append(source)
-        return sorted(found.values(), key=lambda group: -len(group.sources))
+        return sorted(
+            found.values(),
+            key=lambda group: (group.report["verdict"]["kind"] in _NOTHING_FOUND, -len(group.sources)),
+        )
 
     @property
     def unexplained(self) -> list[Outcome]:

@@ -1,105 +1,101 @@
-"""`ghc-inspect triage`: one core, a folder of them or a process, with a debugger for the C frames."""
-
-from __future__ import annotations
+"""`ghc-inspect triage`: one core, a folder of them or a process."""
 
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any
+from argparse import Namespace
+lazy import subprocess
+lazy from concurrent.futures import ThreadPoolExecutor
 
-from ghc_common.errors import InspectError
-from ghc_common.render.text import Display, plural, printable
+from ghc_common.commands import dispatch
+from ghc_common.commands.outputs import prepare_outputs
+from ghc_common.commands.spec import Command
+from ghc_common.render.text import defuse, plural
 
 from ..bare_files import looks_like_a_core
-from ..batch.job import NO_DEBUGGER, Answer, Jobs, Tool, UnsuitableError, choose_tools
-from . import formats
-from .outcomes import Outcome, Results
+from ..session import ShellSession, warn
+lazy from ..debuggers import choose_tools
+lazy from . import formats
+lazy from .outcomes import Outcome, Results
 
-if TYPE_CHECKING:
-    from argparse import Namespace
-
-    from ..session import ShellSession
-
-_DEBUGGER_TIMEOUT = 600
+_START = (
+    "import sys; sys.path[:] = sys.argv.pop(1).split(':'); from ghc_inspect.cli import main; sys.exit(main())"
+)
 
 
-def ask_core(jobs: Jobs, tools: list[Tool], request: dict[str, Any]) -> tuple[Answer, list[str]]:
-    """The answer of the first debugger that can give one, else without; and why those before it could not."""
-    reasons = []
-    for tool in tools:
-        try:
-            return jobs.ask(tool, request, _DEBUGGER_TIMEOUT), []
-        except UnsuitableError as error:
-            reasons.append(f"{tool.path} could not unwind the C stack: {error}")
-    return jobs.ask(NO_DEBUGGER, request), reasons
-
-
-def triage_core(
-    jobs: Jobs, tools: list[Tool], source: str, options: Namespace, **target: str | None
-) -> Outcome:
-    request = {
-        "command": "triage",
-        "options": {**vars(options), "json": True},
-        "display": Display(),
-        **target,
-    }
-    try:
-        answer, reasons = ask_core(jobs, tools, request)
-    except InspectError as error:
-        return Outcome(source, None, str(error))
-    report = json.loads(answer.output)
-    report["caveats"] += reasons
+def triage_core(source: str, options: Namespace, **target: str | None) -> Outcome:
+    """In a process of its own, so that it neither holds this one up nor takes it down."""
+    words = [f"--{name}={value}" for name, value in {**target, "debugger": options.debugger}.items() if value]
+    path = ":".join(map(os.path.abspath, sys.path))
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-I",
+            "-c",
+            _START,
+            path,
+            "triage",
+            "--json",
+            *["--values"] * options.values,
+            *words,
+        ],
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        check=False,
+        process_group=0,  # Ctrl-C is for the command.
+    )
+    said = [line.removeprefix("ghc-inspect: ") for line in os.fsdecode(done.stderr).splitlines()]
+    if done.returncode:
+        return Outcome(source, None, said[-1] if said else f"its triage ended with status {done.returncode}")
+    report = json.loads(done.stdout)
+    report["caveats"] += said
     return Outcome(source, report)
 
 
-def main(options: Namespace, session: ShellSession, request: dict[str, Any]) -> int:
-    formats.prepare_files(options.junit, options.markdown)
-    if options.core and os.path.isdir(options.core):
-        results = _triage_folder(options)
+def main(command: Command, options: Namespace, session: ShellSession) -> int:
+    cores = _cores_in(options.core) if options.core and os.path.isdir(options.core) else None
+    prepare_outputs((options.junit, options.markdown), [options.core, options.exe, *(cores or ())])
+    if cores is not None:
+        results = _triage_folder(cores, options)
+        printed, failures = formats.write_reports(results, options)
         text = (
             formats.as_json(results) if options.json else formats.as_text(results, options, session.display)
         )
-        session.write(formats.defuse(formats.write_reports(results, options) or text))
+        session.write(defuse(printed or text))
         if results.outcomes and not results.groups:
-            raise InspectError(f"none of the cores in {options.core} could be read")
-        return 0
-    if not (options.junit or options.markdown):
-        session.write(formats.defuse(_ask_one(options, request).output))
-        return 0
-    report = json.loads(_ask_one(options, {**request, "options": {**vars(options), "json": True}}).output)
-    source = os.path.basename(options.core) if options.core else f"process {options.pid}"
-    results = Results(source, report["verdict"]["summary"], [Outcome(source, report)])
-    text = json.dumps(report) if options.json else formats.report_text(report, options, session.display)
-    session.write(formats.defuse(formats.write_reports(results, options) or text + "\n"))
-    return 0
+            failures.append(f"none of the cores in {options.core} could be read")
+    else:
+        report, printed, failures = session.answer(command, options), None, []
+        if options.junit or options.markdown:
+            source = os.path.basename(options.core) if options.core else f"process {options.pid}"
+            results = Results(source, report["verdict"]["summary"], [Outcome(source, report)])
+            printed, failures = formats.write_reports(results, options)
+        if printed:
+            session.write(defuse(printed))
+        else:
+            dispatch.present(command, options, session, report)
+    for failure in failures:
+        warn(failure)
+    return 2 if failures else 0
 
 
-def _ask_one(options: Namespace, request: dict[str, Any]) -> Answer:
-    if not options.core:
-        from ..batch.attach import ask_process
-
-        return ask_process(request, options.debugger)
-    with Jobs() as jobs:
-        answer, reasons = ask_core(jobs, choose_tools(options.debugger), request)
-    for reason in reasons:
-        print(formats.defuse(f"ghc-inspect: {printable(reason)}"), file=sys.stderr)
-    return answer
-
-
-def _triage_folder(options: Namespace) -> Results:
-    from concurrent.futures import ThreadPoolExecutor
-
-    folder, tools = options.core, choose_tools(options.debugger)
+def _cores_in(folder: str) -> list[str]:
     os.listdir(folder)  # os.walk would pass off an unreadable folder as an empty one.
-    paths = sorted(os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    paths = (os.path.join(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return sorted(filter(looks_like_a_core, paths))
+
+
+def _triage_folder(cores: list[str], options: Namespace) -> Results:
+    folder = options.core
+    choose_tools(options.debugger)
 
     def triage(path: str) -> Outcome:
-        source = os.path.relpath(path, folder)
-        return triage_core(jobs, tools, source, options, core=path, exe=options.exe, sysroot=options.sysroot)
+        return triage_core(
+            os.path.relpath(path, folder), options, core=path, exe=options.exe, sysroot=options.sysroot
+        )
 
-    workers = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(workers) as pool, Jobs() as jobs:
-        outcomes = list(pool.map(triage, filter(looks_like_a_core, paths)))
+    with ThreadPoolExecutor(os.process_cpu_count()) as pool:
+        outcomes = list(pool.map(triage, cores))
     results = Results(os.path.basename(os.path.abspath(folder)), "", outcomes)
     headline = f"{plural(len(outcomes), 'core')} in {folder}"
     return results._replace(

@@ -1,206 +1,216 @@
-"""Running a command as a shell would, while seeing each fatal signal before it kills."""
+"""Running a command, and holding any process of it that is about to die of a fault."""
 
-from __future__ import annotations
-
-import errno
 import os
 import signal
-import struct
-import sys
 import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
-from signal import Signals
-from typing import TYPE_CHECKING, NoReturn
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 from ghc_common.errors import InspectError
+from ghc_common.target.signals import CRASH_SIGNALS
 
-from . import proc, ptrace
+from ..live import proc, ptrace, syscalls
+from ..live.core_writer import OsThreads
+from .interruptions import Interruptions
+from .launch import launch, let_go_of_descriptors
+from .relay import SIGNALS, Relay
+from .sanitizers import checks_for_leaks
 
-if TYPE_CHECKING:
-    from collections.abc import Callable
+_CRASHES = {signal.Signals[name] for name in CRASH_SIGNALS}
+_PATIENCE = 5.0  # seconds, for a thread that is in an uninterruptible call
+_GRACE = 2.0  # seconds to act on SIGTERM, or to die of a fault
+_POLL = 0.002
 
-TIMED_OUT = 124
-_CRASHES = {Signals[f"SIG{name}"] for name in ("SEGV", "BUS", "ILL", "FPE", "ABRT", "TRAP", "SYS")}
-_SUSPENDS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
-_RELAYED = _SUSPENDS | {
-    Signals[f"SIG{name}"] for name in ("HUP", "INT", "QUIT", "TERM", "USR1", "USR2", "ALRM", "CONT", "WINCH")
-}
-_FROM_KERNEL = 0x80  # SI_KERNEL
-_ECHO = 0.1  # seconds within which a signal that was sent to the whole group reaches the command too
-_GRACE = 2.0  # seconds to finish, and again to act on SIGTERM
+
+class Examiner(Protocol):
+    def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Any]:
+        """Start on a process, which is held until the future is done. `fatal` is its signal."""
+
+    def choose(self, family: dict[int, int]) -> Iterable[int]:
+        """Which processes to examine when time has run out, given the parent of each."""
+
+
+@dataclass
+class _Held:
+    faulting: int | None = None
+    number: int | None = None
+    deadline: float = field(default_factory=lambda: time.monotonic() + _PATIENCE)
+    registers: dict[int, bytes] = field(default_factory=dict)
+    stops: dict[int, int] = field(default_factory=dict)  # the wait status of each thread, for later
+    examination: Future[Any] | None = None
+    is_dying: bool = False
 
 
 class Supervisor:
-    """`on_crash(pid, thread, signal)` and `on_timeout()` are called while the processes can still be read."""
-
-    def __init__(self, on_crash: Callable[[int, int, int], None], on_timeout: Callable[[], None]) -> None:
-        self._on_crash = on_crash
-        self._on_timeout = on_timeout
+    def __init__(self, examiner: Examiner) -> None:
+        self._examiner = examiner
+        self._interruptions = Interruptions()
+        self._held: dict[int, _Held] = {}
         self._root = 0
         self._root_stopped = False
-        self._status: int | None = None
-        self._crashed: set[int] = set()
-        self._seen: dict[tuple[int, int], float] = {}  # when the command last got a signal from a sender
-        self._received: dict[tuple[int, int], float] = {}  # the same for this process, until it is relayed
-        self._suspend_until = 0.0
-        self.timed_out = False
-        self.left_behind: list[str] = []
+        self._root_fault: int | None = None
+        self._code: int | None = None
 
-    def run(self, argv: list[str], timeout: float | None) -> int:
-        """The command's exit status, as a shell reports it. None of its descendants outlives this call."""
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *_RELAYED})
-        try:
-            self._root = _start(argv, mask)
-            self._serve(timeout, lambda: self._status is not None)
-            if self._status is None:
-                self.timed_out = True
-                self._on_timeout()
-            elif self._serve(_GRACE):
-                self.left_behind = [status["Name"] for status in proc.traced_here().values()]
-            self._end_the_rest()
-        finally:
-            while signal.sigtimedwait(_RELAYED, 0):
-                pass
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        return TIMED_OUT if self.timed_out or self._status is None else self._status
+    def run(self, argv: list[str], timeout: float | None, descriptors: Iterable[int]) -> int | None:
+        """The command's exit code, negative for a signal, or None if time ran out and it was ended.
 
-    def _end_the_rest(self) -> None:
-        numbers = [signal.SIGTERM, signal.SIGCONT]
-        for _ in range(5):  # One may fork as it is being killed; one in the kernel may never die.
-            if not self._serve(0):
-                return
-            for pid in proc.traced_here():
-                for number in numbers:
-                    with suppress(OSError):
-                        os.kill(pid, number)
-            self._serve(_GRACE)
-            numbers = [signal.SIGKILL]
+        Of the inherited descriptors, this process keeps only those given. Signals stay blocked afterwards.
+        """
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        self._relay = Relay()
+        self._root = launch(argv, mask, _seize, bound=True)
+        let_go_of_descriptors(descriptors)
+        self._serve(timeout, lambda: self._code is not None)
+        code = self._code
+        if code is None:
+            family = proc.family(self._root)
+            for pid in self._examiner.choose(family):
+                self._hold(pid, self._held.get(pid) or _Held())
+            self._serve(None, lambda: all(held.is_dying for held in self._held.values()))
+            self._end_everything(family)
+        self._serve(None, lambda: not self._held)
+        self._leave_restarted_calls()
+        return code
 
-    def _serve(self, seconds: float | None, done: Callable[[], bool] = lambda: False) -> bool:
-        """Keep the processes going for so long, or until done. False when none is left."""
+    def _serve(self, seconds: float | None, done: Callable[[], bool]) -> None:
+        """Keep the processes going for so long, or until done."""
         deadline = time.monotonic() + (float("inf") if seconds is None else seconds)
         while True:
-            try:
-                thread, status = os.waitpid(-1, ptrace.WAIT_ALL | os.WNOHANG)
-            except ChildProcessError:
-                return False
+            thread = 0
+            with suppress(ChildProcessError):
+                thread, status = os.waitpid(-1, ptrace.WAIT_OWN | os.WNOHANG)
             if thread:
                 self._handle(thread, status)
+            for pid, held in list(self._held.items()):
+                self._advance(pid, held)
             remaining = deadline - time.monotonic()
             if done() or remaining <= 0:
-                return True
-            self._relay()
-            busy = self._received or time.monotonic() < self._suspend_until
-            pause = 0 if thread else min(remaining, _ECHO if busy else 3600)
-            info = signal.sigtimedwait({signal.SIGCHLD, *_RELAYED}, pause)
-            if info and info.si_signo != signal.SIGCHLD:
-                self._receive(info)
+                return
+            if self._relay.is_busy and self._code is None:
+                self._relay.pass_on(self._root, is_stopped=self._root_stopped)
+            busy = self._held or self._relay.is_busy or self._code is not None
+            if info := signal.sigtimedwait(SIGNALS, 0 if thread else min(remaining, _POLL if busy else 3600)):
+                self._relay.receive(info)
 
     def _handle(self, thread: int, status: int) -> None:
         if not os.WIFSTOPPED(status):
-            self._crashed.discard(thread)
+            self._interruptions.restarted.pop(thread, None)
+            self._held.pop(thread, None)
             if thread == self._root:
-                code = os.waitstatus_to_exitcode(status)
-                self._status = code if code >= 0 else 128 - code
+                # Another thread may have called exit in the instant before it could be stopped.
+                self._code = -self._root_fault if self._root_fault else os.waitstatus_to_exitcode(status)
             return
         number, event = os.WSTOPSIG(status), status >> 16
+        held = self._held.get(int(proc.status_of(thread).get("Tgid", 0))) if self._held else None
+        if held:
+            held.stops[thread] = status
+        elif number == ptrace.SYSCALL_STOP:
+            if self._interruptions.at_syscall(thread):
+                self._interruptions.finish(thread)
+                ptrace.resume(thread)
+        else:
+            self._interruptions.finish(thread)
+            self._at_event(thread, event, number) if event else self._at_signal(thread, number)
+
+    def _at_event(self, thread: int, event: int, number: int) -> None:
         suspended = event == ptrace.EVENT_STOP and number != signal.SIGTRAP
         if thread == self._root:
             self._root_stopped = suspended
         if suspended:
             ptrace.listen(thread)
-        elif event:
-            ptrace.resume(thread)
+        elif event == ptrace.EVENT_EXEC and checks_for_leaks(thread):
+            ptrace.detach(thread)
         else:
-            try:
-                if number in _CRASHES or number in _RELAYED:
-                    self._notice(thread, number)
-            finally:
-                ptrace.resume(thread, number)
+            if event == ptrace.EVENT_STOP:
+                syscalls.restart_if_failed(thread, ptrace.registers(thread))
+            ptrace.resume(thread)
 
-    def _notice(self, thread: int, number: int) -> None:
-        status, info = proc.status_of(thread), ptrace.signal_info(thread)
-        if not status or info is None:
-            return
-        pid = int(status["Tgid"])
-        if number in _RELAYED:
-            if pid == self._root:
-                sender = struct.unpack_from("iii0Pi", info)[3]
-                self._seen[number, sender] = time.monotonic()
-            return
+    def _at_signal(self, thread: int, number: int) -> None:
+        status = proc.status_of(thread) if number in _CRASHES else {}
         # For a fault that is blocked or ignored, the kernel has already put the default action back.
-        survives = (int(status["SigCgt"], 16) | int(status["SigIgn"], 16)) >> (number - 1) & 1
-        if not survives and pid not in self._crashed and not self.timed_out:
-            self._crashed.add(pid)
-            self._on_crash(pid, thread, number)
+        if status and not (int(status["SigCgt"], 16) | int(status["SigIgn"], 16)) >> (number - 1) & 1:
+            pid = int(status["Tgid"])
+            self._hold(pid, _Held(thread, number))
+            self._root_fault = number if pid == self._root else self._root_fault
+        elif not self._interruptions.at_signal(thread, number):
+            ptrace.resume(thread, number)
 
-    def _receive(self, info: signal.struct_siginfo) -> None:
-        if info.si_signo in _SUSPENDS:
-            self._suspend_until = time.monotonic() + _GRACE
-        elif info.si_signo == signal.SIGCONT:
-            self._suspend_until = 0
-        # The terminal signals the whole group, except that it hangs up on the session's leader alone.
-        if info.si_code != _FROM_KERNEL or info.si_signo in (signal.SIGHUP, signal.SIGALRM):
-            self._received.setdefault((info.si_signo, info.si_pid), time.monotonic())
+    def _hold(self, pid: int, held: _Held) -> None:
+        self._held[pid] = held
+        for thread in proc.threads_of(pid):
+            if thread != held.faulting and not ptrace.interrupt(thread):
+                with suppress(OSError):  # It was not being watched.
+                    ptrace.seize(thread)
+                    ptrace.interrupt(thread)
 
-    def _relay(self) -> None:
-        """Pass on the signals that were sent to this process alone; GHC takes a second SIGINT as final."""
-        now = time.monotonic()
-        for key, when in list(self._received.items()):
-            if now - when >= _ECHO:
-                del self._received[key]
-                if self._seen.pop(key, 0) < when - _ECHO and self._status is None:
-                    os.kill(self._root, key[0])
-        # After Ctrl-Z, the shell waits for this process to stop. The command's handlers go first.
-        if self._root_stopped and self._suspend_until - _GRACE + _ECHO <= now < self._suspend_until:
-            self._suspend_until = 0
-            os.kill(os.getpid(), signal.SIGSTOP)
+    def _advance(self, pid: int, held: _Held) -> None:
+        if held.examination is None:
+            waiting = [t for t in proc.threads_of(pid) if t not in held.registers]
+            held.registers |= {t: values for t in waiting if (values := ptrace.registers(t))}
+            if time.monotonic() > held.deadline or not any(
+                t not in held.registers and proc.is_alive(t) for t in waiting
+            ):
+                registers = dict(sorted(held.registers.items(), key=lambda item: item[0] != held.faulting))
+                floating = {t: ptrace.registers(t, ptrace.FLOATING_REGISTERS) or b"" for t in registers}
+                info = ptrace.signal_info(held.faulting) if held.faulting else None
+                held.examination = self._examiner.examine(
+                    pid, OsThreads(registers, floating, info), held.number
+                )
+        elif held.is_dying:
+            if not proc.living_thread(pid):
+                del self._held[pid]
+            elif (
+                time.monotonic() > held.deadline
+            ):  # The first process of a container can survive its own abort.
+                self._root_fault = None if pid == self._root else self._root_fault
+                self._release(pid)
+        elif held.examination.done():
+            if held.faulting and held.number:
+                # The others stay stopped. Traced, the first process of a container would fault for ever.
+                held.is_dying, held.deadline = True, time.monotonic() + _GRACE
+                ptrace.detach(held.faulting, held.number)
+            else:
+                self._release(pid)
+
+    def _release(self, pid: int) -> None:
+        for thread, status in self._held.pop(pid).stops.items():
+            self._handle(thread, status)
+
+    def _end_everything(self, family: dict[int, int]) -> None:
+        numbers = [signal.SIGTERM, signal.SIGCONT]
+        members = set(family)
+        for _ in range(5):  # One may fork as it is being killed; one in the kernel may never die.
+            members = set(filter(proc.living_thread, members)) | set(proc.family(self._root))
+            for pid in members:
+                for number in numbers:
+                    with suppress(OSError):
+                        os.kill(pid, number)
+            self._serve(_GRACE, lambda: not any(map(proc.living_thread, members)))  # noqa: B023
+            numbers = [signal.SIGKILL]
+
+    def _leave_restarted_calls(self) -> None:
+        """What outlives the command is let go when this process ends, and must be as it was by then."""
+        restarted = self._interruptions.restarted
+        for thread in list(restarted):
+            ptrace.interrupt(thread)
+            _, status = os.waitpid(thread, ptrace.WAIT_OWN)
+            if not os.WIFSTOPPED(status):
+                continue
+            is_exit = os.WSTOPSIG(status) == ptrace.SYSCALL_STOP and restarted[thread].has_entered
+            self._interruptions.finish(thread)
+            call = syscalls.EndedCall.of(thread, ptrace.registers(thread))
+            if is_exit and call and call.failed:
+                call.restart_at_once()
+            ptrace.detach(thread, 0 if status >> 8 >= signal.NSIG else os.WSTOPSIG(status))
 
 
-def _start(argv: list[str], mask: set[int | Signals]) -> int:
-    child_action = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    wait_end, go_end = os.pipe()
-    pid = os.fork()
-    if pid == 0:
-        os.close(go_end)
-        if not os.read(wait_end, 1):
-            os._exit(1)
-        signal.signal(signal.SIGCHLD, child_action)
-        _execute(argv, mask)
+def _seize(pid: int) -> None:
     try:
-        ptrace.seize(pid)
-        os.write(go_end, b"!")
+        ptrace.seize(pid, ptrace.FOLLOW)
     except OSError:
         raise InspectError(
             f"cannot watch the command, so it was not run: {proc.ptrace_advice(pid)}"
         ) from None
-    finally:
-        os.close(wait_end)
-        os.close(go_end)
-    return pid
-
-
-def _execute(argv: list[str], mask: set[int | Signals]) -> NoReturn:
-    """Become the command, undoing what Python did as it started: two ignored signals, and LC_CTYPE."""
-    status = 126
-    try:
-        for number in (signal.SIGPIPE, signal.SIGXFSZ):
-            signal.signal(number, signal.SIG_DFL)
-        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        entries = (entry.partition(b"=") for entry in proc.read("self", "environ").split(b"\0"))
-        environment = {name: value for name, equals, value in entries if name and equals}
-        try:
-            os.execvpe(argv[0], argv, environment)
-        except OSError as error:
-            if error.errno != errno.ENOEXEC:
-                raise
-            # A script with no #! line, which execvp(3) and the shells give to sh.
-            os.execve("/bin/sh", ["sh", "-c", 'exec "$0" "$@"', *argv], environment)
-    except (OSError, ValueError) as error:
-        status = 127 if isinstance(error, FileNotFoundError) else 126
-        print(f"ghc-inspect: cannot run {argv[0]!r}: {getattr(error, 'strerror', error)}", file=sys.stderr)
-        sys.stderr.flush()
-    finally:
-        os._exit(status)

@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support import CLI, GHC_VERSIONS, Core, cli, environment, gdb_script, make_core, run_json, validate
+from tests.support.provision import check_output, ensure_program
 
 from .watched import is_gone, program, status, wait_until
 
@@ -134,13 +135,14 @@ for thread in gdb.selected_inferior().threads():
     assert all(map(int, totals))
 
 
-def test_a_timeout_passes_over_a_haskell_program_that_waits_for_another(tmp_path):
+def test_a_timeout_explains_a_haskell_program_and_its_child(tmp_path):
     for seconds in (1, 10, 100):
         result, document = watch(tmp_path, program(), "spawn", options=["--timeout", seconds])
         if "tick" in result.output:
             break
-    [group] = document["groups"]
-    assert group["sources"] == [f"prog (process {result.output.split()[0]})"]
+    sources = [source for group in document["groups"] for source in group["sources"]]
+    assert len(sources) == 2
+    assert f"prog (process {result.output.split()[0]})" in sources
 
 
 def test_a_timeout_explains_the_hang_and_ends_everything(tmp_path):
@@ -154,10 +156,129 @@ def test_a_timeout_explains_the_hang_and_ends_everything(tmp_path):
     assert [is_gone(int(pid)) for pid in result.error.split()] == [True, True]
 
 
-def test_what_the_command_leaves_running_is_ended_and_named():
-    result = cli("run", *shell("sleep 999 & echo $!"))
-    assert (result.status, result.error) == (0, "ghc-inspect: ended what the command left running: sleep\n")
-    assert is_gone(int(result.output))
+def test_what_outlives_the_command_is_left_to_finish():
+    with start(*shell("exec 3<&0; (read line <&3; echo $line) &")) as process:
+        assert process.wait() == 0
+        assert process.communicate("later\n") == ("later\n", "")
+
+
+def test_a_fault_stops_every_thread_while_another_process_is_examined(tmp_path):
+    script = "PROGRAM c & for n in 1 2 3; do PROGRAM race; echo $?; done; wait"
+    result, document = watch(tmp_path, *shell(script))
+    assert result.output == "139\n" * 3
+    assert [group["count"] for group in document["groups"]] == [3, 1]
+
+
+def test_the_first_process_of_a_container_dies_of_its_fault(tmp_path):
+    user = "--map-root-user" if os.geteuid() else ""
+    _, document = watch(tmp_path, *shell(f"unshare {user} --pid --fork PROGRAM null; true"))
+    assert "readNull" in document["groups"][0]["report"]["verdict"]["summary"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGQUIT])
+def test_it_dies_of_the_keyboards_signal_as_the_command_does(number):
+    reset = ["env", "--default-signal"]
+    with start(*reset, *shell("echo ready; exec cat")) as process:
+        process.stdout.readline()
+        os.killpg(process.pid, number)
+        assert process.wait() == -number
+
+
+def test_every_signal_is_passed_on():
+    numbers = sorted(signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP})
+    script = """
+import signal
+signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+while True:
+    print(flush=True)
+    print(signal.sigwaitinfo(signal.valid_signals()).si_signo, end="")
+"""
+    with start(CLI[0], "-c", script) as process:
+        process.stdout.readline()
+        for number in numbers:
+            os.kill(process.pid, number)
+            assert int(process.stdout.readline()) == number
+        process.kill()
+
+
+IGNORING = """
+#include <signal.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+static char buffer[1 << 20];
+
+int main(void) {
+    struct epoll_event event;
+    sigset_t mask;
+    int ends[2], parent = getpid();
+    pipe(ends);
+    signal(SIGUSR1, SIG_IGN);
+    if (!fork()) { /* Reads slowly, and sends signals all the while. */
+        close(ends[1]);
+        struct epoll_event readable = {EPOLLIN};
+        int poller = epoll_create1(0);
+        epoll_ctl(poller, EPOLL_CTL_ADD, ends[0], &readable);
+        do
+            kill(parent, SIGWINCH), usleep(1000), kill(parent, SIGUSR1);
+        while (!epoll_wait(poller, &event, 1, 1) || read(ends[0], buffer, 1 << 15));
+        return 0;
+    }
+    printf("%d ", epoll_wait(epoll_create1(0), &event, 1, 100));
+    printf("%zd ", write(ends[1], buffer, sizeof buffer));
+    sigprocmask(SIG_BLOCK, 0, &mask);
+    printf("%d", sigismember(&mask, SIGWINCH));
+}
+"""
+
+
+def compiled_c(folder, source, *flags):
+    check_output([ensure_program("gcc"), "-w", "-x", "c", "-", "-o", folder / "c", *flags], input=source)
+    return folder / "c"
+
+
+def test_an_ignored_signal_interrupts_no_call(tmp_path):
+    assert cli("run", compiled_c(tmp_path, IGNORING)).text == f"0 {1 << 20} 0"
+
+
+@pytest.mark.parametrize(
+    "flags", [["-fsanitize=address"], ["-fsanitize=address", "-static-libasan"], ["-fsanitize=leak"]]
+)
+def test_a_sanitizer_ends_as_it_does_alone(tmp_path, flags):
+    leaky = "void *malloc(unsigned long); int main(int n) { for (int i = 1; i < n * n * n; i++) malloc(9); }"
+    exe = compiled_c(tmp_path, leaky, *flags)
+    for arguments in ([], ["leak"]):
+        alone = subprocess.run([exe, *arguments], capture_output=True, check=False).returncode
+        assert bool(alone) == bool(arguments)
+        assert cli("run", "sh", "-c", '"$@"', "sh", exe, *arguments).status == alone
+
+
+@pytest.mark.parametrize("redirection", [">&-", "2>&-", "<&- >&- 2>&-", ">/dev/full 2>&1"])
+def test_closed_streams_do_not_change_the_status(redirection):
+    for command, expected in ((["true"], 0), (shell("exec PROGRAM null"), 139)):
+        argv = [
+            "sh",
+            "-c",
+            f'"$@" {redirection}',
+            "sh",
+            *CLI,
+            "run",
+            "--output",
+            "-",
+            "--debugger",
+            "none",
+            *command,
+        ]
+        assert (
+            subprocess.run(argv, env=environment(), capture_output=True, check=False).returncode == expected
+        )
+
+
+def test_a_reader_sees_the_command_close_its_output():
+    with start(*shell("exec >&-; read line")) as process:
+        assert process.stdout.read() == ""
+        process.stdin.close()
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg])

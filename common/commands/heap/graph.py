@@ -10,8 +10,9 @@ from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.neighbourhood import neighbourhood
 from ...render.text import printable
+from ..outputs import write_output
 from .root_names import root_json
-from .shared import limits_json, node_named, size, write_output
+from .shared import limits_json, node_named, size
 
 if TYPE_CHECKING:
     from argparse import Namespace

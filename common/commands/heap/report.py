@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING
 from ...heap.build import graph_of
 from ...heap.fragmentation import CATEGORIES, Fragmentation
 from ...layouts import format_version
+from ..outputs import write_output
 from .census import census_json
 from .dominators import dominators_json
 from .duplicates import duplicates_json
 from .fragmentation import fragmentation_json
-from .shared import limits_json, limits_text, size, write_output
+from .shared import limits_json, limits_text, size
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report, Span
 
 _UNITS = ("B", "kB", "MB", "GB", "TB")
-_BINARY_MAGICS = (b"\x7fELF", b"MDMP")
 
 
 def size(count: int) -> str:
@@ -64,12 +62,3 @@ def node_named(program: Program, expression: str) -> int:
     if not node:
         raise InspectError(f"nothing live points to {address:#x}: it is garbage, or an unused static closure")
     return node
-
-
-def write_output(path: str, text: str) -> None:
-    if os.path.isfile(path):
-        with open(path, "rb") as existing:
-            if existing.read(4) in _BINARY_MAGICS:
-                raise InspectError(f"{path} is a program or a core; choose another name after -o")
-    with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
-        file.write(text)

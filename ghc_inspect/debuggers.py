@@ -1,0 +1,192 @@
+"""A gdb or lldb in batch mode, which the shell command asks to unwind C stacks and evaluate expressions."""
+
+import json
+import os
+import re
+import select
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.util import find_spec
+from typing import IO, Any, NamedTuple, Self
+lazy import socket
+lazy import subprocess
+lazy import tempfile
+
+from ghc_common import log
+from ghc_common.errors import InspectError
+from ghc_common.target.backend import Backend, NativeFrame, SourceLine
+from ghc_common.target.core_backend import CoreBackend
+from ghc_common.target.dwarf_lines import line_at
+
+from .install.layout import debugger_kind, debuggers_on_path
+
+_PATIENCE = 600  # seconds
+# No init file, no script that the program or its folder supplies, and no download.
+_OPTIONS = {
+    "gdb": ["--nx", "--batch", "-iex", "set auto-load off", "-ex"],
+    "lldb": [
+        *("--no-lldbinit", "--batch", "-Q"),
+        *("-O", "settings set target.load-script-from-symbol-file false", "-o"),
+    ],
+}
+_PREFIXES = {"gdb": "python ", "lldb": "script "}
+# lldb puts the working folder on Python's path, where a stray file could pass for a library.
+_START = (
+    "import json, os, sys; request = json.loads(os.environ['GHC_INSPECT_REQUEST']); "
+    "sys.path[:] = request['path'] + [p for p in sys.path if os.path.isabs(p)]; "
+    "__import__('importlib').import_module('ghc_' + request['kind'] + '.batch').serve(request)"
+)
+
+
+class Tool(NamedTuple):
+    kind: str  # "gdb" or "lldb"
+    path: str
+
+
+class _UnsuitableError(Exception):
+    """This debugger could not do the job; another might."""
+
+
+def choose_tools(wanted: str | None) -> list[Tool]:
+    """The debuggers to try in turn, for the value of --debugger."""
+    if wanted == "none":
+        return []
+    found = [Tool(kind, path) for path, kind in debuggers_on_path() if wanted in (None, kind)]
+    if wanted is None or (wanted in _OPTIONS and found):
+        distinct: dict[str, Tool] = {}
+        for tool in sorted(found, key=lambda tool: tool.kind):  # gdb first: it starts faster.
+            distinct.setdefault(os.path.realpath(tool.path), tool)
+        return list(distinct.values())
+    path, kind = shutil.which(os.path.expanduser(wanted)), debugger_kind(wanted)
+    if path is None or kind is None:
+        raise InspectError(f"--debugger {wanted}: found no such gdb or lldb; give gdb, lldb, none or a path")
+    return [Tool(kind, path)]
+
+
+class Debugger:
+    """Started at the first question. It ends when this process does, since its socket then closes."""
+
+    def __init__(
+        self, tools: list[Tool], open_core: Callable[[], IO[bytes]], executable: str, sysroot: str | None
+    ) -> None:
+        self.tools = list(tools)  # those that have not failed
+        self.failures: list[str] = []
+        self._open_core, self._executable, self._sysroot = open_core, executable, sysroot
+        self._resources = ExitStack()
+        self._line: IO[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+        self._line = None
+
+    def ask(self, cpu: str, question: list[object], is_last: Callable[[int], bool] = bool) -> Any:
+        """None if no debugger can answer."""
+        while self.tools:
+            try:
+                self._line = self._line or self._start(self.tools[0], cpu)
+                reply = self._exchange(self._line, question)
+                while "is_last" in reply:
+                    reply = self._exchange(self._line, is_last(reply["is_last"]))
+            except _UnsuitableError as error:
+                self.failures.append(f"{self.tools.pop(0).path} could not unwind the C stack: {error}")
+                self.close()
+                continue
+            if "error" in reply:
+                raise InspectError(reply["error"])
+            return reply["answer"]
+        return None
+
+    def _start(self, tool: Tool, cpu: str) -> IO[bytes]:
+        log.debug("starting %s", tool.path)
+        keep = self._resources.enter_context
+        ours, theirs = map(keep, socket.socketpair())
+        core = keep(self._open_core())
+        executable = keep(open(self._executable, "rb"))  # noqa: SIM115
+        # Debuggers' Python takes paths as UTF-8. The real one is better, since symbols may lie beside it.
+        is_text = os.path.realpath(self._executable).isprintable()
+        self._output = keep(tempfile.TemporaryFile())  # noqa: SIM115
+        specs = filter(None, map(find_spec, ("ghc_common", f"ghc_{tool.kind}", "elftools")))
+        request = {
+            "kind": tool.kind,
+            "cpu": cpu,
+            "socket": theirs.fileno(),
+            "core": f"/dev/fd/{core.fileno()}",
+            "executable": os.path.abspath(self._executable) if is_text else f"/dev/fd/{executable.fileno()}",
+            "sysroot": self._sysroot and os.path.abspath(self._sysroot),
+            "path": [os.path.dirname(os.path.dirname(os.path.abspath(s.origin or ""))) for s in specs],
+        }
+        try:
+            process = subprocess.Popen(
+                [tool.path, *_OPTIONS[tool.kind], _PREFIXES[tool.kind] + _START],
+                env={**os.environ, "GHC_INSPECT_REQUEST": json.dumps(request), "DEBUGINFOD_URLS": ""},
+                pass_fds=[theirs.fileno(), core.fileno(), executable.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise _UnsuitableError(f"it cannot be started ({error.strerror})") from error
+        keep(process)
+        self._resources.callback(process.kill)  # A debugger is slow to free what it has read.
+        theirs.close()
+        return keep(ours.makefile("rb"))
+
+    def _exchange(self, line: IO[bytes], message: object) -> dict[str, Any]:
+        try:
+            os.write(line.fileno(), json.dumps(message).encode() + b"\n")
+            waiting = select.poll()
+            waiting.register(line, select.POLLIN)
+            if not waiting.poll(1000 * _PATIENCE):
+                raise _UnsuitableError(f"it took more than {_PATIENCE} seconds")
+            reply: dict[str, Any] = json.loads(line.readline())
+        except OSError, ValueError:
+            self._output.seek(0)
+            last = re.findall(r"\S.*", os.fsdecode(self._output.read()))[-2:] or ["it ended without a word"]
+            raise _UnsuitableError(" ".join(last)) from None
+        if "unsuitable" in reply:
+            raise _UnsuitableError(reply["unsuitable"])
+        return reply
+
+
+class AidedBackend(Backend):
+    """A backend that reads memory by itself, and turns to a debugger for the rest."""
+
+    debugger: Debugger | None = None
+
+    @property
+    def has_expressions(self) -> bool:  # type: ignore[override]
+        return bool(self.debugger and self.debugger.tools)
+
+    def native_frames(
+        self, thread: int, limit: int, is_last: Callable[[int], bool]
+    ) -> list[NativeFrame] | None:
+        rows = (
+            self.debugger.ask(self.machine.cpu, ["unwind", thread, limit], is_last) if self.debugger else None
+        )
+        if rows is None:
+            return None
+        frames = (NativeFrame(*row) for row in rows)
+        return [frame._replace(source=frame.source and SourceLine(*frame.source)) for frame in frames]
+
+    def evaluate(self, expression: str) -> int | None:
+        return self.debugger.ask(self.machine.cpu, ["evaluate", expression]) if self.debugger else None
+
+    def source_line(self, address: int) -> SourceLine | None:
+        return line_at(self.images(), address)
+
+
+class AidedCore(AidedBackend, CoreBackend):
+    debugger: Debugger
+
+    def __init__(self, core: str, executable: str | None, sysroot: str | None, tools: list[Tool]) -> None:
+        super().__init__(core, executable, sysroot)
+        location = self.core.file.location
+        self.debugger = Debugger(tools, lambda: open(location, "rb"), self.executable.file.location, sysroot)  # noqa: SIM115

@@ -1,0 +1,111 @@
+"""ptrace(2) and process_vm_readv(2). Nothing here writes to a process's memory."""
+
+import ctypes
+import os
+import signal
+from array import array
+from collections.abc import Sequence
+
+_CONT, _DETACH, _SYSCALL = 7, 17, 24
+_GETSIGINFO, _GETREGSET, _SETREGSET, _SEIZE, _INTERRUPT, _LISTEN = (
+    0x4202,
+    0x4204,
+    0x4205,
+    0x4206,
+    0x4207,
+    0x4208,
+)
+_GETSIGMASK, _SETSIGMASK = 0x420A, 0x420B
+# PTRACE_O_TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE and TRACEEXEC
+FOLLOW = 0b11111
+EVENT_EXEC, EVENT_STOP = 4, 128
+SYSCALL_STOP = signal.SIGTRAP | 0x80
+# __WALL and __WNOTHREAD: threads as well as processes, but only those of the calling thread.
+WAIT_OWN = 0x60000000
+GENERAL_REGISTERS, FLOATING_REGISTERS = 1, 2  # NT_PRSTATUS, NT_FPREGSET
+_SIGINFO_SIZE, _REGISTERS_ROOM, _MAX_VECTOR = 128, 4096, 1024
+
+libc = ctypes.CDLL(None, use_errno=True)
+_ptrace = libc.ptrace
+_ptrace.argtypes = (ctypes.c_int, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+_ptrace.restype = ctypes.c_long
+_readv = libc.process_vm_readv
+_readv.argtypes = (ctypes.c_int, *(ctypes.c_void_p, ctypes.c_ulong) * 2, ctypes.c_ulong)
+_readv.restype = ctypes.c_ssize_t
+
+
+def last_error() -> OSError:
+    return OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def read_into(pid: int, ours: Sequence[int], theirs: Sequence[int]) -> int:
+    """Copy between two lists of address, size, address, size... The bytes copied before the first hole."""
+    local, remote = array("L", ours[: 2 * _MAX_VECTOR]), array("L", theirs[: 2 * _MAX_VECTOR])
+    count = _readv(pid, local.buffer_info()[0], len(local) // 2, remote.buffer_info()[0], len(remote) // 2, 0)
+    return max(int(count), 0)
+
+
+def read(pid: int, address: int, size: int) -> bytes:
+    """As many of the bytes as can be read."""
+    buffer = array("B", bytes(size))
+    return buffer[: read_into(pid, (buffer.buffer_info()[0], size), (address, size))].tobytes()
+
+
+def seize(thread: int, options: int = 0) -> None:
+    """Trace a thread, without stopping it. It is let go when the calling thread ends, however it does."""
+    if _ptrace(_SEIZE, thread, 0, options):
+        raise last_error()
+
+
+# The rest fail only for a thread that is not stopped, or was killed meanwhile.
+
+
+def resume(thread: int, number: int = 0) -> None:
+    _ptrace(_CONT, thread, 0, number)
+
+
+def resume_to_syscall(thread: int) -> None:
+    """Until the thread next enters or leaves a system call."""
+    _ptrace(_SYSCALL, thread, 0, 0)
+
+
+def detach(thread: int, number: int = 0) -> None:
+    _ptrace(_DETACH, thread, 0, number)
+
+
+def listen(thread: int) -> None:
+    """Leave a thread stopped by job control, as it would be without a tracer."""
+    _ptrace(_LISTEN, thread, 0, 0)
+
+
+def interrupt(thread: int) -> bool:
+    """False for a thread that the caller does not trace."""
+    return not _ptrace(_INTERRUPT, thread, 0, 0)
+
+
+def signal_info(thread: int) -> bytes | None:
+    buffer = ctypes.create_string_buffer(_SIGINFO_SIZE)
+    return None if _ptrace(_GETSIGINFO, thread, 0, buffer) else buffer.raw
+
+
+def registers(thread: int, note_type: int = GENERAL_REGISTERS) -> bytes | None:
+    """A set of registers, in the form that the core note of that type has."""
+    buffer = ctypes.create_string_buffer(_REGISTERS_ROOM)
+    vector = (ctypes.c_size_t * 2)(ctypes.addressof(buffer), _REGISTERS_ROOM)
+    return None if _ptrace(_GETREGSET, thread, note_type, vector) else ctypes.string_at(buffer, vector[1])
+
+
+def set_registers(thread: int, values: array[int]) -> None:
+    """Only for putting a system call back as it was before the tracer's presence interrupted it."""
+    vector = (ctypes.c_size_t * 2)(values.buffer_info()[0], len(values) * values.itemsize)
+    _ptrace(_SETREGSET, thread, GENERAL_REGISTERS, vector)
+
+
+def signal_mask(thread: int) -> int:
+    mask = ctypes.c_uint64()
+    _ptrace(_GETSIGMASK, thread, ctypes.sizeof(mask), ctypes.byref(mask))
+    return mask.value
+
+
+def set_signal_mask(thread: int, mask: int) -> None:
+    _ptrace(_SETSIGMASK, thread, 8, ctypes.byref(ctypes.c_uint64(mask)))

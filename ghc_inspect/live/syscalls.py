@@ -1,0 +1,159 @@
+"""What a stop does to the system call that a thread is in, and how to undo that.
+
+The kernel restarts most calls after a stop. A few fail with EINTR instead (signal(7) lists them), and a
+transfer that was partly done returns a short count.
+"""
+
+import errno
+import os
+from array import array
+from enum import Enum, auto
+from socket import MSG_WAITALL
+from typing import NamedTuple
+
+from . import proc, ptrace
+
+_RESTART_UNLESS_HANDLED = -514  # ERESTARTNOHAND
+_SYSCALL_BYTES = 2  # of x86's `syscall` and `int $0x80`
+
+
+class Stopping(Enum):
+    """What stopping a sleeping thread would do."""
+
+    HARMLESS = auto()
+    RESTARTS = auto()  # its call must be restarted by hand, and a timeout then starts afresh
+    SHORTENS = auto()  # its call may return a short count
+
+
+class _Calls(NamedTuple):
+    """One CPU's numbers for calls that can sleep."""
+
+    harmless: set[int]  # restart_syscall, futex, pause, sigsuspend, and the sleeps, polls and waits
+    reads: set[int]
+    writes: set[int]  # write, writev, sendto, sendmsg, sendfile, splice
+    receive_flags: dict[int, int]  # which argument of recvfrom and of recvmsg
+
+
+_CALLS = {
+    "x86_64": _Calls(
+        {219, 202, 34, 130, 35, 230, 7, 271, 23, 270, 61, 247},
+        {0, 19},
+        {1, 20, 44, 46, 40, 275},
+        {45: 3, 47: 2},
+    ),
+    "i386": _Calls(
+        {0, 240, 422, 29, 179, 162, 267, 407, 168, 309, 414, 142, 308, 413, 7, 114, 284},
+        {3, 145},
+        {4, 146, 369, 370, 187, 239, 313, 102},
+        {371: 3, 372: 2},
+    ),
+    "aarch64": _Calls(
+        {128, 98, 133, 101, 115, 73, 72, 260, 95}, {63, 65}, {64, 66, 206, 211, 71, 76}, {207: 3, 212: 2}
+    ),
+}
+
+
+class Sleep(NamedTuple):
+    """A thread that is asleep in the kernel."""
+
+    number: int  # of its system call; -1 in a page fault
+    arguments: list[int]
+    sp: int
+    pc: int
+
+
+def sleep_of(thread: int) -> Sleep | None:
+    """None for a thread that is running, or gone."""
+    number, *rest = proc.read(thread, "syscall").split() or [b""]
+    words = [int(word, 16) for word in rest]
+    return Sleep(int(number), words[:-2], *words[-2:]) if words and words[-1] else None
+
+
+def effect_of_stopping(thread: int, sleep: Sleep, cpu: str) -> Stopping:
+    calls = _CALLS.get(cpu)
+    if calls is None or sleep.number in calls.writes:
+        return Stopping.SHORTENS
+    if (
+        sleep.number in calls.receive_flags
+        and sleep.arguments[calls.receive_flags[sleep.number]] & MSG_WAITALL
+    ):
+        return Stopping.SHORTENS
+    if sleep.number in calls.harmless or (sleep.number in calls.reads and not _is_socket(thread, sleep)):
+        return Stopping.HARMLESS
+    return Stopping.RESTARTS if cpu != "aarch64" else Stopping.SHORTENS
+
+
+def _is_socket(thread: int, sleep: Sleep) -> bool:
+    try:
+        return os.readlink(f"/proc/{thread}/fd/{sleep.arguments[0]}").startswith("socket:")
+    except OSError:
+        return True
+
+
+class _Places(NamedTuple):
+    """Indexes in `user_regs_struct`."""
+
+    code: str  # for `array`
+    result: int
+    number: int
+    pc: int
+    buffer: int  # the second argument
+    length: int  # the third
+    resumable: tuple[int, ...]  # write and sendto
+
+
+_X86 = {216: _Places("q", 10, 15, 16, 13, 12, (1, 44)), 68: _Places("i", 6, 11, 12, 1, 2, (4, 369))}
+_IS_X86 = os.uname().machine in ("x86_64", "i686")
+
+
+class EndedCall:
+    """The system call from which a stopped x86 thread is returning."""
+
+    def __init__(self, thread: int, registers: bytes) -> None:
+        self._thread = thread
+        self._at = _X86[len(registers)]
+        self._values = array(self._at.code, registers)
+
+    @classmethod
+    def of(cls, thread: int, registers: bytes | None) -> EndedCall | None:
+        call = cls(thread, registers) if _IS_X86 and registers else None
+        return call if call and call._values[call._at.number] >= 0 else None
+
+    @property
+    def result(self) -> int:
+        return self._values[self._at.result]
+
+    @property
+    def failed(self) -> bool:
+        return self.result == -errno.EINTR
+
+    @property
+    def fell_short(self) -> bool:
+        return (
+            self._values[self._at.number] in self._at.resumable
+            and 0 < self.result < self._values[self._at.length]
+        )
+
+    def restart(self, skip: int = 0) -> None:
+        """Make the call again, for all but `skip` bytes. A signal handler still makes it fail."""
+        self._move(skip, _RESTART_UNLESS_HANDLED)
+
+    def restart_at_once(self) -> None:
+        """The same at a syscall-exit-stop, after which the kernel may not look for signals."""
+        self._values[self._at.pc] -= _SYSCALL_BYTES
+        self._move(0, self._values[self._at.number])
+
+    def account_for(self, skipped: int) -> None:
+        """Put back the arguments that `restart` changed, and return the count for both parts."""
+        self._move(-skipped, skipped + max(self.result, 0))
+
+    def _move(self, by: int, result: int) -> None:
+        self._values[self._at.buffer] += by
+        self._values[self._at.length] -= by
+        self._values[self._at.result] = result
+        ptrace.set_registers(self._thread, self._values)
+
+
+def restart_if_failed(thread: int, registers: bytes | None) -> None:
+    if (call := EndedCall.of(thread, registers)) and call.failed:
+        call.restart()

@@ -1,0 +1,44 @@
+"""`ghc-inspect snapshot --pid PID -o FILE`"""
+
+import json
+import os
+
+from ghc_common.commands import dispatch
+from ghc_common.commands.spec import Argument, Command
+from ghc_common.errors import InspectError
+from ghc_common.render.text import Line
+
+from .session import ShellSession
+lazy from .live.core_writer import OsThreads, new_core, write_core
+lazy from .live.process import Extent, LiveProcess
+
+COMMAND = Command(
+    "snapshot",
+    "",
+    "Save a core of a running process, with the shortest pause.",
+    Argument("--pid", "the process", "count", "PID"),
+    Argument("-o --output", "the new file, which only you can read", "path", "FILE"),
+    details="The program goes on as soon as its memory is copied. gdb and lldb open the core too.",
+)
+
+
+def main(argv: list[str]) -> int:
+    session = ShellSession()
+    if dispatch.wants_help(argv):
+        dispatch.write_lines(session, COMMAND.help(session.prefix).splitlines())
+        return 0
+    options = dispatch.parse(COMMAND, argv, session.prefix)
+    if options.pid is None or not options.output:
+        raise InspectError("name a process and a file, as in `ghc-inspect snapshot --pid 1234 -o core`")
+    process = LiveProcess(options.pid)
+    with new_core(options.output) as core:
+        look = process.look(lambda _: None, Extent.ALL)
+        write_core(core, process.running.pid, process.mirror, OsThreads(look.paused.raw_registers, {}))
+        size = os.fstat(core.fileno()).st_blocks * 512
+    if options.json:
+        report = {"output": options.output, "pid": process.pid, "bytes": size, "caveats": look.caveats}
+        session.write(json.dumps({"schema": dispatch.SCHEMA, **report}) + "\n")
+    else:
+        notes: list[Line] = [[(f"Note: {caveat}.", "note")] for caveat in look.caveats]
+        dispatch.write_lines(session, [f"Wrote {options.output}: {size / 1e6:,.1f} MB", *notes])
+    return 0

@@ -1,0 +1,92 @@
+"""Triage of the processes that a supervisor holds, since their files may go as soon as they do."""
+
+import os
+import re
+import signal
+import tempfile
+from argparse import Namespace
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import IO
+
+from ghc_common.commands import dispatch
+from ghc_common.errors import InspectError
+
+from ..ci.outcomes import Outcome
+from ..ci.triage import triage_core
+from ..live import proc
+from ..live.backend import haskell_process
+from ..live.core_writer import OsThreads, new_core, write_core
+from ..live.mirror import Mirror
+
+_MAX_REPORTS = 50
+
+
+class Examiner:
+    def __init__(self, options: Namespace) -> None:
+        self._options = options
+        self._pool = ThreadPoolExecutor(os.process_cpu_count())
+        self._outcomes: list[Future[Outcome]] = []
+        self._reports = 0
+        self.failures: list[str] = []  # cores that could not be kept
+        if options.keep_core:
+            os.makedirs(options.keep_core, exist_ok=True)
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [future.result() for future in self._outcomes]
+
+    def choose(self, family: dict[int, int]) -> Iterable[int]:
+        """Every Haskell program, the deepest first: cabal and stack only wait for the one below them."""
+
+        def depth(pid: int) -> int:
+            return 1 + depth(family[pid]) if pid in family else 0
+
+        leaves = family.keys() - family.values()
+        return sorted(list(filter(haskell_process, family)) or leaves, key=lambda pid: (-depth(pid), pid))
+
+    def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Outcome]:
+        self._outcomes.append(self._pool.submit(self._examine, pid, threads, fatal))
+        return self._outcomes[-1]
+
+    def _examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Outcome:
+        name = proc.name_of(pid)
+        try:
+            outcome = self._triage(pid, threads)
+        except Exception as error:  # The command must go on, whatever becomes of its report.
+            outcome = Outcome(f"{name} (process {pid})", None, dispatch.explain(error))
+        cause = f"died of {signal.Signals(fatal).name}" if fatal else "was still running"
+        return outcome if outcome.report else outcome._replace(error=f"{cause}; {outcome.error}")
+
+    def _triage(self, pid: int, threads: OsThreads) -> Outcome:
+        if not threads.registers:
+            raise InspectError("it ended before it could be read")
+        process = haskell_process(pid)
+        if process is None:
+            raise InspectError("found no GHC runtime in it")
+        self._reports += 1
+        if self._reports > _MAX_REPORTS:
+            raise InspectError(f"only the first {_MAX_REPORTS} failures are examined")
+        name = os.path.basename(process.images()[0].path)
+        source, mirror = f"{name} (process {pid})", Mirror(process.pid)
+        mirror.copy_all()
+
+        def triage(core: str, source: str) -> Outcome:
+            return triage_core(source, self._options, core=core, sysroot=process.sysroot)
+
+        def fill(core: IO[bytes]) -> None:
+            write_core(core, process.pid, mirror, threads)
+
+        if self._options.keep_core:
+            path = os.path.join(self._options.keep_core, re.sub(r"[^\w.+-]", "_", f"core.{name}.{pid}"))
+            while os.path.lexists(path):  # In containers, process ids repeat from run to run.
+                path += "+"
+            try:
+                with new_core(path) as core:
+                    fill(core)
+                return triage(path, f"{source}, kept as {path}")
+            except InspectError as error:
+                self.failures.append(str(error))
+        with tempfile.TemporaryFile() as core:
+            fill(core)
+            return triage(f"/proc/{os.getpid()}/fd/{core.fileno()}", source)

@@ -1,0 +1,58 @@
+"""Keeping ignored signals from interrupting a traced thread's system calls.
+
+The kernel drops an ignored signal when it is sent, unless the thread is traced: then the thread is woken
+to report it. So the call is made again, with such signals blocked until it returns. Otherwise a stream of
+them could put off a timeout for ever.
+"""
+
+import signal
+from dataclasses import dataclass
+
+from ..live import proc, ptrace
+from ..live.syscalls import EndedCall
+
+_IGNORED_BY_DEFAULT = sum(
+    1 << n - 1 for n in (signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH)
+)
+
+
+@dataclass
+class _Restart:
+    mask: int  # the thread's own
+    done: int  # the bytes that a write had already written
+    has_entered: bool = False
+
+
+class Interruptions:
+    def __init__(self) -> None:
+        self.restarted: dict[int, _Restart] = {}
+
+    def at_signal(self, thread: int, number: int) -> bool:
+        """True if the signal was an ignored one that cut a call short, and the thread has been resumed."""
+        call = EndedCall.of(thread, ptrace.registers(thread))
+        if not (call and (call.failed or call.fell_short)) or not (status := proc.status_of(thread)):
+            return False
+        ignored = int(status["SigIgn"], 16) | _IGNORED_BY_DEFAULT & ~int(status["SigCgt"], 16)
+        if not ignored >> number - 1 & 1:
+            return False
+        restart = self.restarted[thread] = _Restart(ptrace.signal_mask(thread), max(call.result, 0))
+        call.restart(restart.done)
+        ptrace.set_signal_mask(thread, restart.mask | ignored)
+        ptrace.resume_to_syscall(thread)
+        return True
+
+    def at_syscall(self, thread: int) -> bool:
+        """True once the restarted call has returned. Until then, this resumes the thread."""
+        restart = self.restarted.get(thread)
+        if restart and not restart.has_entered:
+            restart.has_entered = True
+            ptrace.resume_to_syscall(thread)
+            return False
+        return True
+
+    def finish(self, thread: int) -> None:
+        """At any other stop, put back what `at_signal` changed."""
+        if restart := self.restarted.pop(thread, None):
+            ptrace.set_signal_mask(thread, restart.mask)
+            if restart.done and (call := EndedCall.of(thread, ptrace.registers(thread))):
+                call.account_for(restart.done)

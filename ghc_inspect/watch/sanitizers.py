@@ -1,0 +1,29 @@
+"""Programs that must not be traced: LeakSanitizer traces them itself as they exit."""
+
+import os
+import re
+
+from ghc_common.errors import InspectError
+from ghc_common.target.elf_file import open_elf
+
+from ..live import proc
+
+_PRELOADED = re.compile(rb"(?:^|\0)LD_PRELOAD=[^\0]*(?:lib|clang_rt\.)[al]san")
+_NAMES = (b"libasan.so", b"liblsan.so", b"libclang_rt.asan", b"__asan_", b"__lsan_", b"__interceptor_malloc")
+_known: dict[tuple[int, int, int], bool] = {}
+
+
+def checks_for_leaks(pid: int) -> bool:
+    """Of a process that has just called exec."""
+    link = f"/proc/{pid}/exe"
+    try:
+        status = os.stat(link)
+        key = status.st_dev, status.st_ino, status.st_ctime_ns
+        if key not in _known:
+            file = open_elf(link, keep=False)
+            names = file.section(".dynstr")
+            span = (names.offset, names.offset + names.size) if names else (0, 0)
+            _known[key] = any(file.data.find(name, *span) >= 0 for name in _NAMES)
+    except OSError, InspectError:
+        return False
+    return _known[key] or _PRELOADED.search(proc.read(pid, "environ")) is not None
