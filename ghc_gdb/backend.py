@@ -42,7 +42,10 @@ class GdbBackend(DebuggerBackend):
     def __init__(self) -> None:
         self._inferior = gdb.selected_inferior()
         self.has_process = self._inferior.pid != 0
-        listing = gdb.execute("info files", to_string=True)
+        try:
+            listing = gdb.execute("info files", to_string=True)
+        except UnicodeDecodeError as error:  # A path need not be UTF-8.
+            listing = os.fsdecode(error.object)
         core, program = _CORE.search(listing), _EXECUTABLE.search(listing)
         if program is None and core is None:
             unnamed = "gdb has no executable loaded; name it with `file PROGRAM`"

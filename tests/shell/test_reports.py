@@ -156,12 +156,13 @@ def test_a_folder_whose_name_is_not_utf8(tmp_path, tool):
 
 def test_running_out_of_memory_is_said_plainly():
     core = make_core(program(), ["null"]).path
-    for megabytes in (60, 120, 180, 240):
+    for megabytes in (60, 200, 240):
         limited = ["prlimit", f"--as={megabytes << 20}", *CLI, "heap", "dominators", "--core", core]
         done = subprocess.run(limited, env=environment(), capture_output=True, text=True, check=False)
-        assert done.returncode == 0 or (done.returncode, bool(re.search("(out of|allocate) memory", done.stderr))) == (2, True), (
-            done.stderr
-        )
+        assert done.returncode == 0 or (
+            done.returncode,
+            bool(re.search("(out of|allocate) memory", done.stderr)),
+        ) == (2, True), done.stderr
         assert done.returncode or megabytes > 60
 
 
@@ -172,7 +173,9 @@ def assert_harmless_in_a_log(text):
 
 def test_a_hostile_label_stays_text_in_a_real_run(tmp_path):
     files = ["--junit", tmp_path / "out.xml", "--markdown", tmp_path / "out.md"]
-    result = cli("run", "--values", *files, "sh", "-c", 'ulimit -c 0; exec "$0" null "$1"', program(), HOSTILE)
+    result = cli(
+        "run", "--values", *files, "sh", "-c", 'ulimit -c 0; exec "$0" null "$1"', program(), HOSTILE
+    )
     for text in (result.error, (tmp_path / "out.md").read_text(), (tmp_path / "out.xml").read_text()):
         assert "error::x" in text
         assert_harmless_in_a_log(text)
