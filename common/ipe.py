@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from array import array
 from bisect import bisect_right
-from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from . import log
 from .binary.ipe_nodes import Node, SingleEntry, node_class
 from .errors import DamageError
 from .query import source_line
@@ -37,12 +37,10 @@ class IpeIndex:
         if kind is None:
             return []
         pending, drained = runtime.image.symbol_named("ipeBufferList"), runtime.image.symbol_named("ipeMap")
-        try:
+        with log.skipping("the runtime's list of IPE nodes", DamageError):
             if kind is not SingleEntry and pending and drained and not runtime.memory.word(drained.address):
                 runtime.record("IPE", "the runtime's list")
                 return self._listed(kind, runtime.memory.word(pending.address))
-        except DamageError:
-            pass
         # The first lookup empties the list, but leaves the nodes in each file's data.
         runtime.record("IPE", "a scan of static data")
         return list(self._scanned(kind))
@@ -106,7 +104,7 @@ class IpeIndex:
             if position is not None:
                 number = bisect_right(self._node_ends, position)
                 node = self.nodes[number]
-                with suppress(DamageError):
+                with log.skipping("an IPE entry", DamageError):
                     self._entries[info] = node.entry(position - self._node_ends[number] + len(node.keys))
         return self._entries[info]
 
@@ -114,14 +112,14 @@ class IpeIndex:
         """Every readable entry, except some of those whose strings lack `mentioning`."""
         for node in self.nodes:
             self._runtime.backend.poll_interrupt()
-            with suppress(DamageError):
+            with log.skipping("a module's IPE entries", DamageError):
                 yield from map(node.entry, node.candidates(mentioning))
 
     @cached_property
     def modules(self) -> set[str]:
         found = set()
         for node in self.nodes:
-            with suppress(DamageError):
+            with log.skipping("a module's IPE entries", DamageError):
                 found.add(node.entry(0).module)
         return found
 

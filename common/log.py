@@ -10,7 +10,6 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
     from logging import Handler
 
 LOGGER = "ghc_inspect"
@@ -49,18 +48,23 @@ class skipping:  # noqa: N801
         return True
 
 
-def send_to(write: Callable[[str], object] | None) -> None:
-    """Pass each message to `write` from now on; it may hold any text of the target's. None stops that."""
-    if write is None and not _handlers:
+def set_verbose(on: bool) -> None:
+    """Whether the log goes to standard error, which a debugger shows in its console."""
+    if on == bool(_handlers):
         return
     import logging
     from types import SimpleNamespace
 
     logger = logging.getLogger(LOGGER)
-    while _handlers:
-        logger.removeHandler(_handlers.pop())
-    logger.setLevel(logging.DEBUG if write else logging.NOTSET)
-    if write:
-        stream = SimpleNamespace(write=lambda line: write(line.removesuffix("\n")))
-        _handlers.append(logging.StreamHandler(stream))
+    logger.setLevel(logging.DEBUG if on else logging.NOTSET)
+    if on:
+        _handlers.append(logging.StreamHandler(SimpleNamespace(write=_write)))
         logger.addHandler(_handlers[0])
+    else:
+        logger.removeHandler(_handlers.pop())
+
+
+def _write(line: str) -> None:
+    """Messages quote the target, whose control characters must not reach the terminal."""
+    text = "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line.removesuffix("\n"))
+    sys.stderr.write(f"ghc-inspect: {text}\n")

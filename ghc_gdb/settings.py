@@ -15,8 +15,8 @@ class _Prefix(gdb.Command):
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         if argument or self._verb == "set":
-            raise gdb.GdbError(f"`{self._verb} ghc` takes one of: frames, frame-limit")
-        for name in ("frames", "frame-limit"):
+            raise gdb.GdbError(f"`{self._verb} ghc` takes one of: frames, frame-limit, verbose")
+        for name in ("frames", "frame-limit", "verbose"):
             gdb.execute(f"show ghc {name}")
 
 
@@ -35,6 +35,14 @@ class _Setting(gdb.Parameter):
         return f"{self._subject[0].upper()}{self._subject[1:]} is {svalue}."
 
 
+class _Verbose(_Setting):
+    def get_set_string(self) -> str:
+        from ghc_common import log
+
+        log.set_verbose(bool(self.value))
+        return ""
+
+
 _Prefix("set")
 _Prefix("show")
 FRAMES = _Setting(
@@ -50,4 +58,11 @@ LIMIT = _Setting(
     FRAME_LIMIT,
     "the most frames shown of one Haskell thread",
     "A deeper stack keeps both ends and loses its middle. `unlimited` shows every frame.",
+)
+_Verbose(
+    "verbose",
+    gdb.PARAM_BOOLEAN,
+    False,
+    "the debug log",
+    "When on, ghc-inspect says which way it found each thing, and what it skipped.",
 )

@@ -66,6 +66,22 @@ class Frames:
         return "Turn Haskell frames in `bt` on or off (lldb 22 and later)."
 
 
+class Verbose:
+    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
+        pass
+
+    def __call__(self, _: object, line: str, _context: object, result: lldb.SBCommandReturnObject) -> None:
+        from ghc_common import log
+
+        if line.strip() in ("on", "off"):
+            log.set_verbose(line.strip() == "on")
+        else:
+            result.SetError("usage: ghc verbose on|off")
+
+    def get_short_help(self) -> str:
+        return "Turn on or off the log of which way each thing was found, and what was skipped."
+
+
 def register_commands(debugger: lldb.SBDebugger) -> None:
     if debugger.GetCommandInterpreter().UserCommandExists("ghc-stack"):
         return
@@ -79,6 +95,7 @@ def register_commands(debugger: lldb.SBDebugger) -> None:
         completion = "-C symbol" if "address" in kinds else "-C disk-file" if "path" in kinds else ""
         lines.append(f"command script add -o {completion} -c {__name__}.Leaf{number} {name}")
     lines.append(f"command script add -o -c {__name__}.Frames ghc frames")
+    lines.append(f"command script add -o -c {__name__}.Verbose ghc verbose")
     for line in lines:
         quietly(debugger, line)
     watch_for_haskell(debugger)

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import io
 from bisect import bisect_right
-from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, cast
 
+from .. import log
 from ..errors import DamageError, InspectError
 from ..target.image import Image, Segment, Symbol
 
@@ -91,7 +91,7 @@ class LinkedObject(Image):
     def _exported(self) -> dict[str, Symbol]:
         """The linker's own record has no sizes and no local symbols."""
         runtime, symbols = self._runtime, {}
-        with suppress(DamageError):
+        with log.skipping(f"the linker's symbols for {self.path}", DamageError):
             for entry in self._entries("symbols", "Symbol_t"):
                 if pointer := runtime.field(entry, "Symbol_t.name"):
                     name = runtime.memory.c_string(pointer)
@@ -130,7 +130,7 @@ class LinkedObject(Image):
         from ..target.elf_file import PARSE_ERRORS
 
         found: list[Symbol] = []
-        with suppress(InspectError, *PARSE_ERRORS):
+        with log.skipping(f"the symbol table of {self.path}", InspectError, *PARSE_ERRORS):
             found = list(self._file_symbols())
         return sorted(found or self._exported.values(), key=lambda symbol: (symbol.address, symbol.size))
 
@@ -168,7 +168,7 @@ def loaded_objects(runtime: Runtime) -> list[LinkedObject]:
     """Oldest first. A break in the list ends it; shared libraries have no sections here, and are left out."""
     objects: dict[int, LinkedObject] = {}
     variable = runtime.variable("objects")
-    with suppress(DamageError):
+    with log.skipping("the rest of the linker's objects", DamageError):
         address = runtime.memory.word(variable) if variable else 0
         while address and address not in objects and len(objects) < _MAX_OBJECTS:
             objects[address] = LinkedObject(runtime, address)

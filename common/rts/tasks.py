@@ -7,6 +7,7 @@ from bisect import bisect_left
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from .. import log
 from ..errors import DamageError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ class Tasks:
         runtime = self._runtime
         calls: dict[int, int] = {}
         for capability in runtime.capabilities:
-            try:
+            with log.skipping("a capability's foreign calls", DamageError):
                 call = runtime.field(capability, "Capability.suspended_ccalls")
                 while call and len(calls) < _MAX_IN_CALLS:
                     tso = runtime.field(call, "InCall.suspended_tso")
@@ -35,8 +36,6 @@ class Tasks:
                         break
                     calls[tso] = call
                     call = runtime.field(call, "InCall.next")
-            except DamageError:
-                continue
         return calls
 
     def caller(self, in_call: int) -> int:
