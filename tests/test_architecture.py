@@ -7,7 +7,7 @@ from tests.support import REPO
 
 # Each may import those before it. Within a group, any may import any other.
 LAYERS = [
-    {"errors", "log"},
+    {"errors", "log", "privacy"},
     {"target", "layouts", "query"},
     {"binary", "discovery", "closure_decode", "ipe"},
     {"stackwalk", "stacks", "rts", "cstack", "loaded", "stop", "values", "heap", "diagnose"},

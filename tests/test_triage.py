@@ -25,9 +25,9 @@ SLOW = pytest.mark.slow
 def triage(core, *words):
     """The report and its text, with no debugger and in this process."""
     output, command = io.StringIO(), BY_NAME["triage"]
-    shell = ShellSession(str(core.path), str(core.exe), output=output)
-    options = dispatch.parse(command, list(words), shell.prefix)
-    report = dispatch.answer(command, options, shell)
+    options = dispatch.parse(command, list(words), ShellSession.prefix)
+    shell = ShellSession(output=output)
+    report = shell._ask(command, options, lambda: open_core(str(core.path), str(core.exe)))
     validate("triage", json.loads(json.dumps(report)))
     dispatch.present(command, options, shell, report)
     return report, output.getvalue()

@@ -11,6 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from .. import log
+from ..target.cpu import code_in
 from .closure_types import FRAMES
 from .code_name import Name as Name
 from .code_name import NamedBy
@@ -75,7 +76,7 @@ class Names:
             return name
         owner = self._of_procedure(table)
         # Past a jump, the code may belong to any branch of the function.
-        jumps = runtime.machine.may_jump(runtime.memory.bytes_at(table.address, pc - table.address))
+        jumps = code_in(runtime.memory).may_jump(range(table.address, pc))
         if owner and owner.location and (jumps or owner.location == name.location):
             return owner
         return name._replace(approximate=True)
@@ -232,16 +233,13 @@ class Names:
         name = (exported.name or "").rstrip("0123456789")
         symbol = re.sub(r"\d+_info$", "_info", exported.symbol or "")
         wrapper = self._images.symbol_named(symbol) if symbol.endswith(f"_{encode(name)}_info") else None
-        if wrapper and name != exported.name and self.jump_target(wrapper.address) == table.address:
+        if (
+            wrapper
+            and name != exported.name
+            and code_in(self._runtime.memory).jump_at(wrapper.address) == table.address
+        ):
             return exported._replace(name=name)
         return None
-
-    def jump_target(self, pc: int) -> int | None:
-        memory = self._runtime.memory
-        if self._runtime.machine.cpu not in ("x86_64", "i386"):
-            return None
-        size = {0xEB: 1, 0xE9: 4}.get(memory.integer(pc, 1))
-        return size and pc + 1 + size + memory.integer(pc + 1, size, signed=True)
 
     def _by_neighbours(self, address: int) -> Name:
         origin, image = self._neighbours.origin(address), self._images.at(address)

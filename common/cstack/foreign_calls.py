@@ -6,7 +6,8 @@ from itertools import chain, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.zencoding import c_title
-from ..errors import DamageError
+from ..target.cpu import code_in
+from .words import return_addresses
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -14,10 +15,7 @@ if TYPE_CHECKING:
     from ..rts.threads import Thread
     from ..stop import Stop
 
-_MAX_C_STACK_BYTES = 1 << 20
-_STEP = 1 << 12
 _MAX_C_FRAMES = 128
-_SYSTEM_CALLS = {"x86_64-linux": b"\x0f\x05", "aarch64-linux": b"\x01\x00\x00\xd4"}
 
 
 class ForeignCall(NamedTuple):
@@ -57,21 +55,16 @@ def unsafe_call(stop: Stop, thread: Thread) -> ForeignCall | None:
     call = ForeignCall(activation.os_thread, function, _innermost(stop, activation.c_pc))
     if is_computing(stop, activation.os_thread) is False:
         c_sp = stop.backend.registers(activation.os_thread)[stop.runtime.machine.c_sp]
-        inside = takewhile(activation.pc.__ne__, _stack_words(stop, c_sp))
-        callees = (stop.live_sp.callee(word) for word in inside if stop.runtime.is_code(word))
-        return call._replace(reenters="rts_lock" in callees)
+        inside = takewhile(activation.pc.__ne__, _return_addresses(stop, c_sp))
+        return call._replace(reenters="rts_lock" in map(stop.live_sp.callee, inside))
     return call
 
 
 def is_computing(stop: Stop, os_thread: int | None) -> bool | None:
     """False if an OS thread is in a system call. None if that cannot be told."""
-    pc, machine = _pc(stop, os_thread), stop.runtime.machine
-    instruction = _SYSTEM_CALLS.get(machine.abi)
-    if not pc or not instruction:
-        return None
-    # The kernel may have moved the pc back, to make the call again.
-    code = stop.memory.bytes_at(pc - len(instruction), 2 * len(instruction))
-    return not (code.startswith(instruction) or code.endswith(instruction)) if code else None
+    pc = _pc(stop, os_thread)
+    waits = code_in(stop.memory).in_system_call(pc) if pc else None
+    return None if waits is None else not waits
 
 
 def safe_call(stop: Stop, thread: Thread) -> ForeignCall:
@@ -116,19 +109,12 @@ def _call_on(stop: Stop, os_thread: int) -> ForeignCall | None:
     if not {machine.pc, machine.c_sp} <= registers.keys():
         return None
     link = [registers.get(machine.link_register, 0)] if machine.link_register else []
-    for word in chain(link, _stack_words(stop, registers[machine.c_sp])):
+    for word in chain(link, _return_addresses(stop, registers[machine.c_sp])):
         if word and stop.live_sp.returns_to_haskell(word):
             innermost = _innermost(stop, registers[machine.pc])
             return ForeignCall(os_thread, _callee(stop, os_thread, word), innermost)
     return None
 
 
-def _stack_words(stop: Stop, c_sp: int) -> Iterator[int]:
-    """A page at a time, since the call is seldom far and there may be thousands of threads."""
-    memory, start = stop.memory, c_sp & -stop.runtime.word_size
-    for end in range(start - start % _STEP + _STEP, start + _MAX_C_STACK_BYTES, _STEP):
-        try:
-            yield from dict.fromkeys(memory.as_words(memory.view(start, end - start)))
-        except DamageError:
-            return
-        start = end
+def _return_addresses(stop: Stop, c_sp: int) -> Iterator[int]:
+    return (value for _, value in return_addresses(stop.memory, stop.runtime.is_code, c_sp))

@@ -6,27 +6,24 @@ holds stale return addresses too, so the search keeps the chain in which most ca
 
 from __future__ import annotations
 
-import re
 from collections import deque
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.zencoding import c_title
-from ..target.machine import X86_INDIRECT_JUMP
+from .words import return_addresses
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..diagnose.process import Process
-    from ..privacy import Privacy
+    from .process import Process
 
 _MAX_UNWOUND_FRAMES = 128
 _STG_RUN_SLACK = 512  # for the arguments of a call from Haskell, and for the registers that StgRun saves
-_SUBTRACT_FROM_RSP = b"\x48\x81\xec"
 # What a link between two frames adds to its chain's score. However long a stale piece of chain is, it must
 # not pay for the contradiction at which it joins the real one; reaching Haskell code's caller pays for one.
 _CONFIRMED, _UNKNOWN, _CONTRADICTED, _ACROSS_HASKELL = 2, -1, -(1 << 30), 3 << 29
 _WRAPPER_BYTES = 128
-_INDIRECT_JUMP = re.compile(X86_INDIRECT_JUMP)
 
 
 class CFrame(NamedTuple):
@@ -47,10 +44,18 @@ class CFrame(NamedTuple):
         """Its name, the same with and without a debugger; empty if it has none."""
         return self.imported or process.symbol_name(self.instruction) or ""
 
-    def title(self, process: Process, privacy: Privacy) -> str:
+    def title(self, process: Process) -> str:
         if not process.is_code(self.instruction) and not self.function(process):
-            return f"{privacy.word(self.pc)}, which is not code"
+            return f"{process.privacy.word(self.pc)}, which is not code"
         return c_title(self.name or self.function(process) or process.code_title(self.instruction))
+
+    def placed_title(self, process: Process) -> str:
+        return f"{self.title(process)} ({self.location})" if self.location else self.title(process)
+
+    def signature(self, process: Process) -> str:
+        """The function's name or, without one, its size, which edits elsewhere leave alone."""
+        extent = process.function_at(self.instruction)
+        return self.function(process) or (f"C function of {len(extent)} bytes" if extent else "C")
 
 
 class CRun(NamedTuple):
@@ -76,6 +81,7 @@ class _Site(NamedTuple):
     callee: int | None
     is_haskell: bool
     may_lead_anywhere: bool
+    may_call_stg_run: bool
 
 
 def c_runs(process: Process, os_thread: int, registers: dict[str, int]) -> list[CRun]:
@@ -170,7 +176,7 @@ class _Search:
                 if (called := by_function.get(function)) and called.score + _CONFIRMED > score:
                     inner, score = called, called.score + _CONFIRMED
             for haskell in in_haskell_code:
-                across = sp - haskell.sp > self._reserved and self._is_stg_run(site.callee)
+                across = sp - haskell.sp > self._reserved and site.may_call_stg_run
                 if across and (inner is None or haskell.score + _ACROSS_HASKELL > score):
                     inner, score = haskell, haskell.score + _ACROSS_HASKELL
             if inner is None:
@@ -192,13 +198,13 @@ class _Search:
     def _return_addresses(self, sp: int, link: int | None) -> Iterator[tuple[int, int, _Site]]:
         """Each with the stack pointer of the frame that it returns to."""
         process, size = self._process, self._process.machine.word_size
-        start, words = process.stack_words(sp)
-        values = filter(process.follows_call, {*words, link or 0})
-        sites = {value: site for value in values if (site := self._site(value))}
-        if link in sites:
-            yield link, sp, sites[link]
-        for index in [index for index, value in enumerate(words) if value in sites]:
-            yield words[index], start + (index + 1) * size, sites[words[index]]
+        sites: dict[int, _Site | None] = {}
+        slots = return_addresses(process.memory, process.is_code, sp, process.stack_pointers.values())
+        for slot, value in chain([(sp - size, link)] if link else [], slots):
+            if value not in sites:
+                sites[value] = self._site(value) if process.follows_call(value) else None
+            if site := sites[value]:
+                yield value, slot + size, site
 
     def _site(self, return_address: int) -> _Site | None:
         process = self._process
@@ -208,15 +214,17 @@ class _Search:
         if (process.file_name(return_address) or "").startswith("ld-"):
             return None  # The dynamic loader litters every stack as it binds symbols.
         callee = process.callee(return_address)
-        return _Site(self._function(return_address - 1), callee, is_haskell, self._may_lead_anywhere(callee))
+        enters = process.code.is_stg_run(callee, self._reserved) is not False
+        return _Site(
+            self._function(return_address - 1), callee, is_haskell, self._may_lead_anywhere(callee), enters
+        )
 
     def _may_lead_anywhere(self, callee: int | None) -> bool:
         """True of an indirect call, and of a call to a wrapper that ends in an indirect jump."""
         extent = self._process.function_at(callee) if callee else None
-        if extent is None or not self._process.is_x86_64:
-            return True
-        code = self._process.bytes_at(extent.start, len(extent)) if len(extent) <= _WRAPPER_BYTES else b""
-        return _INDIRECT_JUMP.search(code) is not None
+        if extent is None or self._process.machine.cpu != "x86_64":
+            return True  # Other CPUs' stubs for shared libraries are not followed.
+        return len(extent) <= _WRAPPER_BYTES and None in self._process.code.jumps(extent)
 
     def _function(self, address: int) -> int | None:
         extent = self._process.function_at(address)
@@ -228,12 +236,9 @@ class _Search:
             found = [callee]
             for _ in range(2):
                 extents = filter(None, map(self._process.function_at, found))
-                jumps = (target for extent in extents for target in self._process.jumps_out_of(extent))
+                jumps = {
+                    target for extent in extents for target in self._process.code.jumps(extent) if target
+                }
                 found = list({*found, *filter(None, map(self._function, jumps))})
             self._reachable[callee] = tuple(found)
         return self._reachable[callee]
-
-    def _is_stg_run(self, callee: int | None) -> bool:
-        if callee is None or not self._process.is_x86_64:
-            return not self._process.is_x86_64
-        return _SUBTRACT_FROM_RSP + self._reserved.to_bytes(4, "little") in self._process.bytes_at(callee, 32)

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..errors import DamageError
-from ..target import calls
-from .words import is_sigreturn, signal_context, stack_words
+from ..target.cpu import code_in
+from .words import return_addresses
 
 if TYPE_CHECKING:
     from array import array
@@ -21,9 +19,7 @@ _MAX_NESTED_SIGNALS = 8
 _SAVED_REGISTER_WORDS = 12  # how far past a saved link register the other saved registers may lie
 _PUSHED_WORDS = 6  # x86-64 has six registers that a callee must preserve
 _MAX_COPIES = 64
-_PROLOGUE_BYTES = 48
 _INSTRUCTION_BYTES = 4  # of the one that resets the C stack pointer after a call
-_X86_PUSH_SP = re.compile(rb"(?<!\x41)\x55")  # with that prefix it pushes r13
 
 # These save the thread's stack pointer first and may then move frames, which leaves the register stale.
 _STACK_MOVERS = (
@@ -52,6 +48,7 @@ class LiveSp:
         self._runtime = runtime
         self._machine = runtime.machine
         self._memory = runtime.memory
+        self._code = code_in(runtime.memory)
         self._tables = tables
         self._names = names
         self._sp_register = runtime.machine.stg_registers["Sp"]
@@ -93,11 +90,8 @@ class LiveSp:
 
     def _was_called(self, registers: dict[str, int]) -> bool:
         """Whether a pc outside code was reached by a call, not by a jump."""
-        try:
-            link = self._machine.link_register
-            return not link and self._follows_call(self._memory.word(registers[self._machine.c_sp]))
-        except DamageError:
-            return False
+        back = self._memory.word_at(registers[self._machine.c_sp])
+        return not self._machine.link_register and self._follows_call(back or 0)
 
     def _unwound(self, thread: int, chunk: range) -> Activation | None:
         frames = self._runtime.backend.native_frames(thread, _MAX_NATIVE_FRAMES, self._names.is_haskell_code)
@@ -120,29 +114,18 @@ class LiveSp:
         word, link = self._machine.word_size, self._machine.link_register
         if link and sp in chunk and self.returns_to_haskell(registers.get(link, 0)):
             return Activation(thread, sp, registers[link], pc, c_sp, {}, "search")
-        start, words = stack_words(self._memory, c_sp)
-        verdicts: dict[int, bool] = {}
-        for index, value in enumerate(words):
-            if value not in verdicts:
-                verdicts[value] = self._runtime.is_code(value) and (
-                    is_sigreturn(self._memory, value) or self.returns_to_haskell(value)
-                )
-            if not verdicts[value]:
-                continue
-            if is_sigreturn(self._memory, value):
-                context = signal_context(words, index) if signals else {}
+        for slot, value in return_addresses(self._memory, self._runtime.is_code, c_sp):
+            if self._code.is_sigreturn(value):
+                context = self._code.interrupted(slot, thread)[0] if signals else {}
                 if context and (found := self._from_registers(thread, context, chunk, signals - 1)):
                     c_pc = None if found.c_pc is None else pc
                     return found._replace(c_pc=c_pc, handler_pc=pc, found_by="search")
-                continue
-            saved = words[: index + (_SAVED_REGISTER_WORDS if link else 1)]
-            candidates = self._saved_copies(sp, saved, chunk)
-            if not candidates:
-                return None
-            after_call = start + (index + 1) * word
-            return Activation(
-                thread, candidates[0], value, pc, after_call, {}, "search", None, max(candidates)
-            )
+            elif self.returns_to_haskell(value):
+                end = slot + word * (_SAVED_REGISTER_WORDS if link else 1)
+                saved = b"".join(piece for _, piece in self._memory.pieces(c_sp & -word, end))
+                copies = self._saved_copies(sp, self._memory.as_words(saved), chunk)
+                found = Activation(thread, None, value, pc, slot + word, {}, "search")
+                return found._replace(sp=copies[0], certain_from=max(copies)) if copies else None
         return None
 
     def _saved_copies(self, register: int, frames: array[int], chunk: range) -> list[int]:
@@ -166,14 +149,11 @@ class LiveSp:
         return [frames[at] for at in pushed or places] or [register] * (register in chunk)
 
     def _may_save_sp(self, return_address: int) -> bool:
-        """False if the function that was called has no `push %rbp` among its first instructions."""
-        target = calls.callee(self._memory, return_address)
-        if target is None or self._machine.link_register:
-            return True
-        return _X86_PUSH_SP.search(self._memory.bytes_at(target, _PROLOGUE_BYTES)) is not None
+        target = self._code.callee(return_address)
+        return target is None or self._code.may_save_sp(target)
 
     def _follows_call(self, address: int) -> bool:
-        return self._runtime.is_code(address) and calls.follows_call(self._memory, address)
+        return self._runtime.is_code(address) and self._code.follows_call(address)
 
     def returns_to_haskell(self, address: int) -> bool:
         return (
@@ -184,6 +164,6 @@ class LiveSp:
 
     def callee(self, return_address: int) -> str | None:
         """The C function that the instruction before a return address calls, if it names one directly."""
-        target = calls.callee(self._memory, return_address)
+        target = self._code.callee(return_address)
         symbol = self._runtime.images.symbol_at(target) if target is not None else None
         return symbol.name if symbol and symbol.address == target else None

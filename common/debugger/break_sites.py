@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..binary import zencoding
 from ..binary.closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
 from ..errors import InspectError
-from ..stacks.arguments import past_checks
+from ..target.cpu import code_in
 from ..values.addresses import HASKELL_NAME, did_you_mean
 
 if TYPE_CHECKING:
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
 
 _SOURCE_LINE = re.compile(r".+\.\w+:(\d{1,9})(?::[\d:-]*)?")
 _MAX_CHOICES = 8
-_X86_JUMPS = {0xEB: 1, 0xE9: 4}  # the size of each one's operand
 
 
 class Site(NamedTuple):
@@ -51,20 +50,16 @@ def _site(program: Program, table: InfoTable) -> Site:
     address = program.tables.entry_code(table.address)
     # In a shared library only a symbol's own address can wait for the library to be loaded again.
     in_program = program.runtime.images.at(address) is program.runtime.images.all[0]
-    return Site(past_checks(program, address) if in_program else address, title, name.location)
+    return Site(code_in(program.memory).past_checks(address) if in_program else address, title, name.location)
 
 
 def _past_jump(program: Program, table: InfoTable) -> InfoTable:
     """An IO action `f` is often a mere jump to `f1`, which its callers use directly."""
-    if program.runtime.machine.cpu in ("x86_64", "i386") and table.type in FUNCTIONS:
-        size = _X86_JUMPS.get(program.memory.integer(table.address, 1))
-        if size:
-            after = table.address + 1 + size
-            target = program.tables.find(after + program.memory.integer(after - size, size, signed=True))
-            # Any other target is a function in its own right, with callers of its own.
-            if target and target.type in FUNCTIONS and _is_numbered_copy(program, table, target):
-                return target
-    return table
+    address = code_in(program.memory).jump_at(table.address) if table.type in FUNCTIONS else None
+    target = program.tables.find(address) if address else None
+    # Any other target is a function in its own right, with callers of its own.
+    is_copy = target and target.type in FUNCTIONS and _is_numbered_copy(program, table, target)
+    return target if target and is_copy else table
 
 
 def _is_numbered_copy(program: Program, table: InfoTable, target: InfoTable) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from ..cstack.live_sp import Activation
 from ..cstack.stg_run import Entry, StgRun
 from ..program import Program
-from ..target.calls import follows_call
+from ..target.cpu import code_in
 from .unwinding_backend import UnwindingBackend
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class HaskellCode:
         pc, c_sp = registers[machine.pc], registers[machine.c_sp]
         if isinstance(program.backend, UnwindingBackend):
             program.backend.known_registers.setdefault(os_thread, registers)
-        is_caller = follows_call(program.memory, pc) and not program.tables.find(pc)
+        is_caller = code_in(program.memory).follows_call(pc) and not program.tables.find(pc)
         are_live = not is_caller and set(machine.stg_registers.values()) <= registers.keys()
         return Activation(
             os_thread,

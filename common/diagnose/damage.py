@@ -13,6 +13,7 @@ from ..binary.closure_types import ClosureType
 from ..rts.blocks import Blocks
 from ..rts.stable_pointers import stable_closures
 from .objects import Referrer, allocated_under, closure_or_none, describe, kind_of, object_before, referrers
+from .places import HEAP_REGIONS, Region, locate
 from .pointers import data_as_pointer, is_small, truncation
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ if TYPE_CHECKING:
     from .scene import Scene
 
 _MAX_SEARCHES = 12
-_MAX_STACK_WORDS = 512
+_MAX_STACK_BYTES = 4096
 _OWN_FRAMES = 4  # of the runtime's, that are searched for suspects
 _SHOWN_REFERRERS = 3
 _INFO_TABLE_REACH = 64
@@ -40,11 +41,12 @@ class Findings(NamedTuple):
     facts: list[str]
     inferences: list[str]
     signature: list[str]
+    is_overrun: bool = False  # which is the same fault wherever it is noticed
 
 
 def damage_at(scene: Scene, stop: Stop, pointer: int) -> Damage:
     address = pointer & ~stop.closures.tag_mask
-    holders = [] if is_small(scene, address) else referrers(stop, address)
+    holders = [] if is_small(scene.process, address) else referrers(stop, address)
     return Damage(address, scene.process.word_at(address), holders, _stable_pointer_to(stop, address))
 
 
@@ -60,7 +62,7 @@ def find_damage(scene: Scene, stop: Stop) -> Damage | None:
         if damage.referrers or damage.stable_pointer is not None:
             return damage
         # A header that is no ordinary number ties an object to the fault by itself.
-        if scene.access and damage.header and not is_small(scene, damage.header):
+        if scene.access and damage.header and not is_small(scene.process, damage.header):
             unheld = unheld or (damage if stop.shared(Blocks).at(pointer) else None)
     return unheld
 
@@ -81,7 +83,7 @@ def _suspects(scene: Scene, stop: Stop) -> Iterator[int]:
                     yield word
             elif (header - access.address + mask) % (1 << 8 * (mask + 1)) <= _INFO_TABLE_REACH:
                 yield word
-    if access and not is_small(scene, access.pointer):
+    if access and not is_small(scene.process, access.pointer):
         yield access.pointer & ~mask
 
 
@@ -89,14 +91,14 @@ def _words_in_hand(scene: Scene) -> Iterable[int]:
     own = [frame for frame in scene.c_frames[:32] if not scene.process.in_system_library(frame.pc)]
     if not own:
         return scene.registers.values()
-    start, words = scene.process.stack_words(own[0].sp)
-    count = (own[min(_OWN_FRAMES, len(own) - 1)].sp - start) // scene.process.machine.word_size
-    return [*scene.registers.values(), *words[: min(count, _MAX_STACK_WORDS)]]
+    size = own[min(_OWN_FRAMES, len(own) - 1)].sp - own[0].sp
+    frames = scene.process.bytes_at(own[0].sp, min(size, _MAX_STACK_BYTES) & -scene.process.machine.word_size)
+    return [*scene.registers.values(), *scene.process.machine.words(frames)]
 
 
 def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
     pointer, header = damage.pointer, damage.header
-    place = scene.locate(pointer)
+    place = locate(scene.process, pointer)
     facts = [f"{scene.word(pointer)} should be a closure. It is {place.text}."]
     if header is not None:
         facts.append(f"The word there, {scene.word(header)}, should be an info pointer, and is not.")
@@ -114,22 +116,26 @@ def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
     first = damage.referrers[0] if damage.referrers else None
     signature = [place.kind, kind_of(stop, first.holder) if first else ""]
     holder_words = f"{first.field} of {describe(stop, first.holder)}" if first else None
-    if place.kind == "heap-block" and header is not None:
+    if place.kind is Region.HEAP_BLOCK and header is not None:
         words = f"the header of the object at {scene.word(pointer)} is {scene.word(header)}"
         neighbour = overrun_into(stop, pointer)
         return Findings(
             words + (neighbour.words or (f"; it is held by {holder_words}" if holder_words else "")),
             facts + neighbour.facts,
-            neighbour.inferences + data_as_pointer(scene, header),
+            neighbour.inferences + data_as_pointer(scene.process, header),
             neighbour.signature or signature,
+            neighbour.is_overrun,
         )
-    if place.kind.startswith("heap"):
+    if place.kind in HEAP_REGIONS:
         guess = "The pointer is probably stale: kept out of the collector's sight while its object moved."
     else:
         guess = "The pointer itself is wrong: probably stored by C code or unsafeCoerce, or overwritten."
     words = f"{holder_words or 'a pointer'} holds {scene.word(pointer)}, which is {place.text}"
     return Findings(
-        words, facts, [guess, *data_as_pointer(scene, pointer), *truncation(scene, pointer)], signature
+        words,
+        facts,
+        [guess, *data_as_pointer(scene.process, pointer), *truncation(scene.process, pointer)],
+        signature,
     )
 
 
@@ -154,4 +160,5 @@ def overrun_into(stop: Stop, address: int) -> Findings:
         facts,
         [f"A write probably ran past the end of that array, by about {beyond:,} bytes or more."],
         ["overrun", *(kind_of(stop, holder) for holder, _, _ in holders[:1])],
+        is_overrun=True,
     )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..errors import InspectError
 from ..rts.cost_centres import ccs_of_thread
 from ..target.signals import SI_USER, crash_of
@@ -12,13 +12,12 @@ from .crashes import DIAGNOSES
 from .objects import cost_centre_line
 from .pointers import access_fact, data_as_pointer
 from .scene import Scene
-from .verdict import Verdict
+from .verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..privacy import Privacy
-    from .process import Process
+    from ..cstack.process import Process
 
 
 class Explanation(NamedTuple):
@@ -26,9 +25,9 @@ class Explanation(NamedTuple):
     scene: Scene | None  # None for a process that has not crashed
 
 
-def explain(process: Process, privacy: Privacy) -> Explanation:
+def explain(process: Process) -> Explanation:
     fault = crash_of(process.backend)
-    scene = Scene(process, fault, privacy) if fault else None
+    scene = Scene(process, fault) if fault else None
     if scene is None or _aborted_from_outside(scene):
         return Explanation(_explain_stop(process), None)
     verdict = next(filter(None, (_tried(scene, diagnosis) for diagnosis in DIAGNOSES)), None) or _unknown(
@@ -46,13 +45,15 @@ def _aborted_from_outside(scene: Scene) -> bool:
 
 def _explain_stop(process: Process) -> Verdict:
     if process.stop is None:
-        return Verdict("unknown", "The process has not crashed, and its Haskell side cannot be read.")
+        return Verdict(CrashKind.UNKNOWN, "The process has not crashed, and its Haskell side cannot be read.")
     from .hangs import explain_hang
 
     try:
-        return explain_hang(process.stop)
+        return explain_hang(process.stop, process.privacy)
     except InspectError as error:
-        return Verdict("unknown", "The process has not crashed.", [f"Its threads cannot be read: {error}."])
+        return Verdict(
+            CrashKind.UNKNOWN, "The process has not crashed.", [f"Its threads cannot be read: {error}."]
+        )
 
 
 def _tried(scene: Scene, diagnosis: Callable[[Scene], Verdict | None]) -> Verdict | None:
@@ -66,9 +67,9 @@ def _tried(scene: Scene, diagnosis: Callable[[Scene], Verdict | None]) -> Verdic
 def _unknown(scene: Scene) -> Verdict:
     known = scene.culprit or scene.runs[0].haskell_caller
     access = scene.access
-    inferences = data_as_pointer(scene, access.address) if access else []
+    inferences = data_as_pointer(scene.process, access.address) if access else []
     return Verdict(
-        "unknown",
+        CrashKind.UNKNOWN,
         f"The process stopped with {scene.fault.signal}{f' in {scene.context}' if known else ''}; "
         "the evidence does not show why.",
         inferences=inferences,
@@ -90,7 +91,7 @@ def _signal_facts(scene: Scene) -> list[str]:
 
 def _cost_centre_facts(scene: Scene) -> list[str]:
     stop = scene.stop
-    with suppress(InspectError):
+    with log.skipping("the cost-centre stack", InspectError):
         if stop and scene.threads and stop.runtime.way.profiled:
             line = cost_centre_line(stop, ccs_of_thread(stop, scene.threads[0]))
             return [f"The thread's cost-centre stack is {line}."] if line else []

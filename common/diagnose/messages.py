@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..errors import DamageError
 from ..privacy import HIDDEN_WORD
 
 if TYPE_CHECKING:
     from ..cstack.frames import CFrame
+    from ..cstack.process import Process
     from .scene import Scene
 
 _CALL_SITE_BYTES = 48
 _CONVERSION = re.compile(r"%[-#0-9.]*(hh|h|ll|l|z)?([a-zA-Z%])")
-# An x86-64 va_list after one fixed argument: two offsets, then pointers to further and to saved arguments.
-_VA_LIST_OFFSETS = 48
-_REGISTER_ARGUMENTS = 5
 
 
 class Barf(NamedTuple):
@@ -30,12 +28,14 @@ class Barf(NamedTuple):
 
 
 def find_barf(scene: Scene) -> Barf | None:
+    if scene.fault.signal != "SIGABRT":
+        return None
     frames = scene.c_frames
     barf = scene.frame_in("v?barf")
     if barf is None:
         # It has no name. Its callee prints "internal error: ", and may abort from a separate, cold part.
         own = [frame for frame in frames[:16] if not scene.process.in_system_library(frame.pc)]
-        barf = own[1] if len(own) > 1 and _reports_errors(scene, own[1]) else None
+        barf = own[1] if len(own) > 1 and _reports_errors(scene.process, own[1]) else None
     if barf is None:
         return None
     depth = frames.index(barf) + 1
@@ -43,29 +43,19 @@ def find_barf(scene: Scene) -> Barf | None:
     site = range(caller.pc - _CALL_SITE_BYTES, caller.pc) if caller else range(0)
     # Cmm code may load the format into another register first, but has no other string nearby.
     strings = list(scene.process.strings_used_in(site, first_argument=depth < len(frames)))
-    return Barf(frames[:depth], caller, strings[-1] if strings else None, _arguments(scene, barf, caller))
+    arguments = scene.process.code.variadic_arguments(range(barf.sp, caller.sp)) if caller else ()
+    return Barf(frames[:depth], caller, strings[-1] if strings else None, list(arguments))
 
 
-def _reports_errors(scene: Scene, frame: CFrame) -> bool:
-    callee = scene.process.callee(frame.pc)
-    extent = scene.process.function_at(callee) if callee else None
+def _reports_errors(process: Process, frame: CFrame) -> bool:
+    callee = process.callee(frame.pc)
+    extent = process.function_at(callee) if callee else None
     return extent is not None and any(
-        text.endswith("internal error: ") for text in scene.process.strings_used_in(extent)
+        text.endswith("internal error: ") for text in process.strings_used_in(extent)
     )
 
 
-def _arguments(scene: Scene, barf: CFrame, caller: CFrame | None) -> list[int]:
-    if caller is None or not scene.process.is_x86_64:
-        return []
-    words = scene.process.stack_words(barf.sp)[1][: (caller.sp - barf.sp) // 8]
-    with suppress(DamageError):
-        for offsets, further, saved in zip(words, words[1:], words[2:]):
-            if offsets >> 32 == _VA_LIST_OFFSETS and barf.sp <= saved < caller.sp <= further:
-                return list(scene.process.memory.words(saved + 8, _REGISTER_ARGUMENTS))
-    return []
-
-
-def barf_message(scene: Scene, barf: Barf) -> str | None:
+def barf_message(process: Process, barf: Barf) -> str | None:
     """An argument that cannot be recovered stays as its conversion."""
     arguments = iter(barf.arguments)
 
@@ -73,10 +63,10 @@ def barf_message(scene: Scene, barf: Barf) -> str | None:
         if match[2] not in "diuxps" or (word := next(arguments, None)) is None:
             return "%" if match[2] == "%" else match[0]
         if match[2] == "s":
-            return scene.process.constant_string(word, shortest=0) or match[0]
+            return process.constant_string(word, shortest=0) or match[0]
         bits = 64 if match[1] in ("l", "ll", "z") or match[2] == "p" else 32
         word %= 1 << bits
-        if scene.privacy.hides(word):
+        if process.privacy.hides(word):
             return HIDDEN_WORD
         signed = word - (word >> bits - 1 << bits)
         return {"p": hex(word), "x": f"{word:x}", "u": str(word)}.get(match[2], str(signed))
@@ -84,10 +74,10 @@ def barf_message(scene: Scene, barf: Barf) -> str | None:
     return _CONVERSION.sub(convert, barf.format).strip() if barf.format else None
 
 
-def libc_message(scene: Scene) -> str | None:
+def libc_message(process: Process) -> str | None:
     """glibc keeps its last words, after their length, for debuggers to find."""
-    symbol = scene.process.images.symbol_named("__abort_msg")
-    record = scene.process.word_at(symbol.address) if symbol else None
-    with suppress(DamageError):
-        return scene.process.memory.c_string(record + 4, 512).strip() if record else None
+    symbol = process.images.symbol_named("__abort_msg")
+    record = process.word_at(symbol.address) if symbol else None
+    with log.skipping("the C library's message", DamageError):
+        return process.memory.c_string(record + 4, 512).strip() if record else None
     return None

@@ -2,35 +2,58 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..errors import InspectError
 from ..rts.blocks import Blocks
 from ..rts.stable_pointers import stable_entry_at
-from .access import is_canonical
 from .objects import describe, field_name, object_at
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
+    from ..cstack.process import Process
     from ..rts.blocks import Block
     from ..stop import Stop
-    from .process import Process
 
 NULL_REACH = 1 << 16  # Linux maps nothing below this
 _ARENA_ALIGNMENT = 1 << 26  # of the heaps that glibc makes for threads
 _ARENA_HEADER = 64
 
 
+class Region(StrEnum):
+    HEAP_FREE = "heap-free"
+    HEAP_OBJECT = "heap-object"
+    STATIC_CLOSURE = "static-closure"
+    HEAP_BLOCK = "heap-block"
+    BLOCK_DESCRIPTOR = "block-descriptor"
+    HEAP_RESERVED = "heap-reserved"
+    STABLE_POINTER_TABLE = "stable-pointer-table"
+    INFO_TABLE = "info-table"
+    HASKELL_CODE = "haskell-code"
+    C_CODE = "c-code"
+    STATIC_DATA = "static-data"
+    MAPPED = "mapped"
+    NULL = "null"
+    UNMAPPED = "unmapped"
+    C_STACK = "c-stack"
+    MAPPED_FILE = "mapped-file"
+    MALLOC = "malloc"
+
+
+HEAP_REGIONS = (Region.HEAP_OBJECT, Region.HEAP_BLOCK, Region.HEAP_FREE, Region.HEAP_RESERVED)
+
+
 class Place(NamedTuple):
-    kind: str
+    kind: Region
     text: str  # completes "The address is ..."
     closure: Closure | None = None
 
 
 def locate(process: Process, address: int) -> Place:
     if process.stop:
-        with suppress(InspectError):
+        with log.skipping("the runtime's part in an address", InspectError):
             if place := _in_runtime(process.stop, address):
                 return place
     return _in_image(process, address) or _in_mapping(process, address)
@@ -48,7 +71,7 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
     blocks = stop.shared(Blocks)
     block = blocks.at(address)
     if block and block.is_free:
-        return Place("heap-free", "in a free block of the Haskell heap")
+        return Place(Region.HEAP_FREE, "in a free block of the Haskell heap")
     if located := object_at(stop, address):
         closure, offset = located.closure, address - located.start
         text = describe(stop, closure)
@@ -58,22 +81,24 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
             field = field_name(stop, closure, closure.address + offset - offset % stop.runtime.word_size)
             text = f"{field} of {text}" if field else f"{offset:,} bytes into {text}"
         if block:
-            return Place("heap-object", f"{text}, in {block_words(block)}", closure)
-        return Place("static-closure", f"{text}, in static data", closure)
+            return Place(Region.HEAP_OBJECT, f"{text}, in {block_words(block)}", closure)
+        return Place(Region.STATIC_CLOSURE, f"{text}, in static data", closure)
     if block:
-        return Place("heap-block", f"in the Haskell heap, in {block_words(block)}, but in no intact object")
+        return Place(
+            Region.HEAP_BLOCK, f"in the Haskell heap, in {block_words(block)}, but in no intact object"
+        )
     if blocks.is_descriptor(address):
-        return Place("block-descriptor", "among the block descriptors of the Haskell heap")
+        return Place(Region.BLOCK_DESCRIPTOR, "among the block descriptors of the Haskell heap")
     if blocks.reserved and address in blocks.reserved:
-        return Place("heap-reserved", "in space that is reserved for the Haskell heap, but not in use")
+        return Place(Region.HEAP_RESERVED, "in space that is reserved for the Haskell heap, but not in use")
     if (number := stable_entry_at(stop.runtime, address)) is not None:
-        return Place("stable-pointer-table", f"entry {number} of the runtime's table of stable pointers")
+        return Place(Region.STABLE_POINTER_TABLE, f"entry {number} of the runtime's table of stable pointers")
     if stop.names.is_haskell_code(address):
         name, table = stop.names.of_code(address), stop.tables.find(address)
         title = name.title(address) + (f" ({name.location})" if name.location else "")
         if table:
-            return Place("info-table", f"the info pointer of {title}, a {table.type.name}")
-        return Place("haskell-code", f"in the Haskell code of {title}")
+            return Place(Region.INFO_TABLE, f"the info pointer of {title}, a {table.type.name}")
+        return Place(Region.HASKELL_CODE, f"in the Haskell code of {title}")
     return None
 
 
@@ -83,21 +108,21 @@ def _in_image(process: Process, address: int) -> Place | None:
         return None
     file = process.file_name(address)
     if "x" in segment.permissions and (process.function_at(address) or symbol):
-        return Place("c-code", f"in the C function {process.code_title(address)}, in {file}")
+        return Place(Region.C_CODE, f"in the C function {process.code_title(address)}, in {file}")
     what = "static data" if "w" in process.permissions(address) else "read-only memory"
-    return Place("static-data", f"in {f'{symbol.name}, in ' if symbol else ''}the {what} of {file}")
+    return Place(Region.STATIC_DATA, f"in {f'{symbol.name}, in ' if symbol else ''}the {what} of {file}")
 
 
 def _in_mapping(process: Process, address: int) -> Place:
     mapping = process.memory.mapping_at(address)
     if mapping is None:
         if process.memory.is_readable(address):
-            return Place("mapped", "in mapped memory")
+            return Place(Region.MAPPED, "in mapped memory")
         if address < NULL_REACH:
-            return Place("null", "in the null page" if address else "null")
-        if process.is_x86_64 and not is_canonical(address):
-            return Place("unmapped", "outside the CPU's address space")
-        return Place("unmapped", "not mapped")
+            return Place(Region.NULL, "in the null page" if address else "null")
+        if not process.code.is_address(address):
+            return Place(Region.UNMAPPED, "outside the CPU's address space")
+        return Place(Region.UNMAPPED, "not mapped")
     # A stack that has overflowed has its pointer just below it. Several stacks may share a mapping.
     stacks = [
         (abs(address - sp), thread)
@@ -105,14 +130,18 @@ def _in_mapping(process: Process, address: int) -> Place:
         if "w" in mapping.permissions and mapping.start - NULL_REACH <= sp < mapping.end
     ]
     if stacks:
-        return Place("c-stack", f"on the C stack of OS thread {min(stacks)[1]}")
+        return Place(Region.C_STACK, f"on the C stack of OS thread {min(stacks)[1]}")
     if mapping.path and not mapping.path.startswith("["):
         offset = address - mapping.start + mapping.offset
-        return Place("mapped-file", f"at offset {offset:,} of the mapped file {process.file_name(address)}")
+        return Place(
+            Region.MAPPED_FILE, f"at offset {offset:,} of the mapped file {process.file_name(address)}"
+        )
     if mapping.path == "[heap]" or _is_malloc_arena(process, range(mapping.start, mapping.end)):
-        return Place("malloc", "in memory that malloc manages")
+        return Place(Region.MALLOC, "in memory that malloc manages")
     access = {"": "inaccessible", "r": "read-only"}.get(mapping.permissions, "anonymous")
-    return Place("mapped", f"in {'a' if access[0] == 'r' else 'an'} {access} mapping at {mapping.start:#x}")
+    return Place(
+        Region.MAPPED, f"in {'a' if access[0] == 'r' else 'an'} {access} mapping at {mapping.start:#x}"
+    )
 
 
 def _is_malloc_arena(process: Process, extent: range) -> bool:
@@ -120,6 +149,6 @@ def _is_malloc_arena(process: Process, extent: range) -> bool:
     owner = process.word_at(extent.start) or 0
     if extent.start % _ARENA_ALIGNMENT == 0 and 0 < owner % _ARENA_ALIGNMENT <= _ARENA_HEADER:
         return True
-    with suppress(InspectError):
+    with log.skipping("the runtime's part in an address", InspectError):
         return process.stop is not None and process.stop.runtime.generations[0] in extent
     return False

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
+from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_shapes import Tail
 from ..binary.closure_types import ClosureType
 from ..errors import InspectError
+from ..target.cpu.code import Use
 from .objects import closure_or_none, describe, mentions, object_at
-from .places import NULL_REACH
+from .places import HEAP_REGIONS, NULL_REACH, Region, locate
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
+    from ..cstack.process import Process
     from ..stop import Stop
-    from .access import Access
+    from ..target.cpu.code import Access
     from .scene import Scene
 
 SEGV_ACCERR = 2
@@ -23,67 +26,81 @@ _SHORTEST_TEXT = 5
 _HALF = 1 << 32
 _MAX_RESTORED_MAPPING = 1 << 26  # a larger one holds too many addresses by chance
 _VERBS = {
-    "read": "read",
-    "write": "wrote to",
-    "use": "accessed",
-    "jump": "jumped to",
-    "return": "returned to",
+    Use.READ: "read",
+    Use.WRITE: "wrote to",
+    Use.EITHER: "accessed",
+    Use.JUMP: "jumped to",
+    Use.RETURN: "returned to",
 }
 
 
+class BadPointer(StrEnum):
+    RETURN = "return"
+    DATA = "data"
+    NULL = "null"
+    READ_ONLY = "read-only"
+    MISALIGNED = "misaligned"
+    BOUNDS = "bounds"
+    TRUNCATED = "truncated"
+    GARBAGE = "garbage"
+    UNMAPPED = "unmapped"
+
+
 class Trouble(NamedTuple):
-    kind: str  # for signatures
+    kind: BadPointer
     words: str  # completes "The code ..."
     inferences: list[str]
 
 
 def access_fact(scene: Scene, access: Access) -> str:
-    target = scene.locate(access.address).text
-    fact = f"The instruction {_VERBS[access.verb]} {scene.word(access.address)}, which is {target}"
+    target = locate(scene.process, access.address).text
+    fact = f"The instruction {_VERBS[access.use]} {scene.word(access.address)}, which is {target}"
     if access.register and access.pointer != access.address:
-        place = scene.locate(access.pointer)
+        place = locate(scene.process, access.pointer)
         detail = f", which is {place.text}" if scene.process.memory.is_readable(access.pointer) else ""
         return f"{fact}; its base register, {access.register}, holds {scene.word(access.pointer)}{detail}."
     return f"{fact}."
 
 
-def is_small(scene: Scene, value: int) -> bool:
+def is_small(process: Process, value: int) -> bool:
     """Null, or a small number of either sign."""
-    return (value + NULL_REACH) % (1 << 8 * scene.process.machine.word_size) < 2 * NULL_REACH
+    return (value + NULL_REACH) % (1 << 8 * process.machine.word_size) < 2 * NULL_REACH
 
 
 def trouble(scene: Scene, access: Access) -> Trouble:
-    process, verb, pointer = scene.process, _VERBS[access.verb], access.pointer
+    process, verb, pointer = scene.process, _VERBS[access.use], access.pointer
     through = (
-        "wrote through" if access.verb == "write" else "read through" if access.verb == "read" else "used"
+        "wrote through" if access.use is Use.WRITE else "read through" if access.use is Use.READ else "used"
     )
     permissions = process.permissions(access.address)
     address, base = scene.word(access.address), scene.word(pointer)
-    if access.verb == "return":
+    if access.use is Use.RETURN:
         guess = "The return address was overwritten, as by an overrun of a local array."
-        return Trouble("return", f"{verb} {base}", [guess, *data_as_pointer(scene, pointer)])
-    if access.verb == "jump" and "r" in permissions:
-        return Trouble("data", f"{verb} {base}, which is not executable", [])
-    if is_small(scene, access.address):
+        return Trouble(BadPointer.RETURN, f"{verb} {base}", [guess, *data_as_pointer(scene.process, pointer)])
+    if access.use is Use.JUMP and "r" in permissions:
+        return Trouble(BadPointer.DATA, f"{verb} {base}, which is not executable", [])
+    if is_small(scene.process, access.address):
         what = "a null pointer" if pointer == 0 else f"the pointer {base}, which is next to null"
-        return Trouble("null", f"{through} {what}", [])
+        return Trouble(BadPointer.NULL, f"{through} {what}", [])
     if "r" in permissions and "w" not in permissions and scene.fault.code == SEGV_ACCERR:
         guess = "String literals, constants and files mapped for reading cannot be written to."
-        return Trouble("read-only", f"wrote to read-only memory at {address}", [guess])
+        return Trouble(BadPointer.READ_ONLY, f"wrote to read-only memory at {address}", [guess])
     if "r" in permissions and access.address % 16:
         guess = "The memory is there, so the instruction probably needs an address that is a multiple of 16."
-        return Trouble("misaligned", f"{verb} the misaligned address {address}", [guess])
+        return Trouble(BadPointer.MISALIGNED, f"{verb} the misaligned address {address}", [guess])
     if overruns := list(_overrun_arrays(scene, access)):
-        return Trouble("bounds", f"{verb} {address}, probably far outside an array", overruns[:1])
-    if cut := truncation(scene, pointer):
-        return Trouble("truncated", f"{through} {base}, which looks like a pointer cut to 32 bits", cut)
-    if garbage := data_as_pointer(scene, pointer):
+        return Trouble(BadPointer.BOUNDS, f"{verb} {address}, probably far outside an array", overruns[:1])
+    if cut := truncation(scene.process, pointer):
         return Trouble(
-            "garbage",
+            BadPointer.TRUNCATED, f"{through} {base}, which looks like a pointer cut to 32 bits", cut
+        )
+    if garbage := data_as_pointer(scene.process, pointer):
+        return Trouble(
+            BadPointer.GARBAGE,
             f"{through} {base}, which looks like data and not like a pointer",
             garbage,
         )
-    guesses = list(_finalized(scene, pointer))
+    guesses = list(_finalized(scene.process, pointer))
     if not guesses and process.memory.is_readable(access.address - NULL_REACH // 16):
         guesses = [
             "The address is in the page after readable memory, so the code may have run off a buffer's end."
@@ -92,59 +109,59 @@ def trouble(scene: Scene, access: Access) -> Trouble:
         "The memory may have been freed or unmapped already, or the pointer was never valid."
     ]
     state = "inaccessible" if process.memory.mapping_at(access.address) else "not mapped"
-    return Trouble("unmapped", f"{verb} {address}, which is {state}", guesses)
+    return Trouble(BadPointer.UNMAPPED, f"{verb} {address}, which is {state}", guesses)
 
 
-def truncation(scene: Scene, pointer: int) -> list[str]:
+def truncation(process: Process, pointer: int) -> list[str]:
     """Why a pointer looks like the lower half of an address, if it does."""
-    memory = scene.process.memory
-    if memory.word_size < 8 or is_small(scene, pointer) or memory.is_readable(pointer):
+    memory, shown = process.memory, process.privacy.word
+    if memory.word_size < 8 or is_small(process, pointer) or memory.is_readable(pointer):
         return []
     low, extended = pointer % _HALF, pointer >> 31 == 2 * _HALF - 1
     originals = [
         address
-        for mapping in scene.process.memory.mappings
+        for mapping in process.memory.mappings
         if mapping.start >= _HALF and "r" in mapping.permissions
         if (address := mapping.start + (low - mapping.start) % _HALF) < mapping.end
-        if mapping.end - mapping.start < _MAX_RESTORED_MAPPING and _could_be_meant(scene, address)
+        if mapping.end - mapping.start < _MAX_RESTORED_MAPPING and _could_be_meant(process, address)
     ]
     found = []
     if extended:
         found.append(
-            f"{scene.word(pointer)} is the 32-bit value {scene.word(low, pointer)}, sign-extended: "
+            f"{shown(pointer)} is the 32-bit value {shown(low, pointer)}, sign-extended: "
             "an address was probably truncated by a cast to int, or by a relocation that overflowed."
         )
     if originals and (extended or pointer == low):
         found.append(
-            f"The pointer may be the lower 32 bits of {scene.word(originals[0], pointer)}, "
-            f"which is {scene.locate(originals[0]).text}."
+            f"The pointer may be the lower 32 bits of {shown(originals[0], pointer)}, "
+            f"which is {locate(process, originals[0]).text}."
         )
     return found
 
 
-def _could_be_meant(scene: Scene, address: int) -> bool:
+def _could_be_meant(process: Process, address: int) -> bool:
     """The heap starts at a multiple of 4 GiB, so any smallish number is half of some address in it."""
-    place = scene.locate(address)
+    place = locate(process, address)
     is_buffer = place.closure is not None and place.closure.type == ClosureType.ARR_WORDS
-    return is_buffer or not place.kind.startswith(("heap", "block"))
+    return is_buffer or place.kind not in (*HEAP_REGIONS, Region.BLOCK_DESCRIPTOR)
 
 
-def data_as_pointer(scene: Scene, word: int) -> list[str]:
+def data_as_pointer(process: Process, word: int) -> list[str]:
     """Why a word looks like data that was written over a pointer, if it does."""
-    data = scene.process.machine.pack(word)
+    data, shown = process.machine.pack(word), process.privacy.word(word)
     text = data.rstrip(b"\0")
     if len(text) >= min(_SHORTEST_TEXT, len(data)) and all(32 <= byte < 127 for byte in text):
-        quoted = f' ("{text.decode()}")' if scene.privacy.values else ""
-        return [f"The bytes of {scene.word(word)} are printable{quoted}: probably text or padding."]
+        quoted = f' ("{text.decode()}")' if process.privacy.values else ""
+        return [f"The bytes of {shown} are printable{quoted}: probably text or padding."]
     if word and len(set(data)) == 1:
-        return [f"All the bytes of {scene.word(word)} are equal, as memset or a poisoning free leaves them."]
+        return [f"All the bytes of {shown} are equal, as memset or a poisoning free leaves them."]
     return []
 
 
 def _overrun_arrays(scene: Scene, access: Access) -> Iterator[str]:
     """A base in an array or, where the code has added the index already, an array that is at hand."""
     stop = scene.stop
-    if stop is None or not scene.locate(access.address).kind.startswith("heap"):
+    if stop is None or locate(scene.process, access.address).kind not in HEAP_REGIONS:
         return
     for value in (access.pointer, *scene.registers.values()):
         closure = closure_or_none(stop, value) or closure_or_none(stop, value - 2 * stop.runtime.word_size)
@@ -155,15 +172,16 @@ def _overrun_arrays(scene: Scene, access: Access) -> Iterator[str]:
             )
 
 
-def _finalized(scene: Scene, pointer: int) -> Iterator[str]:
+def _finalized(process: Process, pointer: int) -> Iterator[str]:
     """The record of a C finalizer lingers in the heap after it has run."""
-    stop = scene.stop
-    if stop and scene.process.memory.mapping_at(pointer) is None:
-        with suppress(InspectError):
+    stop = process.stop
+    if stop and process.memory.mapping_at(pointer) is None:
+        with log.skipping("the search for finalizers", InspectError):
             if function := next(_finalizers_for(stop, pointer), None):
                 yield (
-                    f"The C finalizer {scene.process.code_title(function)} was attached to "
-                    f"{scene.word(pointer)}, and has probably run: the pointer outlived its ForeignPtr."
+                    f"The C finalizer {process.code_title(function)} was attached to "
+                    f"{process.privacy.word(pointer)}, and has probably run: "
+                    "the pointer outlived its ForeignPtr."
                 )
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import FRAMES, ClosureType
 from ..errors import DamageError
+from ..target.cpu import code_in
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -22,10 +22,6 @@ if TYPE_CHECKING:
 _UNSETTLED_FRAMES = 3
 _WORDS_BELOW_SP = 8  # It also writes a frame before it moves Sp over it.
 _C_STACK_WORDS = 32  # on each side of the Haskell code's C stack pointer: spills, and what a callee saved
-# mov %reg, offset(%rsp)
-_X86_64_SPILL = re.compile(
-    rb"[\x48\x4c]\x89(?:[\x44-\x7c]\x24([\0-\x7f])|[\x84-\xbc]\x24(..)\0\0)", re.DOTALL
-)
 _REGISTERS_IN_MEMORY = [f"Capability.r.rR{number}" for number in range(1, 11)]
 
 
@@ -106,8 +102,8 @@ def _registers(stop: Stop, thread: Thread, activation: Activation, code: InfoTab
 def _spills(stop: Stop, activation: Activation, code: InfoTable | None) -> Iterable[int]:
     """Offsets from the C stack pointer. No spill outlives a return, so most of the area is stale."""
     word = stop.runtime.word_size
-    if code is None or stop.runtime.machine.cpu != "x86_64":
+    offsets = code_in(stop.memory).spills(range(code.address, activation.pc)) if code else None
+    if offsets is None:
         return range(0, _C_STACK_WORDS * word, word)
-    stores = _X86_64_SPILL.findall(stop.memory.read(code.address, activation.pc - code.address))
     # The code lowers the stack pointer by a word around a call.
-    return {int.from_bytes(short or long, "little") + at for short, long in stores for at in (0, word)}
+    return {offset + lowered for offset in offsets for lowered in (0, word)}

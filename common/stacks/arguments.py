@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import FUNCTIONS
 from ..closure_decode import Field
+from ..target.cpu import code_in
 
 if TYPE_CHECKING:
     from ..binary.info_tables import InfoTable
@@ -14,30 +14,10 @@ if TYPE_CHECKING:
     from ..stop import Stop
 
 _REGISTERS = ("R2", "R3", "R4", "R5", "R6")
-_SLOW_ENTRY_BYTES = 96
-# On x86-64: `mov` or `movs[sd]` from an offset of %rbp, and the `add` to %rbp that follows the last of them.
-_LOAD = re.compile(
-    rb"(?:[\x48\x4c]\x8b|([\xf2\xf3])\x0f\x10)[\x45\x4d\x55\x5d\x65\x6d\x75\x7d](.)", re.DOTALL
-)
-_POP = b"\x48\x83\xc5"
-# On x86-64: a check of Sp against SpLim, then one of Hp against HpLim. They leave the arguments alone.
-_CHECKS = re.compile(
-    rb"(?:\x48\x8d(?:\x45.|\x85....)\x4c\x39\xf8(?:\x72.|\x0f\x82....))?"
-    rb"(?:\x49(?:\x83\xc4.|\x81\xc4....)\x4d\x3b\xa5....(?:\x77.|\x0f\x87....))?",
-    re.DOTALL,
-)
-_CHECKS_BYTES = 36
-
-
-def past_checks(stop: Stop, entry: int) -> int:
-    """Code that fails a check, as it does after a pause, starts again. A breakpoint belongs after them."""
-    code = stop.memory.bytes_at(entry, _CHECKS_BYTES) if stop.runtime.machine.cpu == "x86_64" else b""
-    checks = _CHECKS.match(code)
-    return entry + (checks.end() if checks else 0)
 
 
 def is_at_entry(stop: Stop, table: InfoTable, pc: int) -> bool:
-    return pc in (table.address, past_checks(stop, table.address))
+    return pc in (table.address, code_in(stop.memory).past_checks(table.address))
 
 
 def arguments_at_entry(stop: Stop, activation: Activation, table: InfoTable) -> list[Field]:
@@ -67,16 +47,8 @@ def _kinds(stop: Stop, table: InfoTable) -> str:
     if (kinds := stop.tables.argument_kinds(table)) is not None:
         return kinds.replace("L", "N") if stop.runtime.word_size == 8 else kinds
     bitmap = stop.tables.argument_bitmap(table)
-    loaded = _loaded_by_slow_entry(stop, table)
-    return "".join("P" if bitmap.is_pointer(word) else loaded.get(word, "?") for word in range(bitmap.size))
-
-
-def _loaded_by_slow_entry(stop: Stop, table: InfoTable) -> dict[int, str]:
-    """A bitmap does not tell a word from a Double, but the code that loads them into registers does."""
+    # A bitmap does not tell a word from a Double, but the code that loads them into registers does.
     entry = stop.tables.slow_entry(table)
-    if entry is None or stop.runtime.machine.cpu != "x86_64":
-        return {}
-    code, at, kinds = stop.memory.read(entry, _SLOW_ENTRY_BYTES), 0, {}
-    while load := _LOAD.match(code, at):
-        kinds[load[2][0] // 8], at = "D" if load[1] else "N", load.end()
-    return kinds if code.startswith(_POP, at) else {}
+    loads = code_in(stop.memory).slow_entry_loads(entry) if entry else {}
+    kinds_of_words = {word: "D" if is_float else "N" for word, is_float in loads.items()}
+    return "".join("P" if bitmap.is_pointer(n) else kinds_of_words.get(n, "?") for n in range(bitmap.size))

@@ -1,4 +1,4 @@
-"""What differs between CPUs. Register roles follow GHC's `stg/MachRegs.h`."""
+"""Each CPU's words and registers, whose roles follow GHC's `stg/MachRegs.h`. `cpu/` reads its code."""
 
 from __future__ import annotations
 
@@ -19,8 +19,6 @@ class Machine(NamedTuple):
     link_register: str | None
     stg_registers: dict[str, str]  # STG name -> machine register
     core_registers: tuple[str, ...]  # the general registers, in the order of a core's NT_PRSTATUS
-    call_instruction: bytes  # a pattern for the bytes just before a return address
-    jump_instruction: bytes  # a pattern that every unconditional jump matches
     system: str = "linux"
 
     @property
@@ -51,30 +49,6 @@ class Machine(NamedTuple):
             words.byteswap()
         return words
 
-    def ends_in_call(self, code: bytes) -> bool:
-        return re.search(b"(?:" + self.call_instruction + rb")\Z", code, re.DOTALL) is not None
-
-    def has_trapped(self, code: bytes) -> bool:
-        """Whether a breakpoint instruction has just run, given four bytes on each side of the pc."""
-        pattern = {"aarch64": rb"....[\x00-\xff].[\x20-\x3f]\xd4", "s390x": rb"..\x00\x01"}
-        return re.match(pattern.get(self.cpu, rb"...\xcc"), code, re.DOTALL) is not None
-
-    def may_jump(self, code: bytes) -> bool:
-        """False only if running the code from its start can reach its end."""
-        return re.search(self.jump_instruction, code, re.DOTALL) is not None
-
-    def call_target(self, code: bytes, return_address: int) -> int | None:
-        """Where the direct call that ends `code` goes."""
-        if len(code) < 6:
-            return None
-        operand = int.from_bytes(code[-4:], self.byte_order, signed=True)
-        if self.cpu == "aarch64":
-            distance = (operand & 0x1FFFFFF) - (operand & 0x2000000)
-            return return_address - 4 + 4 * distance if code[-1] >> 2 == 0b100101 else None
-        if self.cpu == "s390x":
-            return return_address - 6 + 2 * operand if code[-6:-4] == b"\xc0\xe5" else None
-        return return_address + operand if code[-5] == 0xE8 else None
-
 
 def _roles(registers: str) -> dict[str, str]:
     return dict(zip(("BaseReg", "Sp", "Hp", "R1", "SpLim", "R2", "R3", "R4", "R5", "R6"), registers.split()))
@@ -86,9 +60,6 @@ _C_ARGUMENTS = {
     "aarch64": "x0 x1 x2 x3 x4 x5 x6 x7",
     "s390x": "r2 r3 r4 r5 r6",
 }
-_X86_CALL = rb"\xe8....|\xff(?:[\xd0-\xd7\x10-\x17]|[\x14\x50-\x57].|\x54..|[\x15\x90-\x97]....|\x94.....)"
-X86_INDIRECT_JUMP = rb"\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]"
-_X86_JUMP = rb"\xeb|\xe9...[\x00-\x0f\xf0-\xff]|" + X86_INDIRECT_JUMP
 
 _MACHINES = (
     Machine(
@@ -103,8 +74,6 @@ _MACHINES = (
             *("r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8", "rax", "rcx", "rdx"),
             *("rsi", "rdi", "orig_rax", "rip", "cs", "eflags", "rsp"),
         ),
-        call_instruction=_X86_CALL,
-        jump_instruction=_X86_JUMP,
     ),
     Machine(
         cpu="i386",
@@ -118,8 +87,6 @@ _MACHINES = (
             *("ebx", "ecx", "edx", "esi", "edi", "ebp", "eax", "ds", "es", "fs", "gs", "orig_eax"),
             *("eip", "cs", "eflags", "esp"),
         ),
-        call_instruction=_X86_CALL,
-        jump_instruction=_X86_JUMP,
     ),
     Machine(
         cpu="aarch64",
@@ -130,8 +97,6 @@ _MACHINES = (
         link_register="x30",
         stg_registers=_roles("x19 x20 x21 x22 x28 x23 x24 x25 x26 x27"),
         core_registers=(*(f"x{n}" for n in range(31)), "sp", "pc"),
-        call_instruction=rb"...[\x94-\x97]|.[\x00-\x03]\x3f\xd6",
-        jump_instruction=rb"\A(?:....)*?(?:...[\x14-\x17]|..[\x1f\x5f]\xd6)",
     ),
     Machine(
         cpu="s390x",
@@ -142,8 +107,6 @@ _MACHINES = (
         link_register="r14",
         stg_registers=_roles("r7 r8 r10 r11 r9 r12 r13 r6 r2 r3"),
         core_registers=("pswm", "pswa", *(f"r{n}" for n in range(16))),
-        call_instruction=rb"\xc0\xe5....|\x0d[\xe0-\xef]",
-        jump_instruction=rb"[\xa7\xc0]\xf4|\x07[\xf1-\xff]",
     ),
 )
 

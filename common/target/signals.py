@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..errors import UnreadableError
 from .backend import Fault
+from .cpu import code_in
+from .memory import Memory
 
 if TYPE_CHECKING:
     from .backend import Backend
@@ -18,7 +19,6 @@ CRASH_SIGNALS = frozenset(
 # Values of si_code.
 SI_USER = 0  # kill()
 SI_TKILL = -6  # raise() and abort()
-SI_KERNEL = 128  # on x86, a general protection fault, which comes with no address, or int3
 _DEBUGGER_TRAPS = (2, 4)  # a single step; a hardware breakpoint or watchpoint
 
 _NAMES = (
@@ -69,12 +69,7 @@ def crash_of(backend: Backend) -> Fault | None:
 def _ran_trap(backend: Backend, fault: Fault) -> bool:
     """A debugger takes its breakpoints out of the code when it stops; the program's own are still there."""
     pc = backend.registers(fault.thread).get(backend.machine.pc)
-    if pc is None or fault.code in _DEBUGGER_TRAPS:
-        return False
-    try:
-        if not backend.machine.has_trapped(bytes(backend.read(pc - 4, 8))):
-            return False
-    except UnreadableError:
+    if pc is None or fault.code in _DEBUGGER_TRAPS or not code_in(Memory(backend)).has_trapped(pc):
         return False
     # Some compilers pad with traps up to a function, where breakpoints are often set.
     functions = (image.function_around(pc) for image in backend.images() if image.start <= pc < image.end)

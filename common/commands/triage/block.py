@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...cstack.process import Process
 from ...diagnose.places import block_words, locate
-from ...diagnose.process import Process
 from ...errors import InspectError
 from ...render.text import plural, properties
 from ...rts.blocks import Blocks

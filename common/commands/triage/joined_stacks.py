@@ -15,8 +15,8 @@ from ..backtraces import SCREEN_FRAMES, StackView, stack_json, thread_json
 
 if TYPE_CHECKING:
     from ...cstack.frames import CFrame
+    from ...cstack.process import Process
     from ...diagnose.explain import Explanation
-    from ...diagnose.process import Process
     from ...privacy import Privacy
     from ...render.text import Report
     from ...rts.threads import Thread
@@ -34,9 +34,9 @@ _SEARCHED = (
 
 
 class JoinedStacks:
-    def __init__(self, process: Process, explanation: Explanation, privacy: Privacy) -> None:
+    def __init__(self, process: Process, explanation: Explanation) -> None:
         self._process = process
-        self._privacy = privacy
+        self._privacy = process.privacy
         self._scene = scene = explanation.scene
         shown = {thread.id for thread in scene.threads} if scene else set()
         related = [*explanation.verdict.threads, *(scene.bystanders if scene else ())]
@@ -121,7 +121,7 @@ class JoinedStacks:
         return {
             "index": index,
             "kind": "c",
-            "description": frame.title(process, self._privacy),
+            "description": frame.title(process),
             "pc": None if self._privacy.hides(frame.pc) else hex(frame.pc),
             "name": name or None,
             "file": file,

@@ -6,11 +6,11 @@ import os
 import zlib
 from typing import TYPE_CHECKING
 
+from ...cstack.process import Process
 from ...diagnose.explain import explain
-from ...diagnose.process import Process
 from ...errors import UndecodableError
 from ...layouts import format_version
-from ...privacy import HIDDEN_WORD, Privacy
+from ...privacy import HIDDEN_WORD
 from ...render.text import indented, spans
 from ..backtraces import stack_lines, thread_heading
 from .joined_stacks import JoinedStacks
@@ -31,14 +31,16 @@ _SECTIONS = (("Facts", "facts"), ("Inferences", "inferences"))
 
 def run(session: Session, options: Namespace) -> Report:
     try:
-        process, caveats = Process(session.program.backend, session.program), []
+        process, caveats = Process(session.program.backend, session.program, options.values), []
     except UndecodableError as error:
-        process, caveats = Process(error.backend, None), [f"there are no Haskell frames: {error}"]
-    privacy = Privacy(options.values, lambda word: "r" in process.permissions(word))
-    explanation = explain(process, privacy)
+        process, caveats = (
+            Process(error.backend, None, options.values),
+            [f"there are no Haskell frames: {error}"],
+        )
+    explanation = explain(process)
     verdict, fault = explanation.verdict, process.backend.fault()
     runtime, images = process.stop.runtime if process.stop else None, process.images.all
-    parts = [part for part in verdict.signature if part]
+    parts = [str(part) for part in verdict.signature if part]
     scene = explanation.scene
     is_hidden = scene and scene.word(scene.ending.address or 0) == HIDDEN_WORD
     report = {
@@ -62,7 +64,7 @@ def run(session: Session, options: Namespace) -> Report:
         "inferences": list(verdict.inferences),
         "next_steps": [*verdict.next_steps, *_rebuild_advice(process)],
     }
-    joined = JoinedStacks(process, explanation, privacy)
+    joined = JoinedStacks(process, explanation)
     for allowance in _FRAME_ALLOWANCES:
         report["stacks"] = joined.json(allowance)
         report["caveats"] = [

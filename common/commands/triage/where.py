@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...cstack.process import Process
 from ...diagnose.objects import allocated_under
 from ...diagnose.places import locate
-from ...diagnose.process import Process
 
 if TYPE_CHECKING:
     from argparse import Namespace

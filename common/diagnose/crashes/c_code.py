@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ... import log
 from ...errors import InspectError
-from ..access import SI_KERNEL
+from ...target.cpu.code import SI_KERNEL
+from ...target.signals import was_sent
 from ..messages import libc_message
-from ..pointers import trouble
-from ..scene import was_sent
-from ..verdict import Verdict
+from ..pointers import BadPointer, trouble
+from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from ...cstack.frames import CFrame
@@ -55,12 +55,10 @@ def stack_overflow(scene: Scene) -> Verdict | None:
     facts = [f"The stack pointer, {sp:#x}, is at or past the stack's end, with {used // 1024:,} KiB in use."]
     steps = ["If the depth is right, raise `ulimit -s`. +RTS -K limits only Haskell's stacks."]
     if len(scene.threads) > _RECURSION:
-        callers = Counter(
-            run.frames[-1].title(process, scene.privacy) for run in scene.runs[1:-1] if run.frames
-        )
+        callers = Counter(run.frames[-1].title(process) for run in scene.runs[1:-1] if run.frames)
         name = callers.most_common(1)[0][0] if callers else ""
         return Verdict(
-            "c-stack-overflow",
+            CrashKind.C_STACK_OVERFLOW,
             f"The C stack overflowed with {len(scene.threads) - 1:,} callbacks from {name or 'C'} "
             "into Haskell inside one another.",
             facts,
@@ -69,13 +67,13 @@ def stack_overflow(scene: Scene) -> Verdict | None:
             signature=[name.partition("+0x")[0], *scene.haskell_signature(scene.threads[-1])],
         )
     cycle = _recursion(scene, frames)
-    names = " and ".join(sorted({frame.title(process, scene.privacy) for frame in cycle}))
+    names = " and ".join(sorted({frame.title(process) for frame in cycle}))
     cause = (
         f"in a recursion of {names}, about {len(frames):,} frames deep" if cycle else "with no deep recursion"
     )
     called = f", in {scene.call}" if scene.threads else ""
     return Verdict(
-        "c-stack-overflow",
+        CrashKind.C_STACK_OVERFLOW,
         f"The C stack overflowed {cause}{called if cycle else f', in {scene.context}'}.",
         facts,
         ["The recursion has no limit, or its input nests too deeply."]
@@ -100,7 +98,7 @@ def _is_running_finalizers(scene: Scene) -> bool:
     if scene.frame_in("run(?:C|AllC|Some)Finalizers"):
         return True
     stop = scene.stop
-    with suppress(InspectError):
+    with log.skipping("whether finalizers are running", InspectError):
         for capability in stop.runtime.capabilities if stop and scene.c_frames else ():
             task = stop and stop.runtime.field(capability, "Capability.running_task")
             if stop and task and stop.runtime.field(task, "Task.running_finalizers"):
@@ -113,7 +111,7 @@ def finalizer(scene: Scene) -> Verdict | None:
         return None
     if not scene.process.is_code(scene.pc):
         return Verdict(
-            "c-finalizer",
+            CrashKind.C_FINALIZER,
             f"A C finalizer was called at {scene.word(scene.pc)}, which is not code.",
             inferences=["Its FunPtr is wrong, as it is when the foreign import lacks `&` before the name."],
             next_steps=["Look at the newForeignPtr that attaches it."],
@@ -123,18 +121,18 @@ def finalizer(scene: Scene) -> Verdict | None:
     inside = scene.c_frames[: scene.c_frames.index(runner)] if runner else []
     frame = inside[-1] if inside else scene.culprit
     # A finalizer such as `free` may leave no frame of its own, and a nameless frame may be the runtime's.
-    is_known = frame and frame is not runner and (runner or scene.function_name(frame))
+    is_known = frame and frame is not runner and (runner or frame.function(scene.process))
     title = f"The C finalizer {scene.c_title(frame)}" if frame and is_known else "A C finalizer"
     if frame and scene.process.in_system_library(frame.pc):
         title = "A finalizer from the C library, such as free,"
-    message = libc_message(scene)
+    message = libc_message(scene.process)
     found = trouble(scene, scene.access) if scene.access else None
     what = (
         found.words if found else f'aborted with "{message}"' if message else f"ended in {scene.fault.signal}"
     )
     inferences = ["The Haskell code below only set off the collection; it need not be where the mistake is."]
     return Verdict(
-        "c-finalizer",
+        CrashKind.C_FINALIZER,
         f"{title} {what}.",
         [f'The C library\'s message was "{message}".'] if message else [],
         [
@@ -150,7 +148,7 @@ def finalizer(scene: Scene) -> Verdict | None:
 def abort(scene: Scene) -> Verdict | None:
     if scene.fault.signal != "SIGABRT":
         return None
-    message = libc_message(scene)
+    message = libc_message(scene.process)
     inferences, steps = [], []
     if message and "stack smashing" in message:
         inferences = ["That function, or one that it called, wrote past the end of a local array."]
@@ -165,7 +163,7 @@ def abort(scene: Scene) -> Verdict | None:
         inferences = ["A C++ exception was not caught; one cannot pass through Haskell frames."]
         steps = ["Catch it in the C++ function that Haskell calls."]
     return Verdict(
-        "c-abort",
+        CrashKind.C_ABORT,
         f"The process was aborted by {scene.context}" + (f': "{message}"' if message else "."),
         [f'The C library\'s message was "{message}".'] if message else [],
         inferences,
@@ -181,7 +179,7 @@ def runtime_fault(scene: Scene) -> Verdict | None:
         return None
     found = trouble(scene, scene.access)
     return Verdict(
-        "runtime-fault",
+        CrashKind.RUNTIME_FAULT,
         f"The runtime {found.words}, in {scene.c_title(scene.culprit or scene.c_frames[0])}"
         + (f", on behalf of {scene.site}." if caller else "."),
         inferences=[
@@ -204,7 +202,7 @@ def fault(scene: Scene) -> Verdict | None:
         inferences.insert(
             0, "The fault is inside malloc or free: the pointer is bad, or their heap is damaged."
         )
-    if re.fullmatch(_COPYING, scene.function_name(scene.c_frames[-1])):
+    if re.fullmatch(_COPYING, scene.c_frames[-1].function(scene.process)):
         inferences.append(
             "GHC calls this for copyBytes and for primops such as copyByteArray#: check the length."
         )
@@ -213,11 +211,11 @@ def fault(scene: Scene) -> Verdict | None:
         "Check the arguments that Haskell passes, and the foreign import against the C prototype."
     ] * called
     return Verdict(
-        "foreign-call-fault" if called else "c-fault",
+        CrashKind.FOREIGN_CALL_FAULT if called else CrashKind.C_FAULT,
         f"The C function {scene.c_title(scene.culprit)} {found.words}{where}"
         + (f", in {scene.call}." if called else "."),
         [] if called or not scene.stop else ["No Haskell code was found on this OS thread's stack."],
         inferences,
-        [*steps, *([] if found.kind == "null" else [_SANITIZE])],
+        [*steps, *([] if found.kind is BadPointer.NULL else [_SANITIZE])],
         signature=[found.kind, *scene.signature],
     )

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...rts.stable_pointers import stable_entry_at
+from ...target.cpu.code import Use
 from ..places import NULL_REACH
 from ..pointers import data_as_pointer, truncation
-from ..verdict import Verdict
+from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from ..scene import Scene
@@ -29,7 +30,7 @@ def freed_stable_pointer(scene: Scene) -> Verdict | None:
         return None
     callback = len(scene.threads) > 1 and not scene.names_own_code
     return Verdict(
-        "freed-funptr" if callback else "freed-stable-pointer",
+        CrashKind.FREED_FUNPTR if callback else CrashKind.FREED_STABLE_POINTER,
         "C called back through a FunPtr, or with a stable pointer, that had been freed."
         if callback
         else f"A stable pointer was used after it had been freed, in {scene.context}.",
@@ -57,7 +58,7 @@ def freed_function_pointer(scene: Scene) -> Verdict | None:
     else:
         return None
     return Verdict(
-        "freed-funptr",
+        CrashKind.FREED_FUNPTR,
         f"A FunPtr was probably called after it had been freed, by {_caller(scene)}.",
         [fact],
         [inference],
@@ -101,7 +102,7 @@ def _caller(scene: Scene) -> str:
 
 def bad_function_pointer(scene: Scene) -> Verdict | None:
     access, process = scene.access, scene.process
-    if scene.in_haskell or not access or access.verb != "jump" or process.is_code(access.address):
+    if scene.in_haskell or not access or access.use is not Use.JUMP or process.is_code(access.address):
         return None
     # Unless the jump itself faulted, a return address must show that it was a call.
     called = scene.pc != access.address or scene.has_caller
@@ -114,9 +115,9 @@ def bad_function_pointer(scene: Scene) -> Verdict | None:
         else "a null function pointer"
     )
     return Verdict(
-        "bad-function-pointer",
+        CrashKind.BAD_FUNCTION_POINTER,
         f"{what[0].upper()}{what[1:]} was called by {_caller(scene)}.",
-        inferences=[*data_as_pointer(scene, target), *truncation(scene, target)]
+        inferences=[*data_as_pointer(scene.process, target), *truncation(scene.process, target)]
         or ["The pointer was never set, or has been cleared or overwritten, or its library was unloaded."],
         next_steps=["Check where the FunPtr or callback comes from, and that it is still alive."],
         signature=["wild" if target else "null", *scene.signature],

@@ -2,36 +2,35 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from ...rts.blocks import Blocks
+from ...target.cpu.code import Use
 from ..damage import damage_at, find_damage, findings
 from ..pointers import data_as_pointer, is_small
-from ..verdict import Verdict
+from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from ...stop import Stop
-    from ..access import Access
+    from ...target.cpu.code import Access
     from ..scene import Scene
 
 _COERCE = "Look for unsafeCoerce, addrToAny# or a foreign import that gives a value the wrong type."
 _VERIFY = "Run `ghc heap verify`, which looks for other damage."
 _LARGEST_FIELD_OFFSET = 512
 _INFO_TABLE_REACH = 64
-_ENTER = re.compile(rb"[\x48\x49]\x8b[\x00-\x07]\x24?\xff\xe0")  # load a header into rax, and jump there
 
 
 def bad_closure(scene: Scene) -> Verdict | None:
     stop, access = scene.stop, scene.access
     if not (stop and access and scene.in_haskell):
         return None
-    if access.verb == "jump" and access.address == scene.process.word_at(scene.stg_register("Sp")):
+    if access.use is Use.JUMP and access.address == scene.process.word_at(scene.stg_register("Sp")):
         return Verdict(
-            "bad-closure",
+            CrashKind.BAD_CLOSURE,
             f"Haskell code returned to {scene.word(access.address)}: the top of its stack is damaged.",
             inferences=[
-                *data_as_pointer(scene, access.address),
+                *data_as_pointer(scene.process, access.address),
                 "Something overwrote the stack, or a function was called with the wrong number of arguments.",
             ],
             next_steps=[_COERCE, _VERIFY],
@@ -40,9 +39,9 @@ def bad_closure(scene: Scene) -> Verdict | None:
     pointer = _supposed_closure(scene, stop, access)
     if pointer is None:
         return None
-    if is_small(scene, pointer):
+    if is_small(scene.process, pointer):
         return Verdict(
-            "bad-closure",
+            CrashKind.BAD_CLOSURE,
             f"Haskell code used {f'the small number {pointer:#x}' if pointer else 'a null pointer'} "
             f"as a closure, in {scene.context}.",
             inferences=["An unboxed value was coerced to a boxed type, or read from outside an array."],
@@ -51,14 +50,12 @@ def bad_closure(scene: Scene) -> Verdict | None:
         )
     found = findings(scene, stop, damage_at(scene, stop, pointer))
     return Verdict(
-        "bad-closure",
+        CrashKind.BAD_CLOSURE,
         f"Haskell code met a damaged closure, in {scene.context}: {found.words}.",
         found.facts,
         found.inferences,
         [_VERIFY, _COERCE],
-        signature=found.signature
-        if found.signature[0] == "overrun"
-        else [*found.signature, *scene.signature],
+        signature=found.signature if found.is_overrun else [*found.signature, *scene.signature],
     )
 
 
@@ -68,14 +65,14 @@ def _supposed_closure(scene: Scene, stop: Stop, access: Access) -> int | None:
     # Entering a closure jumps through its header, and the runtime reads the table that the header points to.
     if header is not None and not stop.tables.find(header):
         below = (header - access.address) % (1 << 8 * word)
-        if below == 0 if access.verb == "jump" else 0 < below <= _INFO_TABLE_REACH:
+        if below == 0 if access.use is Use.JUMP else 0 < below <= _INFO_TABLE_REACH:
             return r1
-    if access.verb == "jump":
+    if access.use is Use.JUMP:
         if access.register and access.address == access.pointer and access.through is None:
             return access.pointer
         damage = find_damage(scene, stop)
         return damage.pointer if damage and stop.shared(Blocks).at(damage.pointer) else None
-    if scene.process.is_x86_64 and _ENTER.match(scene.process.bytes_at(scene.pc, 8)):
+    if scene.process.code.enters_closure(scene.pc):
         return access.pointer
     # A field is read at an offset that cancels the pointer's tag, which no access through a Ptr does.
     offset = access.address - access.pointer

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from ... import log
 from ...errors import InspectError
 from ...rts.blocks import Blocks
 from ..damage import Findings, find_damage, findings, overrun_into
-from ..verdict import Verdict
+from ..messages import find_barf
+from ..verdict import CrashKind, Verdict
 from .aborts import message_facts
 
 if TYPE_CHECKING:
@@ -42,14 +43,16 @@ def heap_corruption(scene: Scene) -> Verdict | None:
     walker = next((who for who, names, _ in _WALKERS if scene.frame_in(names)), None) or next(
         (who for who, _, messages in _WALKERS if scene.frame_using(messages)), None
     )
-    barf = scene.barf
+    barf = find_barf(scene)
     gave_up = barf and (barf.format is None or _DAMAGE_MESSAGES.search(barf.format))
     if walker is None or not (gave_up or scene.access) or scene.stop is None:
         return None
     found = Findings("", [], [], [])
-    with suppress(InspectError):
+    with log.skipping("the search for damage", InspectError):
         damage = find_damage(scene, scene.stop)
-        found = findings(scene, scene.stop, damage) if damage else _verified(scene.stop, scene.privacy)
+        found = (
+            findings(scene, scene.stop, damage) if damage else _verified(scene.stop, scene.process.privacy)
+        )
     inferences = list(found.inferences)
     if not found.words:
         inferences.append(
@@ -59,9 +62,9 @@ def heap_corruption(scene: Scene) -> Verdict | None:
         inferences.append("The damage was done earlier: the Haskell frames show only when it was noticed.")
     failing = barf.caller if barf else scene.culprit
     return Verdict(
-        "heap-corruption" if found.words else "collector-fault",
+        CrashKind.HEAP_CORRUPTION if found.words else CrashKind.COLLECTOR_FAULT,
         f"{walker} crashed on a damaged heap: {found.words}." if found.words else f"{walker} crashed.",
-        [*message_facts(scene), *found.facts],
+        [*message_facts(scene.process, barf), *found.facts],
         inferences,
         _STEPS,
         signature=found.signature or [scene.c_signature(failing)],

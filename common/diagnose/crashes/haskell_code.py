@@ -4,25 +4,26 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..pointers import trouble
-from ..verdict import Verdict
+from ...target.cpu.code import Use
+from ..pointers import BadPointer, trouble
+from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from ..scene import Scene
 
 _STEPS = {
-    "null": "Find the peek or poke there, and check for nullPtr where its pointer comes from C.",
-    "bounds": "Rebuild with -fcheck-prim-bounds, or replace the unsafe indexing with its checked form.",
+    BadPointer.NULL: "Find the peek or poke there, and check pointers from C for nullPtr.",
+    BadPointer.BOUNDS: "Rebuild with -fcheck-prim-bounds, or use the checked form of that indexing.",
 }
 _STEP = "Find the peek, poke or unsafe indexing there, and check what keeps its memory alive."
 
 
 def bad_access(scene: Scene) -> Verdict | None:
-    if not scene.in_haskell or not scene.access or scene.access.verb in ("jump", "return"):
+    if not scene.in_haskell or not scene.access or scene.access.use in (Use.JUMP, Use.RETURN):
         return None
     found = trouble(scene, scene.access)
     return Verdict(
-        "haskell-bad-access",
+        CrashKind.HASKELL_BAD_ACCESS,
         f"Haskell code {found.words}, in {scene.context}.",
         inferences=found.inferences,
         next_steps=[_STEPS.get(found.kind, _STEP)],

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ...rts.linker import LinkedObject
 from ..messages import libc_message
-from ..pointers import trouble
-from ..verdict import Verdict
+from ..pointers import BadPointer, trouble
+from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from ...stop import Stop
@@ -43,7 +43,7 @@ def initializer(scene: Scene) -> Verdict | None:
     )
     name = os.path.basename(image.path) if image else "an object"
     found = trouble(scene, scene.access) if scene.access else None
-    message = libc_message(scene)
+    message = libc_message(scene.process)
     what = (
         found.words if found else f'aborted with "{message}"' if message else f"ended in {scene.fault.signal}"
     )
@@ -52,10 +52,10 @@ def initializer(scene: Scene) -> Verdict | None:
         f", in {scene.c_title(scene.culprit)}" if scene.culprit and frame not in scene.c_frames[:1] else ""
     )
     facts, inferences, steps = _placement(stop, image) if image else ([], [], [])
-    if found is None or found.kind != "truncated":
+    if found is None or found.kind is not BadPointer.TRUNCATED:
         inferences, steps = [], []
     return Verdict(
-        "linker-initializer",
+        CrashKind.LINKER_INITIALIZER,
         f"The initializer{function} of {name}, which the runtime's linker loaded, {what}{callee}.",
         [*_argument_facts(scene), *facts],
         [*(found.inferences if found else []), *inferences],

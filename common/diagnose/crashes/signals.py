@@ -4,26 +4,24 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ..scene import was_sent
-from ..verdict import Verdict
+from ...target.cpu.code import Refused
+from ...target.signals import SI_TKILL, was_sent
+from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
     from ..scene import Scene
 
-_SI_TKILL = -6
 _BUS_ADRERR = 2
 _FPE_INTDIV = 1
-_X86_TRAP = b"\x0f\x0b"
-_X86_VECTOR_PREFIXES = (b"\xc4", b"\xc5", b"\x62")
 
 
 def sent(scene: Scene) -> Verdict | None:
     signal = scene.fault.signal
     if not was_sent(scene.fault):
         return None
-    if scene.fault.code == _SI_TKILL and (scene.frame_in("g?raise|(?:__)?pthread_kill.*|tgkill") is not None):
+    if scene.fault.code == SI_TKILL and (scene.frame_in("g?raise|(?:__)?pthread_kill.*|tgkill") is not None):
         return Verdict(
-            "signal-sent",
+            CrashKind.SIGNAL_SENT,
             f"The program raised {signal} itself, in {scene.context}.",
             inferences=[
                 "If a crash handler raised it again, the first fault lies below the handler's frames."
@@ -31,7 +29,7 @@ def sent(scene: Scene) -> Verdict | None:
             signature=[signal, *scene.signature],
         )
     return Verdict(
-        "signal-sent",
+        CrashKind.SIGNAL_SENT,
         f"{signal} was sent by kill(), and not raised by a fault.",
         inferences=[
             "The frames show only where the program happened to be, unless it sent the signal itself."
@@ -47,7 +45,7 @@ def truncated_mapping(scene: Scene) -> Verdict | None:
     if (scene.fault.signal, scene.fault.code) != ("SIGBUS", _BUS_ADRERR) or not (mapping and mapping.path):
         return None
     return Verdict(
-        "truncated-mapping",
+        CrashKind.TRUNCATED_MAPPING,
         f"The mapped file {scene.process.file_name(address)} has no data at offset "
         f"{address - mapping.start + mapping.offset:,}, which was needed by {scene.context}.",
         inferences=[
@@ -65,13 +63,13 @@ def illegal_instruction(scene: Scene) -> Verdict | None:
         return None
     code = scene.process.bytes_at(scene.pc, 8)
     inferences, steps = [], []
-    if scene.process.is_x86_64 and code.startswith(_X86_TRAP):
+    if (refused := scene.process.code.refused(scene.pc)) is Refused.TRAP:
         inferences = ["That is ud2, a deliberate trap: __builtin_trap, a failed check, or unreachable code."]
-    elif scene.process.is_x86_64 and code.startswith(_X86_VECTOR_PREFIXES):
+    elif refused is Refused.EXTENSION:
         inferences = ["That is an AVX or BMI instruction, which this machine's CPU probably lacks."]
         steps = ["Rebuild the code without -march=native, -mavx or -mbmi."]
     return Verdict(
-        "illegal-instruction",
+        CrashKind.ILLEGAL_INSTRUCTION,
         f"The CPU refused an instruction of {scene.context}.",
         [f"The bytes at {scene.pc:#x} are {code.hex(' ')}."] if code else [],
         inferences or ["The code is for a newer CPU, or a wild jump landed in something that is not code."],
@@ -84,7 +82,7 @@ def breakpoint_trap(scene: Scene) -> Verdict | None:
     if scene.fault.signal != "SIGTRAP":
         return None
     return Verdict(
-        "breakpoint-trap",
+        CrashKind.BREAKPOINT_TRAP,
         f"A breakpoint instruction raised SIGTRAP in {scene.context}.",
         inferences=["That is deliberate: a failed check calls __builtin_debugtrap or G_BREAKPOINT."],
         next_steps=["Read the program's standard error, and the condition that guards the trap."],
@@ -99,7 +97,7 @@ def arithmetic(scene: Scene) -> Verdict | None:
     what = "An integer division by zero, or of the least integer by -1," if integer else "An arithmetic trap"
     unchecked = integer and scene.in_haskell
     return Verdict(
-        "arithmetic-fault",
+        CrashKind.ARITHMETIC_FAULT,
         f"{what} stopped {scene.context}.",
         inferences=["`div` and `quot` check their divisor, so this is a primop such as quotInt#."]
         * unchecked,

@@ -9,46 +9,38 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..cstack.words import stack_words
+from .. import log
 from ..errors import DamageError
-from ..target import calls
+from ..privacy import Privacy
+from ..target.cpu import code_in
 from ..target.elf_file import PARSE_ERRORS
 from ..target.elf_image import ElfImage
 from ..target.image import Images
 from ..target.memory import Memory
 
 if TYPE_CHECKING:
-    from array import array
     from collections.abc import Iterator
 
     from ..stop import Stop
     from ..target.backend import Backend
 
 _SYMBOL_BYTES = 24
-_SAME_STACK_BYTES = 512
-_MAX_FUNCTION_BYTES = 1 << 16
-# x86-64: any direct jump, and the loading of an address.
-_JUMP = re.compile(rb"(?=(?:\xe9|\x0f[\x80-\x8f])(....)|[\xeb\x70-\x7f](.))", re.DOTALL)
-_ADDRESS_LOAD = re.compile(
-    rb"(?=[\x48\x4c]\x8d[\x05\x0d\x15\x1d\x25\x2d\x35\x3d](....)|[\xb8-\xbf](....))", re.DOTALL
-)
-_FIRST_ARGUMENT_LOAD = re.compile(
-    rb"(?=\x48\x8d(?:\x3d|\x05(?=.{4,16}\x48\x89\xc7))(....)|\xbf(....))", re.DOTALL
-)
 _TEXT = re.compile(rb"[\t\n -~]*")
 _COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|isra|part|constprop|lto_priv|llvm|\d+))+$")
 _SYSTEM_LIBRARY = re.compile(r"(?:libc|libpthread|libstdc\+\+|libc\+\+(?:abi)?|libgcc_s|ld)[.-]")
 
 
 class Process:
-    def __init__(self, backend: Backend, stop: Stop | None) -> None:
+    def __init__(self, backend: Backend, stop: Stop | None, values: bool = False) -> None:
+        """`values` lets reports show the contents of memory."""
         self.backend = backend
         self.stop = stop
         self.machine = backend.machine
         self.memory = stop.memory if stop else Memory(backend)
         self.images = stop.runtime.images if stop else Images(backend.images())
         self.bytes_at, self.word_at = self.memory.bytes_at, self.memory.word_at
-        self.is_x86_64 = self.machine.cpu == "x86_64"
+        self.code = code_in(self.memory)
+        self.privacy = Privacy(values, lambda word: "r" in self.permissions(word))
         self._functions: dict[int, range | None] = {}
 
     @cached_property
@@ -58,11 +50,6 @@ class Process:
         return {
             thread: backend.registers(thread).get(self.machine.c_sp, 0) for thread in backend.os_threads()
         }
-
-    def stack_words(self, sp: int) -> tuple[int, array[int]]:
-        """Where the words of a C stack start, and those words."""
-        others = (other for other in self.stack_pointers.values() if other > sp + _SAME_STACK_BYTES)
-        return stack_words(self.memory, sp, others)
 
     def permissions(self, address: int) -> str:
         region = self.memory.mapping_at(address) or self.images.segment_at(address)
@@ -91,7 +78,9 @@ class Process:
 
     def code_title(self, address: int) -> str:
         holder = self.images.at(address)
-        inside = f"{self.file_name(address)}+{address - holder.start:#x}" if holder else f"{address:#x}"
+        inside = (
+            f"{self.file_name(address)}+{address - holder.start:#x}" if holder else self.privacy.word(address)
+        )
         return self.symbol_name(address) or inside
 
     def function_at(self, address: int) -> range | None:
@@ -105,20 +94,20 @@ class Process:
         return self._functions[address]
 
     def follows_call(self, address: int) -> bool:
-        return self.is_code(address) and calls.follows_call(self.memory, address)
+        return self.is_code(address) and self.code.follows_call(address)
 
     def callee(self, return_address: int) -> int | None:
         """Where the call before a return address went, if the code alone says so."""
-        target = calls.callee(self.memory, return_address)
+        target = self.code.callee(return_address)
         return target if target and self.is_code(target) else None
 
     def imported_name(self, return_address: int) -> str | None:
         """The shared library's function that a call names. The code that serves it often has no symbol."""
-        image, slot = self.images.at(return_address), calls.call_before(self.memory, return_address)[1]
+        image, slot = self.images.at(return_address), self.code.call_before(return_address)[1]
         if not slot or not isinstance(image, ElfImage):
             return None
         file = image.file
-        with suppress(*PARSE_ERRORS, struct.error):
+        with log.skipping("the name of an import", *PARSE_ERRORS, struct.error):
             for table in filter(None, map(file.section, (".rela.plt", ".rela.dyn"))):
                 relocations = file.contents(table)
                 if (at := relocations.find(self.machine.pack(slot - image.bias))) >= 0:
@@ -128,24 +117,9 @@ class Process:
                     return file.string_at(file.sections[symbols.link].offset + name) or None
         return None
 
-    def _body(self, extent: range) -> bytes:
-        return self.bytes_at(extent.start, min(len(extent), _MAX_FUNCTION_BYTES)) if self.is_x86_64 else b""
-
-    def jumps_out_of(self, function: range) -> Iterator[int]:
-        """Where a function may go by a tail call, or to a part of itself that the compiler set aside."""
-        for jump in _JUMP.finditer(self._body(function)):
-            operand = 1 if jump[1] else 2
-            target = function.start + jump.end(operand) + calls.displacement(jump[operand])
-            if target not in function and self.is_code(target):
-                slot = calls.plt_slot(self.memory, target)
-                yield (slot and self.word_at(slot)) or target
-
     def strings_used_in(self, code: range, first_argument: bool = False) -> Iterator[str]:
         """The constant C strings whose addresses some instructions load, in their order."""
-        for load in (_FIRST_ARGUMENT_LOAD if first_argument else _ADDRESS_LOAD).finditer(self._body(code)):
-            address = calls.displacement(load[1] or load[2]) + (code.start + load.end(1) if load[1] else 0)
-            if (text := self.constant_string(address)) is not None:
-                yield text
+        return filter(None, map(self.constant_string, self.code.addresses_loaded(code, first_argument)))
 
     def constant_string(self, address: int, shortest: int = 4) -> str | None:
         segment = self.images.segment_at(address)
