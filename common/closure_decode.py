@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .binary.closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail
-from .binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, ClosureType
+from .binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, MVARS, ClosureType
 from .errors import DamageError
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 _MAX_INDIRECTIONS = 1000
 _MAX_CLOSURE_BYTES = 1 << 40
 _EVALUATION_OWNERS = (ClosureType.TSO, ClosureType.BLOCKING_QUEUE)
+# The parallel collector locks a stack that it is copying, as threads lock an MVar. Only the header changes.
+_LOCKABLE = MVARS | {ClosureType.STACK}
 
 
 class Field(NamedTuple):
@@ -152,6 +154,9 @@ class Closures:
 
     def expect(self, pointer: int, *types: ClosureType) -> Closure:
         closure = self.at(pointer)
+        if closure.type == ClosureType.WHITEHOLE and types[0] in _LOCKABLE:
+            table = closure.table._replace(type=types[0])
+            return Closure(self, closure.address, table, self.shape(table))
         if closure.type not in types:
             raise DamageError(
                 pointer, f"{pointer:#x} is a {closure.type.name}, where a {types[0].name} should be"

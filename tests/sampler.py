@@ -1,4 +1,4 @@
-"""Runs inside gdb: stops a program again and again, and checks every thread's stack at each stop."""
+"""Runs inside gdb: stops a program again and again, and checks its threads, stacks and heap at each stop."""
 
 import os
 import random
@@ -11,27 +11,42 @@ import gdb
 
 import ghc_gdb
 from ghc_common.binary.closure_types import ClosureType
+from ghc_common.errors import TransientError
+from ghc_common.heap.verify import verify
+from ghc_common.rts.collector import collector_phase
+from ghc_common.rts.releases import failed_check
 
-PLACES = (
-    *("GarbageCollect", "scavenge_stack", "threadPaused", "threadStackOverflow", "threadStackUnderflow"),
-    *("move_STACK", "stg_upd_frame_info", "stg_gc_noregs", "stg_ap_p_fast", "stg_catchzh", "raiseAsync"),
-    *("stg_raisezh", "stg_atomicallyzh", "suspendThread", "resumeThread", "churn", "rts_lock", "StgReturn"),
-)
+ROSTER_SLOTS = 1024
 
 
 def quietly(command):
     return gdb.execute(command, to_string=True)
 
 
-def faults(seen):
+def faults(seen, roster, with_heap):
     program = ghc_gdb.program()
-    threads = [thread for thread in program.threads.all if not thread.finished]
+    seen[collector_phase(program.runtime).name] += 1
+    if failure := failed_check(program.runtime):
+        yield f"the {failure} of an unknown release would be refused"
+    try:
+        threads = [thread for thread in program.threads.all if not thread.finished]
+    except TransientError:
+        seen["unreadable"] += 1
+        return
     yield from program.threads.problems
-    if not threads:
-        yield "no threads"
+    found = {thread.id for thread in threads}
+    entries = memoryview(program.memory.read(roster, 8 * ROSTER_SLOTS)).cast("q")
+    if missing := {entry for entry in entries if entry > 0} - found:
+        yield f"threads {missing} are missing"
+    if invented := {-entry for entry in entries} & found:
+        yield f"threads {invented} have finished"
+    if with_heap:
+        seen["heaps"] += 1
+        yield from damage()
     for thread in threads:
         _, activation, stack = program.backtrace(thread)
         seen["stacks"] += 1
+        seen["in the interpreter"] += bool(program.interpreter_sp(thread))
         if activation:
             seen["in C" if activation.c_pc else "in Haskell"] += 1
             seen["skipped words"] += bool(stack.skipped_words)
@@ -48,6 +63,13 @@ def faults(seen):
             order.insert(0, running)
         if order != sorted(order, reverse=True):
             yield f"thread {thread.id} has frames that the source does not allow:\n{quietly('ghc stack')}"
+
+
+def damage():
+    try:
+        quietly("ghc heap verify")
+    except gdb.error as error:
+        yield f"heap verify: {error}: {verify(ghc_gdb.program(), 2).problems}"
 
 
 def is_thunk(program, key):
@@ -69,12 +91,11 @@ def differs_without_unwinder(program, thread, unwound):
             yield f"searching the C stack gave {searched}, unwinding {unwound}"
 
 
-def by_instructions(chance):
+def by_instructions(chance, places):
     """Run to one of the runtime's busy places, then some instructions on. A seed fixes the stops."""
-    images = ghc_gdb.program().runtime.images
-    known = [symbol.address for symbol in map(images.symbol_named, PLACES) if symbol]
-    # A collection always comes, whichever place the program never reaches.
-    stops = [gdb.Breakpoint(f"*{address}", internal=True) for address in (chance.choice(known), known[0])]
+    # A collection, the first of them, always comes, whichever place the program never reaches.
+    stops = [gdb.Breakpoint(f"*{address}", internal=True) for address in (chance.choice(places), places[0])]
+    stops[1].ignore_count = 3
     stops[0].ignore_count = chance.randrange(3)
     quietly("continue")
     for stop in stops:
@@ -84,7 +105,7 @@ def by_instructions(chance):
         yield
 
 
-def through_thread_creation(_):
+def through_thread_creation(*_):
     stop = gdb.Breakpoint("*createStrictIOThread", internal=True)
     quietly("continue")
     stop.delete()
@@ -93,7 +114,7 @@ def through_thread_creation(_):
         quietly("nexti")
 
 
-def by_clock(chance):
+def by_clock(chance, _):
     timer = threading.Timer(
         chance.uniform(0.001, 0.01), os.kill, (gdb.selected_inferior().pid, signal.SIGUSR2)
     )
@@ -103,11 +124,12 @@ def by_clock(chance):
     yield
 
 
-def sample(method, stops, seed):
+def sample(method, stops, roster, places, heap_every):
     quietly("handle SIGUSR2 stop nopass")
-    chance, seen, found = random.Random(seed), Counter(), []
+    chance, seen, found = random.Random(1), Counter(), []
     while seen["stops"] < stops:
-        for _ in method(chance):
+        for _ in method(chance, places):
             seen["stops"] += 1
-            found += [f"{fault}\n{quietly('bt 4')}" for fault in faults(seen)]
+            with_heap = heap_every and seen["stops"] % heap_every == 0
+            found += [f"{fault}\n{quietly('bt 4')}" for fault in faults(seen, roster, with_heap)]
     return {"seen": seen, "faults": found}

@@ -1,39 +1,127 @@
-"""Wherever a healthy program stops, every thread's stack is walked to its end, with no invented frame."""
+"""Wherever a healthy program stops, all its threads are found, their stacks are whole, and so is its heap."""
 
 import json
+import os
+import shutil
 
 import pytest
 
-from tests.support import REPO, Live, build, gdb_script, ipe_flags
+from tests.support import (
+    DEFAULT_GHC,
+    REPO,
+    Live,
+    build,
+    check_output,
+    compiler,
+    ipe_flags,
+    make_core,
+    running,
+    session,
+)
 
 SAMPLER = (REPO / "tests/sampler.py").read_text()
-SMALL_AREAS = ("+RTS", "-A64k", "-kc4k", "-kb256")
+SOURCES = REPO / "tests/programs/sampled"
+SMALL_AREAS = ("-A64k", "-kc4k", "-kb256")
+PROGRAMS = ("pure", "foreign", "continuation", "shared", "deadlock")
+# The compiler's flags, and the runtime's.
+MODES = {
+    "copying": ([], []),
+    "compacting": ([], ["-c"]),
+    "nonmoving": (["-threaded"], ["--nonmoving-gc", "-N2"]),
+    "parallel": (["-threaded"], ["-N2", "-A1m"]),
+    "profiled": (["-prof"], []),
+    "debug": (["-debug"], []),
+    "dynamic": (["-dynamic", "-threaded"], ["-N2"]),
+    "stripped": (["-threaded"], ["--nonmoving-gc"]),
+}
+BUSY_PLACES = (
+    "GarbageCollect scavenge_stack threadPaused threadStackOverflow threadStackUnderflow move_STACK "
+    "stg_upd_frame_info stg_gc_noregs stg_ap_p_fast stg_catchzh raiseAsync stg_raisezh stg_atomicallyzh "
+    "suspendThread resumeThread churn rts_lock StgReturn"
+)
+LIST_PLACES = (
+    "GarbageCollect traverseWeakPtrList isAlive resurrectThreads throwToSingleThreaded scheduleFinalizers "
+    "compact nonmovingCollect nonmovingTidyThreads nonmovingResurrectThreads createThread"
+)
 
 
-def sample(ghc, flags, mode, runtime_options, method, stops, seed=1):
-    provenance = [flag for flag in ipe_flags(ghc) if "-prof" not in flags or flag != "-forig-thunk-info"]
-    exe = build(REPO / "tests/programs/sampled", ghc, ["-O", *provenance, "work.c", "-optc-O0", *flags])
-    live = Live(exe, (mode, *SMALL_AREAS, *runtime_options), stop_at="GarbageCollect")
-    script = f"{SAMPLER}\nimport json\nprint(json.dumps(sample({method}, {stops}, {seed})))"
-    outcome = json.loads(gdb_script(live, script).splitlines()[-1])
+def sweep(gdb, output, method, stops, places=(), heap_every=0):
+    roster = int(output.split()[0], 16)
+    call = f"sample({method}, {stops}, {roster}, {list(places)}, {heap_every})"
+    outcome = json.loads(gdb.python(f"{SAMPLER}\nimport json\nprint(json.dumps({call}))").splitlines()[-1])
     assert not outcome["faults"], f"{len(outcome['faults'])} faults:\n" + "\n".join(outcome["faults"][:6])
-    assert outcome["seen"]["stacks"] >= stops
-    return outcome["seen"]
+    seen = outcome["seen"]
+    assert seen["stacks"] >= stops - seen.get("unreadable", 0)
+    assert seen.get("unreadable") == seen.get("COMPACTING")
+    return seen
 
 
-@pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
-def test_stops_around_the_runtime(mode):
-    seen = sample("9.10.3", [], mode, ["-V0"], "by_instructions", 120)
+def built(mode, ghc=DEFAULT_GHC):
+    provenance = [flag for flag in ipe_flags(ghc) if mode != "profiled" or flag != "-forig-thunk-info"]
+    return build(SOURCES, ghc, ["-O", *provenance, "work.c", "-optc-O0", *MODES[mode][0]])
+
+
+def swept(mode, programs, method, stops, folder, *, ghc=DEFAULT_GHC, places="", heap_every=0):
+    exe = built(mode, ghc)
+    symbols = {line.split()[-1]: line.split()[0] for line in check_output(["nm", exe]).splitlines()}
+    addresses = [int(symbols[name], 16) for name in places.split() if name in symbols]
+    if mode == "stripped":
+        exe = shutil.copy(exe, folder)
+        check_output(["strip", exe])
+    ticks = [] if method == "by_clock" else ["-V0"]
+    first = symbols.get("GarbageCollect")  # A shared runtime does not name it.
+    arguments = (*programs, "+RTS", *SMALL_AREAS, *MODES[mode][1], *ticks)
+    with session("gdb", Live(exe, arguments, hang=not first, stop_at=first and f"*0x{first}")) as gdb:
+        while "ready" not in gdb.stdout:
+            assert gdb.execute(f"tbreak *0x{first}").ok
+            assert gdb.execute("continue").ok
+        return sweep(gdb, gdb.stdout, method, stops, addresses, heap_every)
+
+
+@pytest.mark.parametrize("program", ["pure", "shared", "foreign"])
+def test_stops_around_the_runtime(program, tmp_path):
+    seen = swept("copying", [program], "by_instructions", 90, tmp_path, places=BUSY_PLACES)
     assert seen.keys() >= {"in Haskell", "in C"}
 
 
-def test_stops_while_a_callback_gets_its_thread():
-    assert sample("9.10.3", [], "foreign", ["-V0"], "through_thread_creation", 1)["stops"] > 10
+def test_stops_while_a_callback_gets_its_thread(tmp_path):
+    assert swept("copying", ["foreign"], "through_thread_creation", 1, tmp_path)["stops"] > 10
+
+
+@pytest.mark.parametrize("mode", ["copying", "stripped"])
+def test_stops_while_the_collector_holds_threads(mode, tmp_path):
+    swept(
+        mode, ["deadlock", "continuation"], "by_instructions", 45, tmp_path, places=LIST_PLACES, heap_every=15
+    )
+
+
+def test_a_heap_in_the_middle_of_compaction_is_said_to_be_unreadable():
+    core = make_core(built("compacting"), ["deadlock", "+RTS", "-c"], stop_at="threadStablePtrTable")
+    with session("gdb", core) as gdb:
+        for command in ("threads", "stack", "heap census", "closure 0x4200004000"):
+            assert "compacting collector" in gdb.run(command).error, command
+        assert "compacting collector" in gdb.run("triage").output
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", ["pure", "shared", "foreign"])
-@pytest.mark.parametrize("way", ["", "-threaded", "-prof", "-debug"])
-def test_stops_by_the_clock(ghc, way, mode):
-    seen = sample(ghc, way.split(), mode, ["-N2", "-A1m"] if way == "-threaded" else [], "by_clock", 100)
-    assert seen.keys() & {"in Haskell", "in C"}
+@pytest.mark.parametrize("programs", [PROGRAMS[:3], PROGRAMS[3:]], ids=",".join)
+@pytest.mark.parametrize("mode", MODES)
+def test_stops_by_the_clock(mode, programs, tmp_path):
+    swept(mode, programs, "by_clock", 100, tmp_path, heap_every=20)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("mode", ["compacting", "nonmoving"])
+def test_stops_in_each_release(ghc, mode, tmp_path):
+    swept(mode, PROGRAMS, "by_clock", 40, tmp_path, ghc=ghc, heap_every=20)
+    swept(mode, ["deadlock"], "by_instructions", 60, tmp_path, ghc=ghc, places=LIST_PLACES)
+
+
+@pytest.mark.slow
+def test_stops_in_the_interpreter(tmp_path):
+    arguments = ("-DINTERPRETED", "-e", ":main pure shared", str(SOURCES / "Main.hs"))
+    ghci = Live(compiler(), arguments, {"PATH": os.environ["PATH"]})
+    with running(ghci, tmp_path) as process, session("gdb", None) as gdb:
+        assert gdb.execute(f"attach {process.pid}").ok
+        seen = sweep(gdb, (tmp_path / "stdout").read_text(), "by_clock", 200)
+    assert seen["in the interpreter"]

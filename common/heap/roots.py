@@ -7,7 +7,6 @@ one that nothing else reaches is revived to receive an exception.
 from __future__ import annotations
 
 from enum import StrEnum, auto
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -15,6 +14,7 @@ import numpy as np
 from ..binary.closure_types import INDIRECTIONS, ClosureType
 from ..errors import DamageError
 from ..rts.stable_pointers import stable_table
+from ..rts.thread_records import ADDRESS, WHAT_NEXT
 from .arrays import lookup
 from .space import Space
 
@@ -91,15 +91,14 @@ class _Finder:
         self._runtime = stop.runtime
         self._space = stop.shared(Space)
         self._kinds = kinds
-        listed = np.flatnonzero(lookup(kinds.among([ClosureType.TSO, ClosureType.WEAK]), kind))
-        self._listed, self._listed_types = positions[listed], kinds.type[kind[listed]]
+        self._weaks = positions[lookup(kinds.among([ClosureType.WEAK]), kind)]
         self._sets = [RootSet(RootKind.THREAD, _words([]), _words([]))]
         self._keys = self._dependants = _words([])
         self._caveats: list[str] = []
 
     def collect(self, running: list[Running]) -> Roots:
         for name, add in (
-            ("threads", partial(self._add_threads, running)),
+            ("threads", self._add_threads),
             ("stable pointers", self._add_stable_pointers),
             ("retained CAFs", self._add_cafs),
             ("weak pointers", self._add_weak_pointers),
@@ -123,10 +122,12 @@ class _Finder:
     def _heads(self, owners: list[int], field: str) -> list[int]:
         return [self._runtime.field(owner, field) for owner in owners]
 
-    def _members(self, kind: ClosureType, link: str, heads: list[int], old: str) -> Array:
-        """The objects on some lists, and on the `old` lists that a collection works through."""
-        space, positions = self._space, self._listed[self._listed_types == kind]
-        links = dict(zip(space.addresses(positions).tolist(), space.field(positions, link).tolist()))
+    def _weak_pointers(self, heads: list[int]) -> Array:
+        """Those on some lists, and on the old lists that a collection works through."""
+        space, positions, old = self._space, self._weaks, "generation.old_weak_ptr_list"
+        links = dict(
+            zip(space.addresses(positions).tolist(), space.field(positions, "StgWeak.link").tolist())
+        )
         # The nonmoving collector has lists of its own. It leaves no stale copies, so its objects need none.
         nonmoving = positions[space.flagged("nonmoving")[positions // space.block_words]]
         members = dict.fromkeys(space.addresses(nonmoving).tolist(), True)
@@ -134,30 +135,25 @@ class _Finder:
             try:
                 while pointer and pointer not in members:
                     members[pointer] = pointer in links
-                    pointer = links[pointer] if pointer in links else self._step(pointer, kind, link)
+                    pointer = links[pointer] if pointer in links else self._step(pointer)
             except DamageError as error:
                 if number < len(heads):  # Between collections an old list may be stale.
-                    self._caveats.append(f"a list of {kind.name} objects is broken: {error}")
+                    self._caveats.append(f"a list of weak pointers is broken: {error}")
         return _words([address for address, is_member in members.items() if is_member])
 
-    def _step(self, pointer: int, kind: ClosureType, link: str) -> int:
+    def _step(self, pointer: int) -> int:
         """Go to the copy of an object that has moved, over a dead weak pointer, or off a list's end."""
         closure = self._stop.closures.at(pointer)
         if closure.address != pointer:
             return closure.address
-        is_dead_weak = kind == ClosureType.WEAK and closure.type == ClosureType.CONSTR
-        return self._runtime.field(pointer, link) if is_dead_weak else 0
+        return self._runtime.field(pointer, "StgWeak.link") if closure.type == ClosureType.CONSTR else 0
 
-    def _add_threads(self, running: list[Running]) -> None:
-        runtime, space = self._runtime, self._space
-        heads = [each.thread.address for each in running]
-        heads += self._heads(runtime.generations, "generation.threads")
-        heads += self._heads(runtime.capabilities, "Capability.run_queue_hd")
-        heads += self._stop.threads.tasks.foreign_calls
-        threads = self._members(ClosureType.TSO, "StgTSO.global_link", heads, "generation.old_threads")
-        endings = [runtime.layout.constants[name] for name in ("ThreadComplete", "ThreadKilled")]
-        threads = threads[~np.isin(space.field(space.positions(threads), "StgTSO.what_next"), endings)]
-        threads = threads[np.argsort(space.field(space.positions(threads), "StgTSO.id"))]
+    def _add_threads(self) -> None:
+        known = self._stop.threads
+        threads = _words(
+            [record[ADDRESS] for record in known.records if record[WHAT_NEXT] not in known.endings]
+        )
+        self._caveats += known.problems
         self._sets.append(RootSet(RootKind.THREAD, threads, threads))
 
     def _add_stable_pointers(self) -> None:
@@ -188,7 +184,7 @@ class _Finder:
         runtime, space = self._runtime, self._space
         heads = self._heads(runtime.generations, "generation.weak_ptr_list")
         heads += self._heads(runtime.capabilities, "Capability.weak_ptr_list_hd")
-        weaks = self._members(ClosureType.WEAK, "StgWeak.link", heads, "generation.old_weak_ptr_list")
+        weaks = self._weak_pointers(heads)
         keys, values, finalizers = (
             space.field(space.positions(weaks), f"StgWeak.{name}") for name in ("key", "value", "finalizer")
         )

@@ -241,7 +241,8 @@ class _Check:
         )
         allowed = np.where(kinds.among(CONSTRUCTORS), of_constructors, 1).astype(np.uint8)
         allowed[0] = allowed[kinds.among(_ANY_TAG)] = 0xFF
-        functions = np.flatnonzero(marked(graph.kind[graph.live], len(kinds)) & kinds.among(FUNCTIONS))
+        with_arity = kinds.among([*FUNCTIONS, T.CONTINUATION])
+        functions = np.flatnonzero(marked(graph.kind[graph.live], len(kinds)) & with_arity)
         arities = np.array(
             [self._stop.tables.arity(kinds.table(kind)) for kind in functions.tolist()], np.int64
         )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .. import log
 from ..binary.block_rules import BlockRules
-from ..errors import DamageError, TransientError
+from ..errors import InspectError, TransientError
 
 if TYPE_CHECKING:
     from ..discovery.runtime import Runtime
@@ -30,7 +30,7 @@ def mutators_stopped(runtime: Runtime) -> bool:
 
 
 def collector_phase(runtime: Runtime) -> Phase:
-    with log.skipping("the collector's phase", DamageError):
+    with log.skipping("the collector's phase", InspectError):
         if not mutators_stopped(runtime):
             return Phase.NONE
         field, generations = runtime.field, runtime.generations

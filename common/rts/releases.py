@@ -169,7 +169,7 @@ def _stacks_fit(runtime: Runtime) -> bool:
     is_collecting = collector_phase(runtime) is not Phase.NONE
     for tso in _some_threads(runtime):
         stack = field(tso, "StgTSO.stackobj")
-        if type_of_closure(runtime, stack) != ClosureType.STACK:
+        if type_of_closure(runtime, stack) not in (ClosureType.STACK, ClosureType.WHITEHOLE):
             return False
         # A stack that has just been copied may not have its frames yet.
         if field(tso, "StgTSO.what_next") >= layout.constants["ThreadKilled"] or is_collecting:

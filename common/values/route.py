@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
 from ..rts.blocks import Blocks
+from ..rts.collector import Phase, collector_phase, require_readable_heap
 from .cafs import keeps_its_value
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Route(NamedTuple):
 def follow(stop: Stop, pointer: int) -> Route:
     """Raises InspectError unless the pointer leads to a closure."""
     closures = stop.closures
+    require_readable_heap(stop.runtime)
     _check_start(stop, pointer)
     first = closures.at(pointer)
     # A mere alias has the same type as an evaluated CAF, but points to another static closure.
@@ -67,17 +68,11 @@ def _check_start(stop: Stop, pointer: int) -> None:
 
 def _is_moving(stop: Stop, source: int, target: int) -> bool:
     """Whether a collection is under way, with one address in its from-space and the other outside."""
-    field, blocks = stop.runtime.field, stop.shared(Blocks)
+    blocks = stop.shared(Blocks)
     old, new = blocks.at(source), blocks.at(target)
     if not old or not new or "evacuated" in old.flags or not new.flags & {"evacuated", "nonmoving"}:
         return False
-    # A generation sets its blocks and its threads aside while it is collected.
-    with suppress(InspectError):
-        for generation in stop.runtime.generations:
-            threads = field(generation, "generation.old_threads")
-            if field(generation, "generation.old_blocks") or not stop.runtime.images.at(threads):
-                return True
-    return False
+    return collector_phase(stop.runtime) is not Phase.NONE
 
 
 def _is_freed(stop: Stop, address: int) -> bool:
