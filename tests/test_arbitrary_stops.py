@@ -14,7 +14,6 @@ from tests.support import (
     check_output,
     compiler,
     ipe_flags,
-    make_core,
     running,
     session,
 )
@@ -96,11 +95,13 @@ def test_stops_while_the_collector_holds_threads(mode, tmp_path):
 
 
 def test_a_heap_in_the_middle_of_compaction_is_said_to_be_unreadable():
-    core = make_core(built("compacting"), ["deadlock", "+RTS", "-c"], stop_at="threadStablePtrTable")
-    with session("gdb", core) as gdb:
+    with session("gdb", Live(built("compacting"), ("deadlock", "+RTS", "-c"), stop_at="compact")) as gdb:
+        # The first major collections find nothing old to move.
+        for command in ("break threadStablePtrTable", "ignore $bpnum 3", "continue"):
+            assert gdb.execute(command).ok
         for command in ("threads", "stack", "heap census", "closure 0x4200004000"):
             assert "compacting collector" in gdb.run(command).error, command
-        assert "compacting collector" in gdb.run("triage").output
+        assert "compacting collector" in gdb.run("triage").output, gdb.run("triage")
 
 
 @pytest.mark.slow
