@@ -6,7 +6,7 @@ import gdb
 
 from ghc_common.debugger.recognise import holds_runtime
 
-NAME = "ghc"  # of the unwinder, the frame filter and the pretty-printer
+from .settings import NAME
 
 
 def activate(progspace: gdb.Progspace) -> None:

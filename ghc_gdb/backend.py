@@ -15,6 +15,8 @@ from ghc_common.target.debugger_backend import DebuggerBackend, LoadedFile
 from ghc_common.target.machine import machine_named
 from ghc_common.target.signals import exception_fault, signal_fault
 
+from .os_threads import kernel_id
+
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
@@ -173,11 +175,6 @@ class GdbBackend(DebuggerBackend):
 def _local(path: str) -> str:
     """A file that gdb reads from a remote system may be on this one too. It is checked before it is used."""
     return path.removeprefix("target:")
-
-
-def kernel_id(thread: gdb.InferiorThread) -> int:
-    pid, lwp, tid = thread.ptid
-    return lwp or tid or pid
 
 
 def _source_line(line: gdb.Symtab_and_line) -> SourceLine | None:

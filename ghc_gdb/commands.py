@@ -7,12 +7,14 @@ import gdb
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
 
+from .activation import activate
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from ghc_common.commands.completion import Fallback
 
 
-class _Group(gdb.Command):
+class _PrefixCommand(gdb.Command):
     def __init__(self, name: str, summary: str) -> None:
         self.__doc__ = summary
         self._name = name
@@ -36,7 +38,10 @@ class _Leaf(gdb.Command):
 
         from .session import SESSION
 
-        if failure := run_line(self._command, argument, SESSION):
+        failure = run_line(self._command, argument, SESSION)
+        if SESSION.has_read_program:  # A file may hold the runtime without saying so.
+            activate(gdb.selected_inferior().progspace)
+        if failure:
             raise gdb.GdbError(failure)
 
     def _candidates(self, text: str) -> list[str] | Fallback:
@@ -86,9 +91,9 @@ class _Break(_Leaf):
 
 
 def register_commands() -> None:
-    _Group("ghc", SUMMARY)
+    _PrefixCommand("ghc", SUMMARY)
     for name, summary in GROUPS.items():
-        _Group(f"ghc {name}", summary)
+        _PrefixCommand(f"ghc {name}", summary)
     for name, command in BY_NAME.items():
         (_Break if name == "break" else _Leaf)(f"ghc {name}", command)
     _Leaf("ghc-stack", BY_NAME["stack"])

@@ -10,24 +10,24 @@ from ghc_common.debugger.summary import summarise
 from ghc_common.errors import InspectError
 from ghc_common.stacks.arguments import arguments_at_entry, is_at_entry
 
+from .haskell_frames import activation_of
 from .printers import field_value
 from .session import SESSION
-from .unwinder import UNWINDER
 
 if TYPE_CHECKING:
     from ghc_common.closure_decode import Closure
 
 
 def _closure(value: gdb.Value) -> Closure:
-    return UNWINDER.current().closure_reader().closures.value_at(int(value))
+    return SESSION.quiet_program.closures.value_at(int(value))
 
 
 def ghc_arg(number: gdb.Value) -> gdb.Value:
-    program, frame = UNWINDER.current().closure_reader(), gdb.newest_frame()
+    program, frame = SESSION.quiet_program, gdb.newest_frame()
     table = program.names.table_before(frame.pc())
     if table is None or not is_at_entry(program, table, frame.pc()):
         raise InspectError("arguments are known only at a function's entry; use `ghc break`")
-    for field in arguments_at_entry(program, UNWINDER.current().activation(frame, program), table):
+    for field in arguments_at_entry(program, activation_of(frame, program), table):
         if field.name == f"argument {int(number)}":
             return field_value(field)
     raise InspectError(f"this function has no argument {int(number)} that can be read")

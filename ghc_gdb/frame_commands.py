@@ -16,7 +16,7 @@ from .unwinder import UNWINDER
 if TYPE_CHECKING:
     from ghc_common.render.text import Line
 
-    from .haskell_frames import Place
+    from .haskell_frames import HaskellFrame
 
 _HOOKS = {
     "hookpost-up": "show_frame()",
@@ -53,7 +53,7 @@ def _on_stop(event: gdb.StopEvent) -> None:
         show_frame()
 
 
-def _selected() -> Place | None:
+def _selected() -> HaskellFrame | None:
     try:
         return UNWINDER.place_of(gdb.selected_frame())
     except gdb.error:
@@ -64,8 +64,8 @@ def show_frame() -> None:
     if place := _selected():
         from ghc_common.commands.dispatch import write_lines
 
-        title, file, number = place.segment.caption(place.number)
-        arguments = ", ".join(f"{f.name}={field_value(f)}" for f in place.segment.arguments(place.number))
+        title, file, number = place.frames.caption(place.number)
+        arguments = ", ".join(f"{f.name}={field_value(f)}" for f in place.frames.arguments(place.number))
         where = [" at ", (file, "location"), f":{number}"] if file else []
         lines: list[Line] = [["Haskell: ", (title, "name"), f" ({arguments})" if arguments else "", *where]]  # type: ignore[list-item]
         frame = gdb.selected_frame()
@@ -78,5 +78,5 @@ def show_frame() -> None:
 
 def show_values(*, arguments: bool) -> None:
     if place := _selected():
-        for field in (place.segment.arguments if arguments else place.segment.slots)(place.number):
+        for field in (place.frames.arguments if arguments else place.frames.slots)(place.number):
             gdb.write(f"{field.name} = {field_value(field)}\n")

@@ -10,20 +10,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import gdb
 from gdb.FrameDecorator import FrameDecorator
 
-from ghc_common.debugger.sources import find_source
-
-from .activation import NAME
 from .printers import field_value
-from .settings import FRAMES
+from .settings import FRAMES, NAME
 from .unwinder import UNWINDER
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ghc_common.closure_decode import Field
-    from ghc_common.debugger.segments import Caption
+    from ghc_common.debugger.thread_frames import Caption
 
-    from .haskell_frames import Place
+    from .haskell_frames import HaskellFrame
 
 
 class HaskellFrameFilter:
@@ -43,17 +40,17 @@ class HaskellFrameFilter:
     def filter(self, iterator: Iterator[Any]) -> Iterator[FrameDecorator]:
         for frame in iterator:
             place = UNWINDER.place_of(frame.inferior_frame())
-            yield _HaskellFrame(frame, place) if place else _CFrame(frame)
+            yield _HaskellDecorator(frame, place) if place else _CDecorator(frame)
 
 
-class _CFrame(FrameDecorator):
+class _CDecorator(FrameDecorator):
     def function(self) -> str:
         """Under any filter, gdb names a frame with no debug information after what follows its call."""
         name = super().function()
         return name if isinstance(name, str) else self.inferior_frame().name() or "??"
 
 
-class _Name(str):
+class _VariableName(str):
     """The command line wants text for a variable's symbol, and DAP an object with this attribute."""
 
     @property
@@ -65,20 +62,20 @@ class _Variable(NamedTuple):
     field: Field
 
     def symbol(self) -> str:
-        return _Name(self.field.name)
+        return _VariableName(self.field.name)
 
     def value(self) -> gdb.Value:
         return field_value(self.field)
 
 
-class _HaskellFrame(FrameDecorator):
-    def __init__(self, base: FrameDecorator, place: Place) -> None:
+class _HaskellDecorator(FrameDecorator):
+    def __init__(self, base: FrameDecorator, place: HaskellFrame) -> None:
         super().__init__(base)
-        self._segment, self._number = place.segment, place.number
+        self._frames, self._number = place.frames, place.number
 
     @cached_property
     def _caption(self) -> Caption:
-        return self._segment.caption(self._number)
+        return self._frames.caption(self._number)
 
     def function(self) -> str:
         return self._caption.title
@@ -93,13 +90,15 @@ class _HaskellFrame(FrameDecorator):
         return self._caption.line
 
     def frame_args(self) -> list[_Variable]:  # type: ignore[override]
-        return [_Variable(field) for field in self._segment.arguments(self._number)]
+        return [_Variable(field) for field in self._frames.arguments(self._number)]
 
     def frame_locals(self) -> list[_Variable]:  # type: ignore[override]
-        return [_Variable(field) for field in self._segment.slots(self._number)]
+        return [_Variable(field) for field in self._frames.slots(self._number)]
 
 
 def source_path(file: str, frame: gdb.Frame) -> str | None:
+    from ghc_common.debugger.thread_frames import find_source
+
     table = frame.find_sal().symtab
     if table and table.filename.endswith(file) and os.path.isfile(table.fullname()):
         return table.fullname()

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 import gdb
 
-from .activation import NAME
 from .session import SESSION
+from .settings import NAME
 
 if TYPE_CHECKING:
     from ghc_common.closure_decode import Field

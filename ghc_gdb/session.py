@@ -11,25 +11,22 @@ import gdb
 from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
-if TYPE_CHECKING:
-    from ghc_common.program import Program
+from .os_threads import is_resumed, kernel_id
 
-    from .backend import GdbBackend
+if TYPE_CHECKING:
+    from ghc_common.debugger.debuggee import Debuggee
+    from ghc_common.program import Program
 
 _UNLIMITED = 1 << 30
 
 
-def is_resumed() -> bool:
-    """Whether gdb has only paused the thread, for a step or a condition. No event marks such a pause."""
-    thread = gdb.selected_thread()
-    return thread is not None and thread.is_running()
-
-
 class GdbSession(DebuggerSession):
     def __init__(self) -> None:
-        self._backends: dict[tuple[int, int], GdbBackend] = {}
+        self._debuggees: dict[tuple[int, int], Debuggee] = {}
         self._programs: dict[tuple[int, int], Program] = {}
         self.changes = 0  # grows whenever what was read from the target may be out of date
+        # Listing threads flushes the frames, so it cannot wait until they are being unwound.
+        self._threads = [thread for inferior in gdb.inferiors() for thread in inferior.threads()]
         events = gdb.events
         for changed in (events.memory_changed, events.register_changed, events.inferior_call):
             changed.connect(self._forget_stop)
@@ -44,10 +41,11 @@ class GdbSession(DebuggerSession):
         self.changes += 1
 
     def _forget_files(self, _event: object = None) -> None:
-        self._backends.clear()
+        self._debuggees.clear()
         self._forget_stop()
 
-    def _on_thread(self, _event: object) -> None:
+    def _on_thread(self, event: gdb.NewThreadEvent) -> None:
+        self._threads.append(event.inferior_thread)
         # Another core may be of the same process.
         if not is_resumed():
             self._forget_files()
@@ -57,8 +55,8 @@ class GdbSession(DebuggerSession):
         self._prepare_for_commands()
 
     def _on_file(self, event: gdb.NewObjFileEvent) -> None:
-        known = self._backends.get(_process())
-        if known and is_resumed() and any(i.path == event.new_objfile.filename for i in known.images()):
+        known, path = self._debuggees.get(_process()), event.new_objfile.filename
+        if known and is_resumed() and any(image.path == path for image in known.backend.images()):
             return
         self._forget_files()
         if is_resumed():
@@ -70,37 +68,38 @@ class GdbSession(DebuggerSession):
         """
         if any(point.commands for point in gdb.breakpoints()):
             with suppress(InspectError, gdb.error):
-                _ = self.backend
+                _ = self.debuggee
 
     @property
-    def backend(self) -> GdbBackend:
+    def debuggee(self) -> Debuggee:
         """Lasts until files are loaded or the process ends."""
-        from .backend import GdbBackend
+        if _process() not in self._debuggees:
+            from ghc_common.debugger.debuggee import Debuggee
 
-        if _process() not in self._backends:
-            self._backends[_process()] = GdbBackend()
-        return self._backends[_process()]
+            from .backend import GdbBackend
+
+            self._debuggees[_process()] = Debuggee(GdbBackend())
+        return self._debuggees[_process()]
 
     @property
     def program(self) -> Program:
-        from ghc_common.program import Program
-
-        from .activation import activate
-
         if is_resumed():
             raise InspectError("the program is running; interrupt it first")
         if _process() not in self._programs:
-            self._programs[_process()] = Program(self.backend)
-            activate(gdb.selected_inferior().progspace)
+            self._programs[_process()] = self.debuggee.program()
         return self._programs[_process()]
 
     @property
-    def quiet_program(self) -> Program:
-        """For printers and conditions, which run while gdb holds frames and so must not disturb them."""
-        from .unwinder import UNWINDER
+    def has_read_program(self) -> bool:
+        return _process() in self._programs
 
-        frames = UNWINDER.current()
-        return frames.fresh_program() if is_resumed() else frames.current_stop().program
+    @property
+    def quiet_program(self) -> Program:
+        """For unwinders, printers and conditions, which must not disturb the frames that gdb holds."""
+        # gdb 10 announces a new thread with its inferior in its place.
+        self._threads = [t for t in self._threads if isinstance(t, gdb.InferiorThread) and t.is_valid()]
+        threads = filter(None, [gdb.selected_thread(), *self._threads])
+        return self.debuggee.quiet_program([*map(kernel_id, threads)])
 
     def set_breakpoint(self, address: int) -> int:
         from .breakpoints import set_breakpoint

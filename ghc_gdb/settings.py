@@ -6,6 +6,8 @@ import gdb
 
 from ghc_common.commands.native import FRAME_LIMIT
 
+NAME = "ghc"  # of the unwinder, the frame filter and the pretty-printer
+
 
 class _Prefix(gdb.Command):
     def __init__(self, verb: str) -> None:
@@ -35,7 +37,7 @@ class _Setting(gdb.Parameter):
         return f"{self._subject[0].upper()}{self._subject[1:]} is {svalue}."
 
 
-class _Verbose(_Setting):
+class _LogSetting(_Setting):
     def get_set_string(self) -> str:
         from ghc_common import log
 
@@ -59,7 +61,7 @@ LIMIT = _Setting(
     "the most frames shown of one Haskell thread",
     "A deeper stack keeps both ends and loses its middle. `unlimited` shows every frame.",
 )
-_Verbose(
+_LogSetting(
     "verbose",
     gdb.PARAM_BOOLEAN,
     False,

@@ -6,13 +6,16 @@ import os
 
 import gdb
 
-from .activation import NAME
-from .session import SESSION, is_resumed
-from .settings import FRAMES
+from ghc_common import log
+from ghc_common.errors import InspectError
+
+from .os_threads import is_resumed
+from .session import SESSION
+from .settings import FRAMES, NAME
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .haskell_frames import HaskellFrames, Place
+    from .haskell_frames import HaskellFrame, HaskellFrames
 
 
 class HaskellUnwinder:
@@ -23,9 +26,6 @@ class HaskellUnwinder:
         self._frames: dict[int, HaskellFrames] = {}  # by inferior
         self._guessed = False
         self._failed_at = -1  # With no runtime loaded yet, one try for each stop is enough.
-        # Listing threads flushes the frames, so it cannot wait until they are being unwound.
-        self._threads = [thread for inferior in gdb.inferiors() for thread in inferior.threads()]
-        gdb.events.new_thread.connect(lambda event: self._threads.append(event.inferior_thread))
         gdb.events.stop.connect(self._on_stop)
 
     def _on_stop(self, _event: object) -> None:
@@ -33,17 +33,12 @@ class HaskellUnwinder:
             self._guessed = False
             gdb.invalidate_cached_frames()
 
-    def _os_threads(self) -> list[gdb.InferiorThread]:
-        self._threads = [thread for thread in self._threads if thread.is_valid()]
-        return [*self._threads, *filter(None, [gdb.selected_thread()])]
+    def _current(self) -> HaskellFrames:
+        number, debuggee = gdb.selected_inferior().num, SESSION.debuggee
+        if number not in self._frames or self._frames[number].debuggee is not debuggee:
+            from .haskell_frames import HaskellFrames
 
-    def current(self) -> HaskellFrames:
-        from .haskell_frames import HaskellFrames
-
-        number, backend = gdb.selected_inferior().num, SESSION.backend
-        if number not in self._frames or self._frames[number].code.backend is not backend:
-            self._frames.pop(number, None)
-            self._frames[number] = HaskellFrames(backend, self._os_threads)
+            self._frames[number] = HaskellFrames(debuggee)
         return self._frames[number]
 
     def __call__(self, pending_frame: gdb.PendingFrame) -> gdb.UnwindInfo | None:
@@ -53,21 +48,22 @@ class HaskellUnwinder:
         try:
             resumed = is_resumed()
             self._failed_at = SESSION.changes
-            frames, self._failed_at = self.current(), -1
+            frames = self._current()
+            frames.debuggee.may_be_haskell(0)
+            self._failed_at = -1
             unwound = frames.unwind(pending_frame, resumed=resumed)
             self._guessed |= resumed and unwound is not None
             return unwound
         except Exception as error:
             # gdb's own unwinding is the fallback, and `ghc stack` says what is wrong.
-            from ghc_common.errors import InspectError
-
+            log.skipped("a Haskell frame", error)
             if os.environ.get("GHC_INSPECT_TRACEBACK") and not isinstance(error, (InspectError, gdb.error)):
                 raise
             return None
         finally:
             self._busy = False
 
-    def place_of(self, frame: gdb.Frame) -> Place | None:
+    def place_of(self, frame: gdb.Frame) -> HaskellFrame | None:
         """Which Haskell frame this is, if it is one."""
         if not FRAMES.value or not self.enabled or frame.type() != gdb.NORMAL_FRAME:
             return None

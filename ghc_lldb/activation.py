@@ -39,14 +39,16 @@ def _consider(target: lldb.SBTarget) -> None:
         _providers.append((target, number))
 
 
-class Backtrace:
+class ScriptCommand:
+    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
+        pass
+
+
+class BacktraceCommand(ScriptCommand):
     """`bt`, which first gives a Haskell target its provider.
 
     lldb does not announce new targets. A stop hook would serve, but prints headings for every program.
     """
-
-    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
-        pass
 
     def __call__(
         self,
@@ -75,4 +77,4 @@ def watch_for_haskell(debugger: lldb.SBDebugger) -> None:
     debugger.GetCommandInterpreter().ResolveCommand("bt", meaning)
     if (meaning.GetOutput() or "").strip() == _BACKTRACE:  # The user's own `bt` stays.
         quietly(debugger, "command unalias bt")
-        quietly(debugger, f"command script add -c {__name__}.Backtrace bt")
+        quietly(debugger, f"command script add -c {__name__}.BacktraceCommand bt")

@@ -7,14 +7,16 @@ import lldb
 from ghc_common.commands.spec import Command
 from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
 
-from .activation import HAS_PROVIDERS, quietly, set_frames, watch_for_haskell
+from .activation import HAS_PROVIDERS, ScriptCommand, quietly, set_frames, watch_for_haskell
+
+_SWITCHES = {
+    "frames": "Turn Haskell frames in `bt` on or off (lldb 22 and later).",
+    "verbose": "Turn on or off the log of which way each thing was found, and what was skipped.",
+}
 
 
-class _Leaf:
+class _TableCommand(ScriptCommand):
     command: Command
-
-    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
-        pass
 
     def __call__(
         self,
@@ -46,40 +48,28 @@ class _Leaf:
         return ""
 
 
-class Frames:
+class _Switch(ScriptCommand):
     """lldb's `settings set` takes no names from scripts."""
 
-    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
-        pass
+    name: str
 
     def __call__(
         self, _: object, line: str, context: lldb.SBExecutionContext, result: lldb.SBCommandReturnObject
     ) -> None:
+        wanted = line.strip() == "on"
         if line.strip() not in ("on", "off"):
-            result.SetError("usage: ghc frames on|off")
+            result.SetError(f"usage: ghc {self.name} on|off")
+        elif self.name == "verbose":
+            from ghc_common import log
+
+            log.set_verbose(wanted)
         elif HAS_PROVIDERS:
-            set_frames(context.GetTarget(), line.strip() == "on")
-        elif line.strip() == "on":
+            set_frames(context.GetTarget(), wanted)
+        elif wanted:
             result.SetError("`bt` can show Haskell frames from lldb 22 on; use `ghc stack`")
 
     def get_short_help(self) -> str:
-        return "Turn Haskell frames in `bt` on or off (lldb 22 and later)."
-
-
-class Verbose:
-    def __init__(self, debugger: lldb.SBDebugger, _namespace: dict[str, object]) -> None:
-        pass
-
-    def __call__(self, _: object, line: str, _context: object, result: lldb.SBCommandReturnObject) -> None:
-        from ghc_common import log
-
-        if line.strip() in ("on", "off"):
-            log.set_verbose(line.strip() == "on")
-        else:
-            result.SetError("usage: ghc verbose on|off")
-
-    def get_short_help(self) -> str:
-        return "Turn on or off the log of which way each thing was found, and what was skipped."
+        return _SWITCHES[self.name]
 
 
 def register_commands(debugger: lldb.SBDebugger) -> None:
@@ -90,12 +80,13 @@ def register_commands(debugger: lldb.SBDebugger) -> None:
     names = {**{f"ghc {name}": command for name, command in BY_NAME.items()}, "ghc-stack": BY_NAME["stack"]}
     for number, (name, command) in enumerate(names.items()):
         # lldb wants a class for each command, and looks it up by name.
-        globals()[f"Leaf{number}"] = type(f"Leaf{number}", (_Leaf,), {"command": command})
+        globals()[f"Leaf{number}"] = type(f"Leaf{number}", (_TableCommand,), {"command": command})
         kinds = {argument.kind for argument in command.arguments}
         completion = "-C symbol" if "address" in kinds else "-C disk-file" if "path" in kinds else ""
         lines.append(f"command script add -o {completion} -c {__name__}.Leaf{number} {name}")
-    lines.append(f"command script add -o -c {__name__}.Frames ghc frames")
-    lines.append(f"command script add -o -c {__name__}.Verbose ghc verbose")
+    for name in _SWITCHES:
+        globals()[name] = type(name, (_Switch,), {"name": name})
+        lines.append(f"command script add -o -c {__name__}.{name} ghc {name}")
     for line in lines:
         quietly(debugger, line)
     watch_for_haskell(debugger)

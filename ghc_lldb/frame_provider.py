@@ -12,18 +12,19 @@ import lldb
 from lldb.plugins.scripted_frame_provider import ScriptedFrameProvider
 from lldb.plugins.scripted_process import ScriptedFrame
 
+from ghc_common import log
 from ghc_common.commands.native import FRAME_LIMIT
-from ghc_common.debugger.segments import Caption, Segments
-from ghc_common.debugger.sources import find_source
+from ghc_common.debugger.debuggee import activation_at
+from ghc_common.debugger.thread_frames import Caption, EntriesIntoHaskell, find_source
 from ghc_common.errors import InspectError
 
-from .session import code_of
+from .session import debuggee_of
 from .unwind_plans import caller_registers
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ghc_common.debugger.unwinding import HaskellCode
+    from ghc_common.debugger.debuggee import Debuggee
 
 _MAX_ADDED_FRAMES = 10_000
 # Using an SBValue here aborts lldb, which is holding the frames' lock. So the only registers to be had are
@@ -31,7 +32,7 @@ _MAX_ADDED_FRAMES = 10_000
 _SP_IS_FP = ("x86_64", "i386")
 
 
-class _Frame(ScriptedFrame):  # type: ignore[misc]
+class _AddedFrame(ScriptedFrame):  # type: ignore[misc]
     """lldb prefers a symbol to any name that it is given, so a Haskell frame has no pc."""
 
     def __init__(self, thread: lldb.SBThread, index: int, what: Caption | int) -> None:
@@ -72,7 +73,7 @@ class _Frame(ScriptedFrame):  # type: ignore[misc]
         return context
 
 
-_Answer = int | _Frame  # a number stands for lldb's own frame
+_Answer = int | _AddedFrame  # a number stands for lldb's own frame
 
 
 class HaskellFrameProvider(ScriptedFrameProvider):  # type: ignore[misc]
@@ -96,25 +97,31 @@ class HaskellFrameProvider(ScriptedFrameProvider):  # type: ignore[misc]
             if index and not frame:
                 return
             yield index
-            code = code_of(self.process)
-            if code and code.backend.machine.cpu in _SP_IS_FP and code.entry(frame.GetPC(), frame.GetSP()):
+            if debuggee := self._if_haskell(frame):
                 try:
-                    added = zip(range(index + 1, index + _MAX_ADDED_FRAMES), self._older(code, frame))
-                    yield from (_Frame(self.thread, number, what) for number, what in added)
+                    added = zip(range(index + 1, index + _MAX_ADDED_FRAMES), self._older(debuggee, frame))
+                    yield from (_AddedFrame(self.thread, number, what) for number, what in added)
                 except InspectError as error:
-                    yield _Frame(self.thread, len(self._known), Caption(f"<{error}>"))
+                    yield _AddedFrame(self.thread, len(self._known), Caption(f"<{error}>"))
                 return
 
-    def _older(self, code: HaskellCode, frame: lldb.SBFrame) -> Iterator[Caption | int]:
-        machine, os_thread = code.backend.machine, self.thread.GetThreadID()
-        program = code.fresh_program([thread.GetThreadID() for thread in self.process])
-        segments = Segments(program, os_thread, FRAME_LIMIT)
+    def _if_haskell(self, frame: lldb.SBFrame) -> Debuggee | None:
+        with log.skipping("a Haskell frame", InspectError):
+            debuggee = debuggee_of(self.process.GetTarget())[0]
+            if debuggee.machine.cpu in _SP_IS_FP and debuggee.entry(frame.GetPC(), frame.GetSP()):
+                return debuggee
+        return None
+
+    def _older(self, debuggee: Debuggee, frame: lldb.SBFrame) -> Iterator[Caption | int]:
+        machine, os_thread = debuggee.machine, self.thread.GetThreadID()
+        program = debuggee.quiet_program([thread.GetThreadID() for thread in self.process])
+        entries = EntriesIntoHaskell(program, os_thread, FRAME_LIMIT)
         names = (machine.pc, machine.c_sp, machine.stg_registers["Sp"])
         registers: dict[str, int] | None = dict(zip(names, (frame.GetPC(), frame.GetSP(), frame.GetFP())))
         while registers and (pc := registers[machine.pc]):
-            if entry := code.entry(pc, registers[machine.c_sp]):
-                if segment := segments.at(entry.c_sp, code.activation(program, os_thread, registers)):
-                    yield from segment.captions()
+            if entry := debuggee.entry(pc, registers[machine.c_sp]):
+                if frames := entries.at(entry.c_sp, activation_at(program, os_thread, registers)):
+                    yield from frames.captions()
                 registers = entry.caller
             else:
                 yield pc

@@ -11,59 +11,44 @@ from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
 if TYPE_CHECKING:
-    from ghc_common.debugger.unwinding import HaskellCode
+    from ghc_common.debugger.debuggee import Debuggee
     from ghc_common.program import Program
 
     from .backend import LldbBackend
 
-_backends: dict[tuple[object, ...], LldbBackend] = {}
-_programs: dict[tuple[LldbBackend, int], Program] = {}
-_code: dict[LldbBackend, HaskellCode | None] = {}
+_debuggees: dict[tuple[object, ...], tuple[Debuggee, LldbBackend]] = {}
+_programs: dict[tuple[Debuggee, int], Program] = {}
 
 
-def _backend_of(target: lldb.SBTarget) -> LldbBackend:
+def debuggee_of(target: lldb.SBTarget) -> tuple[Debuggee, LldbBackend]:
     """Lasts until files are loaded or the process ends."""
+    from ghc_common.debugger.debuggee import Debuggee
+
     from .backend import LldbBackend
 
     process = target.GetProcess()
     files = (target.GetExecutable().fullpath, target.GetNumModules())
     # With no process, the file may have been rebuilt since the last command.
     key = (process.GetUniqueID(), *files) if process.is_alive else (object(),)
-    if key not in _backends:
-        _backends.clear()
-        _backends[key] = LldbBackend(process, target)
-    return _backends[key]
+    if key not in _debuggees:
+        _debuggees.clear()
+        backend = LldbBackend(process, target)
+        _debuggees[key] = Debuggee(backend), backend
+    return _debuggees[key]
 
 
 def program_in(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> Program:
-    from ghc_common.program import Program
-
     process = target.GetProcess()
     if process.GetState() in (lldb.eStateRunning, lldb.eStateStepping):
         raise InspectError("the program is running; interrupt it first")
-    backend = _backend_of(target)
-    stop = (backend, process.GetStopID(True))
+    debuggee, backend = debuggee_of(target)
+    stop = (debuggee, process.GetStopID(True))
     # Nothing announces a `memory write`.
     if stop not in _programs or (not backend.core and _programs[stop].memory.has_changed()):
         _programs.clear()
-        _programs[stop] = Program(backend)
+        _programs[stop] = debuggee.program()
     backend.selected = selected or process.GetSelectedThread()
     return _programs[stop]
-
-
-def code_of(process: lldb.SBProcess) -> HaskellCode | None:
-    """None until the process has a runtime."""
-    from ghc_common.debugger.unwinding import HaskellCode
-
-    try:
-        backend = _backend_of(process.GetTarget())
-        if backend not in _code:
-            _code.clear()
-            _code[backend] = None
-            _code[backend] = HaskellCode(backend)
-    except InspectError:
-        return None
-    return _code[backend]
 
 
 def element_limit(debugger: lldb.SBDebugger) -> int | None:

@@ -109,6 +109,10 @@ class Procedures:
         is_near = table.address - symbol.address <= _MAX_TABLE_WORDS * self._runtime.word_size
         return symbol if is_near else None
 
+    def after_internal_symbol(self, symbol: Symbol) -> InfoTable | None:
+        table = next(self._tables_after(symbol.address), None)
+        return table if table and self.internal_symbol(table) == symbol else None
+
     def references(self, top_level: InfoTable) -> Iterator[int]:
         """The later instructions that call a static function or CAF, or load its closure. Only on x86.
 

@@ -6,8 +6,10 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary import zencoding
-from ..binary.closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
+from ..binary.closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType, thunk_title
+from ..binary.procedures import TOP_LEVEL
 from ..errors import InspectError
+from ..query import source_line
 from ..target.cpu import code_in
 from ..values.addresses import HASKELL_NAME, did_you_mean
 
@@ -17,19 +19,18 @@ if TYPE_CHECKING:
     from ..binary.info_tables import InfoTable
     from ..program import Program
 
-_SOURCE_LINE = re.compile(r".+\.\w+:(\d{1,9})(?::[\d:-]*)?")
 _MAX_CHOICES = 8
 
 
-class Site(NamedTuple):
+class BreakSite(NamedTuple):
     address: int
     description: str
     location: str | None
 
 
-def break_sites(program: Program, location: str) -> list[Site]:
-    if line := _SOURCE_LINE.fullmatch(location):
-        tables = _at_line(program, location, int(line[1]))
+def break_sites(program: Program, location: str) -> list[BreakSite]:
+    if place := source_line(location):
+        tables = _at_line(program, location, place.line)
     elif location.endswith("_info") and (symbol := program.runtime.images.symbol_named(location)):
         tables = [program.tables.at(symbol.address)]  # as lldb completes it
     else:
@@ -38,19 +39,21 @@ def break_sites(program: Program, location: str) -> list[Site]:
     return [_site(program, distinct[address]) for address in sorted(distinct)]
 
 
-def _site(program: Program, table: InfoTable) -> Site:
+def _site(program: Program, table: InfoTable) -> BreakSite:
     name = program.names.of_table(table)
     title = name.title(table.address)
     if table.type in FRAMES:
-        title = f"return to {title}"
+        title = f"return to {name.frame_title(table.address)}"
     elif table.type in THUNKS:
-        title = f"{'CAF' if table.type == ClosureType.THUNK_STATIC else 'thunk in'} {title}"
+        title = thunk_title(table.type, title)
     elif name.symbol and (variant := re.search(r"(?:^|_|zu|\.)(?:\$|zd)([ws])", name.symbol)):
         title += " (worker)" if variant[1] == "w" else " (specialised)"
     address = program.tables.entry_code(table.address)
     # In a shared library only a symbol's own address can wait for the library to be loaded again.
     in_program = program.runtime.images.at(address) is program.runtime.images.all[0]
-    return Site(code_in(program.memory).past_checks(address) if in_program else address, title, name.location)
+    return BreakSite(
+        code_in(program.memory).past_checks(address) if in_program else address, title, name.location
+    )
 
 
 def _past_jump(program: Program, table: InfoTable) -> InfoTable:
@@ -128,6 +131,10 @@ def _definitions(program: Program, name: str) -> Iterator[tuple[str, int, str]]:
         parsed = zencoding.parse_symbol(symbol.name)
         if parsed and parsed.suffix == "info" and re.fullmatch(variant, parsed.name):
             yield parsed.module, symbol.address, parsed.name
+        elif (local := zencoding.parse_internal_symbol(symbol.name)) and re.fullmatch(variant, local.name):
+            table = program.names.procedures.after_internal_symbol(symbol)
+            if table and table.type in TOP_LEVEL:
+                yield local.module, table.address, local.name
     for entry in program.ipe.entries(name):
         table = program.tables.find(entry.info)
         # The optimiser may have renamed it, but its span still starts in the first column.

@@ -30,7 +30,7 @@ class Run(NamedTuple):
         return self.start + self.period * self.times
 
 
-class Role(Enum):
+class FrameRole(Enum):
     """What a frame is to a reader who looks for their own code, from the least telling to the most."""
 
     PLUMBING = auto()  # mask, catch, keepAlive#, and the runtime's other frames
@@ -42,7 +42,7 @@ class Role(Enum):
     USER_LINE = auto()  # with a source line
 
 
-USERS = (Role.USER, Role.USER_LINE)
+USERS = (FrameRole.USER, FrameRole.USER_LINE)
 
 
 def fold(keys: array[int], limit: int | None = None, max_period: int = _MAX_PERIOD) -> list[Run]:
@@ -68,7 +68,7 @@ def fold_both_ends(keys: array[int], limit: int) -> list[Run]:
 
 
 def fold_plumbing(
-    keys: array[int], role_at: Callable[[int], Role], limit: int, *, both_ends: bool, keep_first: bool
+    keys: array[int], role_at: Callable[[int], FrameRole], limit: int, *, both_ends: bool, keep_first: bool
 ) -> list[Run]:
     """At most `limit` frames that tell most, the user's innermost among them."""
     runs = (fold_both_ends if both_ends else fold)(keys, _SEARCHED_FRAMES + limit)
@@ -77,16 +77,18 @@ def fold_plumbing(
     ]
     own = next((at for at, role in enumerate(roles) if role in USERS), None)
     if own is None:
-        own = roles.index(Role.HANDLER) if Role.HANDLER in roles else None
+        own = roles.index(FrameRole.HANDLER) if FrameRole.HANDLER in roles else None
     # If some frames have source lines, a package without them is someone else's.
     folded = {
-        Role.PLUMBING,
-        Role.HANDLER,
-        *([Role.LIBRARY] if own is not None or Role.PACKAGE in roles else []),
+        FrameRole.PLUMBING,
+        FrameRole.HANDLER,
+        *([FrameRole.LIBRARY] if own is not None or FrameRole.PACKAGE in roles else []),
     }
-    kept = _telling(roles, folded | {Role.PACKAGE} if Role.USER_LINE in roles else folded, own, keep_first)
+    kept = _telling(
+        roles, folded | {FrameRole.PACKAGE} if FrameRole.USER_LINE in roles else folded, own, keep_first
+    )
     if own is not None and sum(runs[at].period for at in kept if at <= own) > limit:
-        kept = _telling(roles, folded | {Role.PACKAGE}, own, keep_first)
+        kept = _telling(roles, folded | {FrameRole.PACKAGE}, own, keep_first)
 
     def fitting(rows: list[int], room: int) -> list[int]:
         return [at for at, used in zip(rows, accumulate(runs[at].period for at in rows)) if used <= room]
@@ -103,14 +105,14 @@ def fold_plumbing(
     return [runs[at] if runs[at].period <= limit else Run(runs[at].start, limit, 1) for at in shown]
 
 
-def _telling(roles: list[Role], folded: set[Role], own: int | None, keep_first: bool) -> list[int]:
+def _telling(roles: list[FrameRole], folded: set[FrameRole], own: int | None, keep_first: bool) -> list[int]:
     """Of a stretch of folded frames, the one that the user's code has called stays; a short one, whole."""
     kept: list[int] = []
     for is_folded, group in groupby(range(len(roles)), lambda at: roles[at] in folded and at != own):
         stretch = list(group)
         if is_folded:
-            code = [at for at in stretch if roles[at] in (Role.LIBRARY, Role.PACKAGE)]
-            is_called = stretch[-1] + 1 < len(roles) and roles[stretch[-1] + 1] in (*USERS, Role.PACKAGE)
+            code = [at for at in stretch if roles[at] in (FrameRole.LIBRARY, FrameRole.PACKAGE)]
+            is_called = stretch[-1] + 1 < len(roles) and roles[stretch[-1] + 1] in (*USERS, FrameRole.PACKAGE)
             staying = {*code[-1:]} if is_called else set()
             if stretch[0] == 0:
                 staying |= {*stretch[:keep_first], *code[:1]}

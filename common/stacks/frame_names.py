@@ -7,11 +7,11 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
-from ..binary.closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
+from ..binary.closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType, thunk_title
 from ..binary.code_name import Author, Name, NamedBy
 from ..errors import DamageError
 from ..rts.cafs import cafs_by_black_hole
-from .folding import Role
+from .folding import FrameRole
 
 if TYPE_CHECKING:
     from ..binary.info_tables import InfoTable
@@ -91,19 +91,19 @@ class FrameName(NamedTuple):
         return self.lead + self.name.frame_title(self.code if with_address else None)
 
     @property
-    def role(self) -> Role:
+    def role(self) -> FrameRole:
         author = self.name.author
         if self.kind in (K.STOP, K.ATOMICALLY, K.ANNOTATION):
-            return Role.LANDMARK
+            return FrameRole.LANDMARK
         if self.kind is K.BYTECODE:
-            return Role.USER
+            return FrameRole.USER
         if self.kind in (K.CATCH, K.CATCH_STM, K.CATCH_RETRY):
-            return Role.HANDLER if author is Author.USER else Role.PLUMBING
+            return FrameRole.HANDLER if author is Author.USER else FrameRole.PLUMBING
         if author is Author.USER:
-            return Role.USER_LINE if self.name.location else Role.USER
+            return FrameRole.USER_LINE if self.name.location else FrameRole.USER
         if self.kind is K.RUNTIME or self.code is None:
-            return Role.PLUMBING
-        return Role.PACKAGE if author is Author.PACKAGE and self.name.name else Role.LIBRARY
+            return FrameRole.PLUMBING
+        return FrameRole.PACKAGE if author is Author.PACKAGE and self.name.name else FrameRole.LIBRARY
 
     @property
     def topic(self) -> str:
@@ -142,14 +142,8 @@ def describe_running(stop: Stop, activation: Activation) -> FrameName:
     name, table = stop.names.of_code(pc), stop.names.table_before(pc)
     if not stop.runtime.is_code(pc):
         return FrameName(K.RUNNING, f"{activation.pc:#x}, which is not code", name)
-    return FrameName(K.RUNNING, thunk_lead(table), name, activation.pc)
-
-
-def thunk_lead(table: InfoTable | None) -> str:
-    """What precedes the name of a thunk's code, which is that of the binding that makes it."""
-    if table is None or table.type not in THUNKS:
-        return ""
-    return "CAF " if table.type == T.THUNK_STATIC else "thunk in "
+    lead = thunk_title(table.type, "") if table and table.type in THUNKS else ""
+    return FrameName(K.RUNNING, lead, name, activation.pc)
 
 
 def instruction(activation: Activation) -> int:
@@ -193,7 +187,7 @@ def _update(stop: Stop, frame: Frame) -> FrameName:
         return FrameName(
             K.UPDATE, f"evaluating {'a string' if 'cstring' in (name.name or '') else what}", name
         )
-    return FrameName(K.UPDATE, f"evaluating {thunk_lead(thunk)}", name, thunk.address)
+    return FrameName(K.UPDATE, f"evaluating {thunk_title(thunk.type, '')}", name, thunk.address)
 
 
 def _unmarked_thunk(stop: Stop, frame: Frame) -> InfoTable | None:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from ...debugger.break_sites import break_sites
+from ...query import source_line
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -18,9 +18,9 @@ if TYPE_CHECKING:
 def run(session: DebuggerSession, options: Namespace) -> Report:
     program = session.program
     sites = break_sites(program, options.location)
-    line, caveats = re.search(r":(\d+)", options.location), []
-    if line and not any(f":{line[1]}:" in (site.location or "") for site in sites):
-        caveats.append(f"no code starts on line {line[1]}, so this is the code around it")
+    line, caveats = source_line(options.location), []
+    if line and not any(f":{line.line}:" in (site.location or "") for site in sites):
+        caveats.append(f"no code starts on line {line.line}, so this is the code around it")
     return {
         "caveats": caveats,
         "breakpoints": [

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
-from contextlib import suppress
 from functools import cached_property
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError, InspectError
 from ..render.text import plural, printable
@@ -40,7 +41,15 @@ def caption_at(title: str, location: str | None) -> Caption:
     return Caption(printable(title), place[1], int(place[2])) if place else Caption(printable(title))
 
 
-class Segment:
+def find_source(file: str, folders: list[str], executable: str | None) -> str | None:
+    """GHC's path is relative to where it ran: one of the debugger's folders, or one above the executable."""
+    folders, folder = list(folders), executable or ""
+    while folder != (folder := os.path.dirname(folder)):
+        folders.append(folder)
+    return next(filter(os.path.isfile, (os.path.abspath(os.path.join(f, file)) for f in folders)), None)
+
+
+class ThreadFrames:
     """One Haskell thread's frames, numbered from 0 for the code that the debugger itself has unwound to.
 
     Past `limit` frames, the middle of the stack is replaced by one frame that says how many it stands for.
@@ -84,10 +93,8 @@ class Segment:
 
     def identity(self, address: int) -> int:
         """A frame's thread and depth. Unlike its address, these survive collections and changes of chunk."""
-        with suppress(DamageError):
-            for extent, older in self._depths:
-                if address in extent:
-                    return hash((self.thread.id, older + extent.stop - address))
+        with log.skipping("the depth of a frame", DamageError):
+            return hash((self.thread.id, depth_in_bytes(self._depths, address)))
         return address
 
     def caption(self, number: int) -> Caption:
@@ -117,7 +124,7 @@ class Segment:
 
     def arguments(self, number: int) -> list[Field]:
         table = number == 0 and self.program.names.table_before(self.activation.pc)
-        with suppress(DamageError):
+        with log.skipping("a function's arguments", DamageError):
             fields = arguments_at_entry(self.program, self.activation, table) if table else []
             return [field._replace(name=f"arg{field.name.split()[1]}") for field in fields]
         return []
@@ -128,33 +135,33 @@ class Segment:
         in_use = number == 0 and not self.thread.in_foreign_call
         if frame is None or (in_use and self.activation.pc != frame.table.address):
             return []
-        with suppress(DamageError):
+        with log.skipping("a frame's words", DamageError):
             fields = self.program.frames.fields(frame)
             return [f._replace(name=f"slot{f.name}") if f.name.isdigit() else f for f in fields]
         return []
 
 
-class Segments:
+class EntriesIntoHaskell:
     """Pairs each stretch of Haskell code on an OS thread's C stack with its thread. Ask innermost first."""
 
     def __init__(self, program: Stop, os_thread: int, limit: int | None) -> None:
-        self._program = program
+        self.program = program
         self._os_thread = os_thread
         self._limit = limit
-        self._found: dict[int, Segment | None] = {}
+        self._found: dict[int, ThreadFrames | None] = {}
         self._calls_used = 0
 
-    def at(self, entry: int, activation: Activation) -> Segment | None:
+    def at(self, entry: int, activation: Activation) -> ThreadFrames | None:
         """`entry` is anything that tells one entry into Haskell from another."""
         if entry not in self._found:
-            try:
-                self._found[entry] = self._next(activation)
-            except InspectError:
-                self._found[entry] = None
+            found = None
+            with log.skipping("the Haskell frames of a C stack", InspectError):
+                found = self._next(activation)
+            self._found[entry] = found
         return self._found[entry]
 
-    def _next(self, activation: Activation) -> Segment | None:
-        program = self._program
+    def _next(self, activation: Activation) -> ThreadFrames | None:
+        program = self.program
         for thread in () if self._found else program.threads.running():
             start, end = program.walker.bounds(thread.stack_object)
             has_sp = activation.sp is not None and start <= activation.sp <= end
@@ -163,11 +170,11 @@ class Segments:
             )
             if has_sp or (is_ours and not thread.interpreted):
                 activation = program.live_sp.settled(activation) if has_sp else activation._replace(sp=None)
-                return Segment(program, thread, activation, self._limit)
+                return ThreadFrames(program, thread, activation, self._limit)
         owner = self._os_thread if program.runtime.way.threaded else None
         calls = program.shared(_calls_by_os_thread).get(owner, [])[self._calls_used :]
         self._calls_used += 1
-        return Segment(program, calls[0], activation._replace(sp=None), self._limit) if calls else None
+        return ThreadFrames(program, calls[0], activation._replace(sp=None), self._limit) if calls else None
 
 
 def _calls_by_os_thread(program: Stop) -> dict[int | None, list[Thread]]:
@@ -185,6 +192,13 @@ def _nesting(program: Stop, in_call: int) -> int:
     while in_call and depth < _MAX_NESTED_CALLS:
         in_call, depth = program.runtime.field(in_call, "InCall.prev_stack"), depth + 1
     return depth
+
+
+def depth_in_bytes(depths: list[tuple[range, int]], address: int) -> int:
+    for extent, older in depths:
+        if address in extent:
+            return older + extent.stop - address
+    raise DamageError(address, f"{address:#x} is not in the thread's stack")
 
 
 def chunk_depths(program: Stop, thread: Thread) -> list[tuple[range, int]]:
