@@ -1,22 +1,8 @@
 """The failures that users see. Each is one sentence with the cause and, if there is one, a remedy."""
 
-from __future__ import annotations
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from .target.backend import Backend
-
 
 class InspectError(Exception):
     """A question that cannot be answered."""
-
-
-class UndecodableError(InspectError):
-    """A process whose Haskell runtime, if it has one, cannot be read. Its backend still can."""
-
-    def __init__(self, message: str, backend: Backend) -> None:
-        super().__init__(message)
-        self.backend = backend
 
 
 class TransientError(InspectError):

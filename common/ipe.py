@@ -10,7 +10,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from . import log
-from .binary.ipe_nodes import Node, SingleEntry, node_class
+from .binary.ipe_nodes import IpeNode, SingleEntry, node_class
 from .errors import DamageError
 from .query import source_line
 from .target.scan import SMALLEST_ADDRESS, find_pattern
@@ -32,7 +32,7 @@ class IpeIndex:
         self._entries: dict[int, Provenance | None] = {}
 
     @cached_property
-    def nodes(self) -> list[Node]:
+    def nodes(self) -> list[IpeNode]:
         runtime, kind = self._runtime, self._node_class
         if kind is None:
             return []
@@ -45,7 +45,7 @@ class IpeIndex:
         runtime.record("IPE", "a scan of static data")
         return list(self._scanned(kind))
 
-    def _listed(self, kind: type[Node], address: int) -> list[Node]:
+    def _listed(self, kind: type[IpeNode], address: int) -> list[IpeNode]:
         field = self._runtime.field
         addresses: dict[int, None] = {}
         while address and address not in addresses and len(addresses) < _MAX_NODES:
@@ -53,7 +53,7 @@ class IpeIndex:
             address = field(address, "IpeBufferListNode.next")
         return [kind(self._runtime, node) for node in addresses if field(node, "IpeBufferListNode.count")]
 
-    def _scanned(self, kind: type[Node]) -> Iterator[Node]:
+    def _scanned(self, kind: type[IpeNode]) -> Iterator[IpeNode]:
         runtime = self._runtime
         before = runtime.layout.offset(kind.pattern_field) if kind.pattern_field else 0
         for image in runtime.images.all:

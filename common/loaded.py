@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from . import log
 from .binary.info_tables import InfoTables
 from .binary.names import Names
+from .binary.small_values import PrefilledMemory, small_value_tables
 from .discovery.runtime import Runtime
-from .errors import InspectError, UndecodableError
+from .errors import InspectError
 from .ipe import IpeIndex
 from .rts.linker import linker_state, loaded_objects
 from .rts.releases import find_runtime
 from .stacks.chunks import KnownFrames
+from .target.backend import UndecodableError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -39,6 +41,8 @@ class Binary:
             self.has_started = bool(reader.capabilities and reader.generations)
             if reservation := reader.variable("mblock_address_space"):
                 reader.build.heap = range(*reader.memory.words(reservation, 2))
+        is_blank = not self.has_started and reader.version >= (9, 13, 0)
+        self._small_values = small_value_tables(reader) if is_blank else {}
         self.images = reader.images
         self.images.add(loaded_objects(reader))
         self._linker_state = linker_state(reader)
@@ -57,7 +61,10 @@ class Binary:
     def runtime_at(self, backend: Backend) -> Runtime:
         """The runtime at a new stop."""
         self.reader.memory.forget()  # GHCi makes info tables as it runs.
-        return Runtime(backend, self.reader.build)
+        runtime = Runtime(backend, self.reader.build)
+        if self._small_values:
+            runtime.memory = PrefilledMemory(backend, self._small_values)
+        return runtime
 
     def is_current(self, backend: Backend) -> bool:
         """False once code has been loaded or unloaded, and for one made before the runtime had started."""

@@ -10,8 +10,9 @@ lazy from collections.abc import Callable
 from ghc_common.commands import dispatch
 from ghc_common.commands.session import Session
 from ghc_common.commands.spec import Argument, Command
-from ghc_common.errors import InspectError, UndecodableError
+from ghc_common.errors import InspectError
 from ghc_common.render.text import Report, defuse, printable
+from ghc_common.target.backend import UndecodableError
 lazy from ghc_common.program import Program
 lazy from ghc_common.target.core_backend import CoreBackend
 

@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from ghc_common.binary.small_values import small_value_tables
 from tests.binaries import SOURCES, crashed, locations, opened, shows_the_crash, stripped
 from tests.support import DEFAULT_GHC, build, check_output, ipe_flags, make_core, run, run_json, session
 from tests.support.provision import ensure_program
@@ -134,3 +135,19 @@ def test_unknown_release_is_refused_if_none_fits(ghc, claim, cause, tmp_path):
     assert result.status == 2
     assert f"GHC {claim} " in result.error
     assert cause in result.error
+
+
+def test_small_values_are_known_before_the_runtime_fills_their_tables(tmp_path):
+    """GHC 9.14 leaves the tables blank in the file. Here they are blanked, and the original is the oracle."""
+    core = crashed()
+    program, exe = opened(core), tmp_path / "prog"
+    data = core.exe.read_bytes().replace(b"9.10.3\0", b"9.14.0\0")
+    ints, chars = tables = small_value_tables(program.runtime)
+    for address, table in tables.items():
+        assert program.memory.read(address, len(table)) == table
+        assert table in data
+        data = data.replace(table, bytes(len(table)))
+    exe.write_bytes(data)
+    with session("gdb", exe) as gdb:
+        assert gdb.json(f"closure {chars + 16 * ord('x')}")["value"] == "'x'"
+        assert gdb.json(f"closure {ints}")["value"] == "-16"

@@ -6,13 +6,19 @@ from bisect import bisect_right
 
 import pytest
 
+from ghc_common.binary.closure_types import ClosureType
 from ghc_common.binary.code_name import Name
+from ghc_common.binary.code_tables import CodeTables
+from ghc_common.binary.info_tables import InfoTables
+from ghc_common.binary.runtime_symbols import RuntimeSymbols
 from ghc_common.binary.zencoding import parse_symbol
 from ghc_common.discovery.variables import FINDERS
 from tests.binaries import crashed, locations, opened, shows_the_crash, stripped
 from tests.support import DEFAULT_GHC, build, check_output, ipe_flags, make_core, run_json, session
 from tests.support.provision import conda_environment, write_script
+from tests.synthetic import Process
 
+BITS = str.maketrans("PN", "01")
 PARALLEL = ("-threaded", "-fkeep-cafs", "-with-rtsopts=-N3 -xn -G3")
 BUILDS = {
     "9.10.3": (DEFAULT_GHC,),
@@ -166,3 +172,31 @@ def test_debuggers_show_source_lines_of_a_stripped_program(interface, tmp_path):
         runtime = debugger.json("runtime")
     assert (runtime["version"], runtime["symbols"]) == (DEFAULT_GHC, False)
     assert "no strip" in [advice["flag"] for advice in runtime["rebuild"]]
+
+
+def recovered_names(version, signatures):
+    """The names that are given to frames which lie in this order, each as its bitmap or its type."""
+    process = Process(version=version)
+    tables = [
+        process.frame_table(each, 1, 0)
+        if isinstance(each, ClosureType)
+        else process.frame_table(ClosureType.RET_SMALL, len(each), int("0" + each[::-1].translate(BITS), 2))
+        for each in signatures
+    ]
+    runtime = process.runtime()
+    vars(runtime)["exports"] = {}
+    reader = InfoTables(runtime)
+    symbols = RuntimeSymbols(runtime, reader, CodeTables(runtime, reader))
+    vars(symbols)["_enter"] = tables[0] - 32
+    found = map(symbols.before, tables)
+    return [symbol.name[4:-5] if symbol.address == at else None for symbol, at in zip(found, tables)]
+
+
+def test_the_order_of_frames_in_9_12():
+    """As utils/genapply and rts/Jumps.h have them: vectors and underflow frames are in files of their own."""
+    kinds = "v f d l n p pv pp ppv ppp pppv pppp ppppp pppppp".split()
+    applies = [kind.strip("v").translate(str.maketrans("fdlnp", "NNNNP")) for kind in kinds]
+    assert recovered_names((9, 12, 2), applies) == [f"ap_{kind}" for kind in kinds]
+    any_file_then_underflow = ["PP", "P", ClosureType.UNDERFLOW_FRAME]
+    assert recovered_names((9, 8, 4), any_file_then_underflow)[1] == "keepAlive_frame"
+    assert recovered_names((9, 12, 2), any_file_then_underflow) == [None] * 3

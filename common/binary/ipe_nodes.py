@@ -23,7 +23,7 @@ _BLOCK_MAGIC = 0x4950450049504500
 _NODE = "IpeBufferListNode"
 
 
-class Node(ABC):
+class IpeNode(ABC):
     """Constructing one raises DamageError unless there really is a node at the address."""
 
     # What the node looks like to `target.scan`, and how far into the node that pattern starts.
@@ -49,7 +49,7 @@ class Node(ABC):
             raise DamageError(self.address, f"the IPE data at {self.address:#x} is damaged")
 
 
-class SingleEntry(Node):
+class SingleEntry(IpeNode):
     """GHC 9.2 to 9.4.2: no nodes, but a static record of C strings for each info table."""
 
     pattern = b"PPPPPPP"
@@ -69,7 +69,7 @@ class SingleEntry(Node):
         return Provenance(self.keys[index], name, kind, label, "", module, file, span)
 
 
-class _StringTableNode(Node):
+class _StringTableNode(IpeNode):
     def _field(self, name: str) -> int:
         return self._runtime.field(self.address, f"{_NODE}.{name}")
 
@@ -199,7 +199,7 @@ class BlobNode(_StringTableNode):
         return list(dict.fromkeys(at // each for at, offset in enumerate(offsets) if offset in starts))
 
 
-def node_class(runtime: Runtime) -> type[Node] | None:
+def node_class(runtime: Runtime) -> type[IpeNode] | None:
     """None before GHC 9.2, which has no IPE."""
     if runtime.layout.has(f"{_NODE}.tables"):
         return BlobNode

@@ -10,8 +10,9 @@ from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, NoReturn
 
-from ..errors import InspectError, UndecodableError
+from ..errors import InspectError
 from ..render.text import defuse, printable, render_all
+from ..target.backend import UndecodableError
 
 if TYPE_CHECKING:
     from collections.abc import Iterable

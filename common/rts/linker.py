@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from bisect import bisect_right
+from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from ..discovery.runtime import Runtime
 
 _MAX_OBJECTS = 100_000
+_SECTIONS_COMPARED = 64
 _MAX_PATH = 4096
 _MAX_SECTION_BYTES = 1 << 30
 _POOL_BYTES = 1 << 30
@@ -179,8 +181,15 @@ def loaded_objects(runtime: Runtime) -> list[LinkedObject]:
 def linker_state(runtime: Runtime) -> object:
     """Something cheap to read that changes whenever an object is loaded."""
     if variable := runtime.symbol("objects"):
-        newest = runtime.memory.word_at(variable)
-        return newest and runtime.memory.bytes_at(newest, runtime.layout.sizes["ObjectCode"])
+        # The newest object may take the place of one that was unloaded, so its sections are compared too.
+        with suppress(DamageError):
+            if newest := runtime.memory.word(variable):
+                first, count = (
+                    runtime.field(newest, f"ObjectCode.{name}") for name in ("sections", "n_sections")
+                )
+                size = min(count, _SECTIONS_COMPARED) * runtime.layout.sizes["Section"]
+                return newest, runtime.memory.read(first, size)
+        return None
     if not runtime.exports:  # The runtime was built without its linker.
         return None
     return [each for each in runtime.memory.mappings if "x" in each.permissions]

@@ -5,6 +5,8 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..errors import InspectError
+
 if TYPE_CHECKING:
     from collections.abc import Callable
 
@@ -101,3 +103,11 @@ class Backend(ABC):
 
     def poll_interrupt(self) -> None:  # noqa: B027
         """Raise KeyboardInterrupt on Ctrl-C, for hosts that do not deliver it by themselves."""
+
+
+class UndecodableError(InspectError):
+    """A process whose Haskell runtime, if it has one, cannot be read. Its backend still can."""
+
+    def __init__(self, message: str, backend: Backend) -> None:
+        super().__init__(message)
+        self.backend = backend

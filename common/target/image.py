@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar, cast
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
 
-    from .backend import Bytes
-
 T = TypeVar("T")
 
 
@@ -81,7 +79,7 @@ class Image(ABC):
         """The read-only bytes around the last occurrence of `text`."""
         return None
 
-    def file_bytes(self, address: int, size: int) -> Bytes | None:
+    def file_bytes(self, address: int, size: int) -> bytes | memoryview | None:
         """Up to `size` bytes that the file holds for an address."""
         return None
 

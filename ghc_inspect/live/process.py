@@ -17,9 +17,10 @@ from typing import NamedTuple
 
 from ghc_common import log
 from ghc_common.binary.identity import identify
-from ghc_common.errors import InspectError, TransientError, UndecodableError
+from ghc_common.errors import InspectError, TransientError
 from ghc_common.loaded import Binary, current_binary
 from ghc_common.program import Program
+from ghc_common.target.backend import UndecodableError
 from ghc_common.target.image import Images
 
 from ..debuggers import Debugger, Tool

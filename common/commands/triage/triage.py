@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 from ...cstack.process import Process
 from ...diagnose.explain import explain
-from ...errors import UndecodableError
 from ...layouts import format_version
 from ...privacy import HIDDEN_WORD
 from ...render.text import indented, spans
+from ...target.backend import UndecodableError
 from ..backtraces import stack_lines, thread_heading
 from .joined_stacks import JoinedStacks
 
