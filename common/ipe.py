@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from array import array
 from bisect import bisect_right
 from functools import cached_property
@@ -13,7 +12,6 @@ from . import log
 from .binary.ipe_nodes import IpeNode, SingleEntry, node_class
 from .errors import DamageError
 from .query import source_line
-from .target.scan import SMALLEST_ADDRESS, find_pattern
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -55,16 +53,11 @@ class IpeIndex:
 
     def _scanned(self, kind: type[IpeNode]) -> Iterator[IpeNode]:
         runtime = self._runtime
-        before = runtime.layout.offset(kind.pattern_field) if kind.pattern_field else 0
         for image in runtime.images.all:
-            # A position-independent file that has not been loaded lies at 0, where pointers look like counts.
-            pattern = kind.pattern if image.start >= SMALLEST_ADDRESS else _with_small_pointers(kind.pattern)
-            for start, end, permissions in image.segments:
-                for address in (
-                    find_pattern(runtime.memory, start, end, pattern) if "w" in permissions else ()
-                ):
+            for data in (segment for segment in image.segments if "w" in segment.permissions):
+                for address in kind.places(runtime, image, data):
                     try:
-                        node = kind(runtime, address - before)
+                        node = kind(runtime, address)
                     except DamageError:
                         continue
                     if runtime.images.segment_at(node.keys[0]):
@@ -136,10 +129,6 @@ class IpeIndex:
                 or _is_file(entry, query)
             ]
         return sorted(found, key=lambda entry: (entry.module, not entry.lines, entry.lines.start, entry.info))
-
-
-def _with_small_pointers(pattern: bytes) -> bytes:
-    return re.sub(rb"\[([^]]*P)]|(P)", rb"[s\1\2]", pattern)
 
 
 def _is_file(entry: Provenance, file: str) -> bool:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import re
 import struct
 from abc import ABC, abstractmethod
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import DamageError
+from ..target.scan import SMALLEST_ADDRESS, find_pattern, word_classes
 from .provenance import Provenance
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Iterator, Sequence
 
     from ..discovery.runtime import Runtime
+    from ..target.image import Image, Segment
 
 _MAX_ENTRIES = 1 << 21
 _MAX_STRING_BYTES = 1 << 28
@@ -37,6 +39,13 @@ class IpeNode(ABC):
         self._memory = runtime.memory
         self.address = address
 
+    @classmethod
+    def places(cls, runtime: Runtime, image: Image, data: Segment) -> Iterator[int]:
+        """The addresses in an image's data whose words look like a node's."""
+        before = runtime.layout.offset(cls.pattern_field) if cls.pattern_field else 0
+        found = find_pattern(runtime.memory, data.start, data.end, _fitted(cls.pattern, image))
+        return (address - before for address in found)
+
     @abstractmethod
     def entry(self, index: int) -> Provenance: ...
 
@@ -52,7 +61,22 @@ class IpeNode(ABC):
 class SingleEntry(IpeNode):
     """GHC 9.2 to 9.4.2: no nodes, but a static record of C strings for each info table."""
 
-    pattern = b"PPPPPPP"
+    pattern = b"P{7,}"
+
+    @classmethod
+    def places(cls, runtime: Runtime, image: Image, data: Segment) -> Iterator[int]:
+        """Most static closures fit the pattern too, so runs of pointers are sifted by their third word."""
+        memory, word = runtime.memory, runtime.word_size
+        limit = max((each.end for each in image.segments if "w" not in each.permissions), default=0)
+        is_number = cache(lambda string: memory.bytes_at(string, 3).partition(b"\0")[0].isdigit())
+        for base, piece in memory.pieces(data.start + -data.start % word, data.end):
+            whole = bytes(piece[: len(piece) - len(piece) % word])
+            whole += memory.bytes_at(base + len(whole), 6 * word)  # A record may reach into the next piece.
+            words = memory.as_words(whole)
+            for run in re.finditer(_fitted(cls.pattern, image), word_classes(whole, runtime.machine)):
+                for at in range(run.start(), run.end() - 6):
+                    if words[at + 2] < limit and words[at + 1] < limit and is_number(words[at + 2]):
+                        yield base + at * word
 
     def __init__(self, runtime: Runtime, address: int) -> None:
         super().__init__(runtime, address)
@@ -197,6 +221,11 @@ class BlobNode(_StringTableNode):
         offsets = struct.unpack(f"{prefix}{len(self._entries) // 4}I", self._entries)
         each = len(offsets) // len(self.keys)
         return list(dict.fromkeys(at // each for at, offset in enumerate(offsets) if offset in starts))
+
+
+def _fitted(pattern: bytes, image: Image) -> bytes:
+    """A position-independent file that has not been loaded lies at 0, where pointers look like counts."""
+    return pattern if image.start >= SMALLEST_ADDRESS else re.sub(rb"\[([^]]*P)]|(P)", rb"[s\1\2]", pattern)
 
 
 def node_class(runtime: Runtime) -> type[IpeNode] | None:
