@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import DamageError, InspectError
 from ..rts.cost_centres import cost_centres
-from .arrays import distinct, slices, totals
+from .arrays import indices_of, runs
 from .build import graph_of
 from .labels import Label, Labels
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..stop import Stop
+    from .arrays import Array
 
 _SHOWN_CENTRES = 3
 
@@ -25,54 +26,51 @@ class Row(NamedTuple):
     location: str | None
     objects: int
     bytes: int
+    kinds: list[int]  # none for a cost centre
 
 
 def census(stop: Stop, by: str = "constructor") -> list[Row]:
     """Largest first. `by` is "constructor", "type", "site", "module" or "cost-centre"."""
-    sums: dict[Label, tuple[int, int]] = {}
-    for label, count, size in _by_cost_centre(stop) if by == "cost-centre" else _by_kind(stop, by):
-        before = sums.get(label, (0, 0))
-        sums[label] = before[0] + count, before[1] + size
-    rows = [Row(label.name, label.location, *both) for label, both in sums.items()]
-    return sorted(rows, key=lambda row: (-row.bytes, row.name, row.location or ""))
+    rows: dict[tuple[str, str | None], Row] = {}
+    for row in _by_cost_centre(stop) if by == "cost-centre" else _by_kind(stop, by):
+        if same := rows.get(row[:2]):
+            same.kinds.extend(row.kinds)
+            row = same._replace(objects=same.objects + row.objects, bytes=same.bytes + row.bytes)
+        rows[row[:2]] = row
+    return sorted(rows.values(), key=lambda row: (-row.bytes, row.name, row.location or ""))
 
 
-def kind_totals(stop: Stop) -> list[tuple[int, int, int]]:
-    """The count and bytes of each kind that has live objects in the heap."""
-    graph = graph_of(stop)
-    counts = graph.live_counts
-    live = graph.live[graph.sized_nodes]
-    sizes = counts * graph.kinds.size
-    sizes += totals(graph.kind[graph.sized_nodes[live]], graph.tail_bytes[live], len(counts))
-    return [(kind, int(counts[kind]), int(sizes[kind])) for kind in np.flatnonzero(counts).tolist()]
-
-
-def _by_kind(stop: Stop, by: str) -> Iterator[tuple[Label, int, int]]:
-    kinds, labels = graph_of(stop).kinds, stop.shared(Labels)
-    for kind, count, size in stop.shared(kind_totals):
+def _by_kind(stop: Stop, by: str) -> Iterator[Row]:
+    graph, labels = graph_of(stop), stop.shared(Labels)
+    for kind in np.flatnonzero(graph.live_kinds).tolist():
         if by == "constructor":
-            label = Label(labels.constructor(kind))
+            label = Label(labels.name(kind))
         elif by == "type":
-            label = Label(kinds.table(kind).type.name)
+            label = Label(graph.kinds.table(kind).type.name)
         elif by == "module":
             label = Label(labels.of_kind(kind).module or "(no module)")
         else:
-            label = labels.of_kind(kind)._replace(module=None)
-        yield label, count, size
+            label = labels.of_kind(kind)
+        yield Row(
+            label.name, label.location, int(graph.live_counts[kind]), int(graph.live_bytes[kind]), [kind]
+        )
 
 
-def _by_cost_centre(stop: Stop) -> Iterator[tuple[Label, int, int]]:
+def _by_cost_centre(stop: Stop) -> Iterator[Row]:
     if not stop.runtime.way.profiled:
         raise InspectError("only a program built with -prof has cost centres; try --by site")
+    for label, nodes in cost_centre_stacks(stop):
+        yield Row(label.name, label.location, len(nodes), int(graph_of(stop).sizes_of(nodes).sum()), [])
+
+
+def cost_centre_stacks(stop: Stop) -> Iterator[tuple[Label, Array]]:
+    """Each with the live nodes that were allocated under it."""
     graph = graph_of(stop)
-    for part in slices(graph.heap_end):
-        nodes = np.flatnonzero(graph.live[part]) + part.start
-        stacks = graph.space.field(graph.positions[nodes], "StgHeader.prof.ccs")
-        known = distinct(stacks)
-        groups = known.searchsorted(stacks)
-        counts, sizes = (totals(groups, weights, len(known)) for weights in (None, graph.sizes_of(nodes)))
-        for stack, count, size in zip(known.tolist(), counts.tolist(), sizes.tolist()):
-            yield _stack_label(stop, stack), count, size
+    nodes = indices_of(graph.live[: graph.heap_end])
+    stacks = graph.space.field(graph.positions[nodes], "StgHeader.prof.ccs")
+    order = np.argsort(stacks, kind="stable")
+    for stack, run in runs(stacks[order]):
+        yield _stack_label(stop, stack), nodes[order[run]]
 
 
 def _stack_label(stop: Stop, stack: int) -> Label:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .arrays import indices_of, lookup, marked, slices
+from .arrays import indices_of, lookup, marked, slices, totals
 from .roots import Root, RootKind
 from .search import Search, holders_of
 
@@ -193,6 +193,14 @@ class Graph:
             found = np.bincount(self.kind[part] * self.live[part])
             counts[1 : len(found)] += found[1:]
         return counts
+
+    @cached_property
+    def live_bytes(self) -> Array:
+        """By kind."""
+        live = self.live[self.sized_nodes]
+        tails = totals(self.kind[self.sized_nodes[live]], self.tail_bytes[live], len(self.kinds))
+        result: Array = self.live_counts * self.kinds.size + tails
+        return result
 
     @property
     def live_kinds(self) -> Array:

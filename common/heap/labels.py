@@ -13,16 +13,19 @@ from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType,
 from ..binary.names import name_of_symbol
 from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
+from ..values.fields import field_name
 from .arrays import lookup
 from .build import graph_of
 
 if TYPE_CHECKING:
+    from ..binary.info_tables import Constructor
     from ..stacks.frames import Frame
     from ..stop import Stop
     from .arrays import Array
     from .groups import Group
 
 _STATES = ("_CLEAN", "_DIRTY")
+_TIMER_MODULES = ("GHC.Event.PSQ", "GHC.Internal.Event.PSQ")
 _SEVERAL: dict[int, str] = {ClosureType.TSO: "threads", ClosureType.IND_STATIC: "CAFs"}
 
 
@@ -41,13 +44,22 @@ class Labels:
         self._kinds = self._graph.kinds
         self._labels: dict[int, Label] = {0: Label("no closure")}
 
-    def constructor(self, kind: int) -> str:
-        """The name that `+RTS -hT` gives, without its package: a constructor, else a closure type."""
+    def constructor_of(self, kind: int) -> Constructor | None:
         table = self._kinds.table(kind)
         with log.skipping("a constructor's name", DamageError):
-            if table.type in CONSTRUCTORS:
-                return self._stop.tables.constructor(table).qualified
-        return table.type.name
+            return self._stop.tables.constructor(table) if table.type in CONSTRUCTORS else None
+        return None
+
+    def constructor(self, kind: int) -> str:
+        """The name that `+RTS -hT` gives, without its package: a constructor, else a closure type."""
+        own = self.constructor_of(kind)
+        return own.qualified if own else self._kinds.table(kind).type.name
+
+    def name(self, kind: int) -> str:
+        """The same, but a thunk or a function by the name of its code, if that has one."""
+        table = self._kinds.table(kind)
+        is_named = (table.type in FUNCTIONS or table.type in THUNKS) and self._stop.names.of_table(table).name
+        return self.of_kind(kind).name if is_named else self.constructor(kind)
 
     def of_kind(self, kind: int) -> Label:
         if kind not in self._labels:
@@ -66,9 +78,8 @@ class Labels:
             return Label(title, code.location, code.module)
         if table.type not in CONSTRUCTORS:
             return Label(name.removesuffix(_STATES[0]).removesuffix(_STATES[1]))
-        entry, module = self._stop.ipe.lookup(table.address), None
-        with log.skipping("a constructor's module", DamageError):
-            module = self._stop.tables.constructor(table).module or None
+        entry, own = self._stop.ipe.lookup(table.address), self.constructor_of(kind)
+        module = (own and own.module) or None
         return Label(name, entry.location, entry.module) if entry else Label(name, None, module)
 
     def of_node(self, node: int) -> Label:
@@ -76,8 +87,8 @@ class Labels:
         if graph.type(node) == ClosureType.IND_STATIC:
             return self._caf(graph.address(node))
         if graph.type(node) == ClosureType.TSO:
-            with log.skipping("a thread's number", DamageError):
-                return Label(f"thread {self._stop.runtime.field(graph.address(node), 'StgTSO.id')}")
+            number = graph.space.field(graph.positions[[node]], "StgTSO.id")[0]
+            return Label(f"{'finished ' * self.finished_among(np.array([node]))}thread {number}")
         return self.of_kind(int(graph.kind[node]))
 
     def of_group(self, group: Group) -> Label:
@@ -86,6 +97,29 @@ class Labels:
             return Label(_SEVERAL[graph.type(group.node)])
         has_one_site = np.all(lookup(graph.kind, group.heads) == graph.kind[group.node])
         return label if has_one_site else Label(label.name)
+
+    def finished_among(self, threads: Array) -> int:
+        states = self._graph.space.field(self._graph.positions[threads], "StgTSO.what_next")
+        return int(np.isin(states, list(self._stop.threads.endings)).sum())
+
+    def pending_timers(self, kind: int) -> int:
+        """How many there are, if a kind is a node of the timer manager's queue; else 0."""
+
+        def is_timer(kind: int) -> bool:
+            own = self.constructor_of(kind)
+            return own is not None and own.module in _TIMER_MODULES and own.name in ("Bin", "Tip")
+
+        live = np.flatnonzero(self._graph.live_kinds).tolist() if is_timer(kind) else []
+        return int(self._graph.live_counts[list(filter(is_timer, live))].sum())
+
+    def note(self, group: Group) -> str | None:
+        """What the runtime's objects mean to the program."""
+        graph = self._graph
+        if graph.type(group.node) == ClosureType.TSO and len(group.heads) > 1:
+            finished = self.finished_among(group.heads)
+            return f"{finished:,} have finished" if finished else None
+        timers = self.pending_timers(int(graph.kind[group.node]))
+        return f"{timers:,} pending timers" if timers > 1 else None
 
     def _caf(self, address: int) -> Label:
         stop = self._stop
@@ -118,14 +152,13 @@ class Labels:
             return f"element {edge - start}"
         with log.skipping("a field's name", DamageError):
             closure = self._stop.closures.at(graph.address(holder))
-            fields = [field for field in (*closure.fields(), *closure.items()) if field.is_pointer]
             if edge - start < self._kinds.fields[graph.kind[holder]]:
-                name = closure.shape.slots[edge - start].name
-            else:
-                matches = self._lead_like(edge, [field.value for field in fields])
-                name = fields[matches[-1]].name if matches else ""
-            if name:
-                return f"field {name}"
+                offset = (self._kinds.first[graph.kind[holder]] + edge - start) * graph.space.word
+                return f"field {field_name(self._stop, closure, closure.address + int(offset))}"
+            fields = [field for field in (*closure.fields(), *closure.items()) if field.is_pointer]
+            if matches := self._lead_like(edge, [field.value for field in fields]):
+                field = fields[matches[-1]]
+                return f"field {field_name(self._stop, closure, field.address) or field.name}"
             if frame := self.frame(edge):
                 return f"frame {describe_frame(self._stop, frame).text}"
         return "code"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import INDIRECTIONS
-from .arrays import distinct, indices_of, lookup
+from .arrays import lookup, slices
 from .build import graph_of
 from .labels import Labels
 
@@ -18,12 +18,14 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 _SAMPLES = 200
+_GOLDEN_RATIO = 0.6180339887
 _MAX_REFERRERS = 64
 
 
 class Path(NamedTuple):
     nodes: Array  # from what a root points at, to the target
     share: float | None = None  # of the targets, how many have a shortest path like this one
+    bytes_share: float | None = None
 
 
 def path_to(graph: Graph, node: int) -> Array:
@@ -66,25 +68,47 @@ def paths_to_object(stop: Stop, node: int, limit: int) -> list[Path]:
     return [Path(path) for path in paths]
 
 
-def paths_to_kinds(stop: Stop, wanted: Array, limit: int) -> list[Path]:
-    """The shortest path of all, and a short one for each other way in which many such objects are held.
+def paths_to_many(stop: Stop, nodes: Array, limit: int) -> list[Path]:
+    """A short path for each way in which some live objects are held, the way with the most bytes first.
 
     The ways are told apart by the CAF and the sorts of object that they pass, in an even sample.
     """
     graph = graph_of(stop)
-    matches = lookup(wanted, graph.kind) & graph.live
-    found = indices_of(matches[: graph.heap_end] if matches[: graph.heap_end].any() else matches)
-    if not len(found):
+    if not len(nodes):
         return []
-    found = found[np.argsort(graph.paths.depths[found], kind="stable")]
-    samples = found[distinct(np.linspace(0, len(found) - 1, _SAMPLES).round().astype(np.int64))].tolist()
+    depths = graph.paths.depths
+    if len(nodes) <= _SAMPLES:
+        samples, counts, sizes = nodes, np.ones(len(nodes)), np.maximum(graph.sizes_of(nodes), 1)
+    else:
+        # Equal steps could fall in with a pattern in the heap's layout.
+        places = (np.arange(_SAMPLES) + np.arange(_SAMPLES) * _GOLDEN_RATIO % 1) / _SAMPLES
+        by_count = nodes[(places * len(nodes)).astype(np.int64)]
+        nearest = nodes[lookup(depths, nodes).argmin()]
+        samples = np.concatenate([by_count, _sample_by_size(graph, nodes, places), [nearest]])
+        counts, sizes = (np.repeat(weights, [_SAMPLES, _SAMPLES, 1]) for weights in ([1, 0, 0], [0, 1, 0]))
     ways = _Ways(stop)
     groups: dict[int, list[int]] = {}
-    for node in samples:
-        groups.setdefault(ways.of(node), []).append(node)
-    nearest, *rest = groups.values()
-    chosen = [nearest, *sorted(rest, key=len, reverse=True)][: limit or None]
-    return [Path(path_to(graph, group[0]), len(group) / len(samples)) for group in chosen]
+    for index in np.argsort(depths[samples], kind="stable").tolist():
+        groups.setdefault(ways.of(int(samples[index])), []).append(index)
+    chosen = sorted(groups.values(), key=lambda group: (-sizes[group].sum(), -counts[group].sum()))
+    return [
+        Path(
+            path_to(graph, int(samples[group[0]])),
+            *(float(w[group].sum() / w.sum()) for w in (counts, sizes)),
+        )
+        for group in chosen[: limit or None]
+    ]
+
+
+def _sample_by_size(graph: Graph, nodes: Array, places: Array) -> Array:
+    """The nodes that would cover some fractions of the way, if all were laid end to end."""
+    parts = [nodes[part] for part in slices(len(nodes))]
+    lengths = np.array([np.maximum(graph.sizes_of(part), 1).sum() for part in parts])
+    wanted, found = places * lengths.sum(), []
+    for part, end, length in zip(parts, np.cumsum(lengths), lengths):
+        if len(here := wanted[(end - length <= wanted) & (wanted < end)] - (end - length)):
+            found.append(part[np.cumsum(np.maximum(graph.sizes_of(part), 1)).searchsorted(here, "right")])
+    return np.concatenate(found)
 
 
 class _Ways:

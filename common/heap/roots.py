@@ -13,12 +13,13 @@ import numpy as np
 
 from ..binary.closure_types import INDIRECTIONS, ClosureType
 from ..errors import DamageError
-from ..rts.stable_pointers import stable_table
+from ..rts.stable_pointers import first_stable_number, stable_table
 from ..rts.thread_records import ADDRESS, WHAT_NEXT
 from .arrays import lookup
 from .space import Space
 
 if TYPE_CHECKING:
+    from ..discovery.runtime import Runtime
     from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array
@@ -163,7 +164,9 @@ class _Finder:
             return
         entries = self._space.read(table.start, len(table))
         used = np.flatnonzero((entries != 0) & (entries - np.uint64(table.start) >= table.stop - table.start))
-        self._sets.append(RootSet(RootKind.STABLE_POINTER, entries[used], used))
+        self._sets.append(
+            RootSet(RootKind.STABLE_POINTER, entries[used], used + first_stable_number(self._runtime))
+        )
 
     def _add_cafs(self) -> None:
         """Only GHCi and programs that load code keep CAFs on lists. Others are reached through SRTs."""

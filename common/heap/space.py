@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import log
-from ..errors import DamageError, InspectError
+from ..errors import InspectError
 from ..rts.blocks import Blocks
-from .arrays import ranges
+from ..rts.leftovers import nursery_descriptors
+from .arrays import marked, ranges
 from .words import Extents, read_words, words_at
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .arrays import Array
 
 _MAX_GAP = 64 << 20  # megablocks further apart than this are numbered as if adjacent
-_DESCRIPTOR_FIELDS = ("start", "free", "link", "gen_no", "flags", "blocks")
+_DESCRIPTOR_FIELDS = ("start", "free", "gen_no", "flags", "blocks")
 
 
 class Use(IntEnum):
@@ -51,7 +51,6 @@ class Space(Extents):
         self.head = np.zeros(count, np.int64)  # the group's first block
         self.end = np.zeros(count, np.int64)  # the position after the group
         self.filled = np.zeros(count, np.int64)  # the position after its last object, where that is recorded
-        self._link = np.zeros(count, np.uint64)
         for group in blocks.megablock_groups:
             self._read_descriptors(group.start)
         self.allocating = self._read_nurseries()  # blocks that compiled code is filling
@@ -104,7 +103,7 @@ class Space(Extents):
         blocks, fields = self.blocks, self._runtime.layout.fields
         count = blocks.megablock_size // blocks.block_size
         table = self.read(megablock, count * blocks.descriptor_size // self.word).reshape(count, -1)
-        start, free, link, generation, flags, length = (
+        start, free, generation, flags, length = (
             self.part(table[:, offset // self.word], offset, size)
             for offset, size in (fields[f"bdescr.{name}"] for name in _DESCRIPTOR_FIELDS)
         )
@@ -135,23 +134,14 @@ class Space(Extents):
         self.filled[members] = np.where(
             (filled >= (base + head) * self.block_words) & (filled < end), filled, end
         )
-        self._link[base + heads] = link[heads]
 
-    def _described(self, descriptors: Array) -> Array:
-        """The block of each descriptor, or one past the last."""
-        blocks: Array = self.positions(self.blocks.block_of(descriptors)) // self.block_words
-        return blocks
-
-    def _read_nurseries(self) -> list[int]:
-        """The blocks after a capability's current one hold only what an earlier cycle left."""
-        runtime, current = self._runtime, []
-        with log.skipping("the nurseries", DamageError):
-            current = [runtime.field(each, "Capability.r.rCurrentNursery") for each in runtime.capabilities]
-        allocating = [b for b in self._described(np.array(current, np.uint64)).tolist() if b < len(self.use)]
-        following, idle = self._described(self._link).data, bytearray(len(self.use))
-        for block in allocating:
-            while (block := following[block]) < len(idle) and not idle[block] and block not in allocating:
-                idle[block] = True
-        unused = np.frombuffer(idle, bool)[self.head] & (self.use == Use.USED) & (self.flags == 0)
-        self.use[unused] = Use.IDLE
+    def _read_nurseries(self) -> Array:
+        current, idle = (
+            self.positions(self.blocks.block_of(np.array([*descriptors], np.uint64))) // self.block_words
+            for descriptors in nursery_descriptors(self._runtime)
+        )
+        self.use[marked(idle, len(self.use) + 1)[self.head] & (self.use == Use.USED) & (self.flags == 0)] = (
+            Use.IDLE
+        )
+        allocating: Array = current[current < len(self.use)]
         return allocating

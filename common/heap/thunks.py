@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..binary.closure_types import UNEVALUATED
+from ..binary.closure_types import CONSTRUCTORS, UNEVALUATED
 from .arrays import largest, lookup, totals
 from .build import graph_of
 from .forest import climb, places
+from .groups import EVALUATED
 from .labels import Label, Labels
 
 if TYPE_CHECKING:
@@ -28,7 +29,12 @@ def thunk_sites(stop: Stop, limit: int) -> tuple[int, int, list[ThunkSite]]:
     """The number and the bytes of all live thunks, and the places that made the most."""
     graph, labels = graph_of(stop), stop.shared(Labels)
     thunks = graph.live_among(UNEVALUATED)
-    holders = lookup(places(thunks, len(graph.kind)), lookup(graph.parents, thunks))
+    # A chain may pass through constructors, as that of a lazy field does.
+    passes = lookup(graph.kinds.among([*CONSTRUCTORS, *EVALUATED]), graph.kind)
+    passes[graph.heap_end :] = False
+    above = np.where(passes, graph.parents, np.arange(len(passes), dtype=np.int32))
+    climb(above)
+    holders = lookup(places(thunks, len(above)), lookup(above, lookup(graph.parents, thunks)))
     tops, depths = np.where(holders < 0, np.arange(len(thunks)), holders), (holders >= 0).astype(np.int32)
     climb(tops, depths)
     kinds = lookup(graph.kind, thunks)

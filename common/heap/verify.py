@@ -11,6 +11,7 @@ from .. import log
 from ..binary.closure_types import ARRAYS, CONSTRUCTORS, FUNCTIONS, ClosureType
 from ..errors import DamageError, InspectError
 from ..rts.collector import Phase, collector_phase
+from ..rts.leftovers import Emptied
 from ..target.signals import SI_TKILL, crash_of, was_sent
 from .arrays import Column, distinct, lookup, marked, runs, slices
 from .build import graph_of
@@ -34,9 +35,9 @@ _SKIPPED_WHEN_CLEAN = (T.MUT_ARR_PTRS_CLEAN, T.SMALL_MUT_ARR_PTRS_CLEAN)
 _C_STACK_WORDS = 64
 _DANGLING = {
     Use.NONE: "is not in any block of the heap",
-    Use.FREE: "is in a free block",
-    Use.IDLE: "is in a part of the nursery that the last collection emptied",
-    Use.USED: "is past the last object of its block",
+    Use.FREE: f"is {Emptied.FREE.value}",
+    Use.IDLE: f"is {Emptied.NURSERY.value}",
+    Use.USED: f"is {Emptied.TAIL.value}",
 }
 
 
@@ -240,6 +241,7 @@ class _Check:
             1 | 2 << kinds.tag.clip(0, highest - 1) | (self._stop.runtime.version < (9, 0, 0)) << 1
         )
         allowed = np.where(kinds.among(CONSTRUCTORS), of_constructors, 1).astype(np.uint8)
+        allowed[kinds.type == T.CONTINUATION] |= 1 << 2  # as a function of two arguments
         allowed[0] = allowed[kinds.among(_ANY_TAG)] = 0xFF
         with_arity = kinds.among([*FUNCTIONS, T.CONTINUATION])
         functions = np.flatnonzero(marked(graph.kind[graph.live], len(kinds)) & with_arity)

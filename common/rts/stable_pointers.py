@@ -24,10 +24,17 @@ def stable_table(runtime: Runtime) -> range | None:
     return range(start, start + count * word, word)
 
 
+def first_stable_number(runtime: Runtime) -> int:
+    """What the program holds for the first entry. From 9.6, 0 is kept for a null pointer."""
+    return int(runtime.version >= (9, 6, 0))
+
+
 def stable_entry_at(runtime: Runtime, address: int) -> int | None:
     """The number of the entry that an address lies in."""
     table = stable_table(runtime)
-    return (address - table.start) // table.step if table and table.start <= address < table.stop else None
+    if not table or not table.start <= address < table.stop:
+        return None
+    return (address - table.start) // table.step + first_stable_number(runtime)
 
 
 def stable_closures(runtime: Runtime) -> dict[int, int] | None:
@@ -35,5 +42,5 @@ def stable_closures(runtime: Runtime) -> dict[int, int] | None:
     table = stable_table(runtime)
     if table is None:
         return None
-    entries = enumerate(runtime.memory.words(table.start, len(table)))
+    entries = enumerate(runtime.memory.words(table.start, len(table)), first_stable_number(runtime))
     return {number: entry & -table.step for number, entry in entries if entry and entry not in table}

@@ -8,6 +8,7 @@ from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import DamageError, InspectError
 from ..rts.blocks import Blocks
 from ..rts.collector import Phase, collector_phase, require_readable_heap
+from ..rts.leftovers import emptied
 from .cafs import keeps_its_value
 
 if TYPE_CHECKING:
@@ -75,11 +76,6 @@ def _is_moving(stop: Stop, source: int, target: int) -> bool:
     return collector_phase(stop.runtime) is not Phase.NONE
 
 
-def _is_freed(stop: Stop, address: int) -> bool:
-    block = None if stop.runtime.images.at(address) else stop.shared(Blocks).at(address)
-    return block is not None and block.is_free
-
-
 def _check_caf(stop: Stop, caf: Closure) -> None:
     if not keeps_its_value(stop, caf):
         raise InspectError(
@@ -93,6 +89,7 @@ def _value_caveats(stop: Stop, pointer: int, value: Closure) -> list[str]:
     mask = stop.closures.tag_mask
     if value.type in CONSTRUCTORS and pointer & mask not in (0, min(value.table.srt_or_tag + 1, mask)):
         caveats.append(f"the tag of {pointer:#x} is not this constructor's")
-    if _is_freed(stop, value.address):
-        caveats.append(f"{value.address:#x} is in a free block, so this is only what it held once")
+    block = None if stop.runtime.images.at(value.address) else stop.shared(Blocks).at(value.address)
+    if block and (why := emptied(stop.runtime, block, value.address)):
+        caveats.append(f"{value.address:#x} is {why.value}, so this is only what it held once")
     return caveats

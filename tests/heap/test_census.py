@@ -7,6 +7,7 @@ import pytest
 
 from ghc_common.heap.build import graph_of
 from ghc_common.heap.census import census
+from ghc_common.heap.labels import Labels
 from ghc_common.heap.verify import verify
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, Live, make_core, run_json, session
 
@@ -34,12 +35,15 @@ def assert_markers(program):
 @pytest.mark.parametrize("version", COMPILERS)
 def test_census_equals_the_runtimes(version):
     core = make_core(zoo(version), ["collected", "+RTS", "-T", "-hT", "-i0"])
-    ours, theirs = {row.name: row.bytes for row in census(program_of(core))}, last_profile(core)
+    program, ours, theirs = program_of(core), Counter(), last_profile(core)
+    for kind in (kind for row in census(program) for kind in row.kinds):
+        ours[program.shared(Labels).constructor(kind)] += int(graph_of(program).live_bytes[kind])
     assert theirs["COMPACT_NFDATA"] > 100_000 and theirs["Main.Link"] == 16 * 50000
     # The runtime's profile counts a pinned block by its first object, dead or alive.
     assert ours.pop("ARR_WORDS") >= 30 * 216 + 50 * 256
     del theirs["ARR_WORDS"]
     assert ours == theirs
+    assert {row.name: row.bytes for row in census(program)}["Main.Link"] == theirs["Main.Link"]
 
 
 def test_bytes_are_near_the_runtimes_live_bytes():

@@ -46,7 +46,7 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     ]
     yield from table(["size", "share", "objects", report["by"]], rows, right=range(3))
     yield from rest_text(len(rows), report["row_count"], "row")
-    if report["by"] == "site" and not any(row["location"] for row in report["rows"]):
+    if report["by"] == "site" and not report["has_sites"]:
         yield [("For locations, build with -finfo-table-map -fdistinct-constructor-tables.", "note")]
     if report["by"] == "constructor" and report["has_sites"]:
         yield [("--by site shows the lines that allocated them.", "note")]

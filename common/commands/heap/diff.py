@@ -28,7 +28,7 @@ def run(session: Session, options: Namespace) -> Report:
         raise InspectError(
             f"{options.earlier} is from another kind of machine; give a core of the same program"
         )
-    sides = [{row[:2]: row[2:] for row in census(program, options.by)} for program in (earlier, later)]
+    sides = [{row[:2]: row[2:4] for row in census(program, options.by)} for program in (earlier, later)]
     rows = []
     for key in {**sides[0], **sides[1]}:
         before, after = (side.get(key, (0, 0)) for side in sides)

@@ -11,7 +11,7 @@ from ...heap.labels import Labels
 from ...heap.neighbourhood import neighbourhood
 from ...render.text import printable
 from ..outputs import write_output
-from .root_names import root_json
+from .paths import root_json
 from .shared import limits_json, node_named, size
 
 if TYPE_CHECKING:
