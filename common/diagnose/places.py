@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .. import log
 from ..errors import InspectError
 from ..rts.blocks import Blocks
+from ..rts.leftovers import Emptied, emptied
 from ..rts.stable_pointers import stable_entry_at
 from .objects import describe, field_name, object_at
 
@@ -72,6 +73,11 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
     block = blocks.at(address)
     if block and block.is_free:
         return Place(Region.HEAP_FREE, "in a free block of the Haskell heap")
+    if block and emptied(stop.runtime, block, address) is Emptied.NURSERY:
+        remains = (
+            f", in what was once {describe(stop, old.closure)}" if (old := object_at(stop, address)) else ""
+        )
+        return Place(Region.HEAP_FREE, f"{Emptied.NURSERY.value}{remains}")
     if located := object_at(stop, address):
         closure, offset = located.closure, address - located.start
         text = describe(stop, closure)

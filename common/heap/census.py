@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from ..stop import Stop
     from .arrays import Array
 
+NO_MODULE = "(no module)"
+NO_COST_CENTRE = "(no cost centre)"
 _SHOWN_CENTRES = 3
 
 
@@ -48,7 +50,7 @@ def _by_kind(stop: Stop, by: str) -> Iterator[Row]:
         elif by == "type":
             label = Label(graph.kinds.table(kind).type.name)
         elif by == "module":
-            label = Label(labels.of_kind(kind).module or "(no module)")
+            label = Label(labels.of_kind(kind).module or NO_MODULE)
         else:
             label = labels.of_kind(kind)
         yield Row(
@@ -79,7 +81,7 @@ def _stack_label(stop: Stop, stack: int) -> Label:
     except DamageError:
         centres = []
     if not centres:
-        return Label("(no cost centre)")
+        return Label(NO_COST_CENTRE)
     # Every stack ends in MAIN.
     names = [f"{centre.module}.{centre.label}" for centre in centres[:-1] or centres]
     more = ["..."] if len(names) > _SHOWN_CENTRES else []

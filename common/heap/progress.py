@@ -19,8 +19,7 @@ _REFRESH_SECONDS = 0.1
 @contextmanager
 def progress(stop: Stop, task: str) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the fraction done. It shows that on a terminal, and notices Ctrl-C."""
-    terminal = int(os.environ.get("GHC_INSPECT_PROGRESS_FD", 2))
-    visible = os.isatty(terminal) and os.environ.get("TERM") != "dumb"
+    visible = os.isatty(2) and os.environ.get("TERM") != "dumb"
     due = time.monotonic() + _QUIET_SECONDS
     show: Callable[[float], None] | None = None
 
@@ -28,18 +27,18 @@ def progress(stop: Stop, task: str) -> Iterator[Callable[[float], None]]:
         nonlocal due, show
         stop.backend.poll_interrupt()
         if visible and time.monotonic() >= due:
-            due, show = time.monotonic() + _REFRESH_SECONDS, show or _bar(task, terminal, cleanup)
+            due, show = time.monotonic() + _REFRESH_SECONDS, show or _bar(task, cleanup)
             show(fraction)
 
     with ExitStack() as cleanup:
         yield advance
 
 
-def _bar(task: str, terminal: int, cleanup: ExitStack) -> Callable[[float], None]:
+def _bar(task: str, cleanup: ExitStack) -> Callable[[float], None]:
     from rich.console import Console
     from rich.progress import Progress
 
-    console = Console(file=cleanup.enter_context(open(terminal, "w", closefd=False)))  # noqa: SIM115
+    console = Console(file=cleanup.enter_context(open(2, "w", closefd=False)))  # noqa: SIM115
     # A debugger owns the standard streams, and may not be called from another thread.
     bar = Progress(
         console=console, auto_refresh=False, transient=True, redirect_stdout=False, redirect_stderr=False

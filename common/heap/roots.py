@@ -19,7 +19,6 @@ from .arrays import lookup
 from .space import Space
 
 if TYPE_CHECKING:
-    from ..discovery.runtime import Runtime
     from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array

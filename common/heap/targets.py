@@ -8,10 +8,10 @@ import numpy as np
 
 from ..binary.closure_types import CONSTRUCTORS
 from ..errors import InspectError
-from ..query import source_line
+from ..query import is_surely_address, source_line
 from .arrays import indices_of, lookup, marked
 from .build import graph_of
-from .census import census, cost_centre_stacks
+from .census import NO_COST_CENTRE, NO_MODULE, census, cost_centre_stacks
 from .labels import Labels
 
 if TYPE_CHECKING:
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 def nodes_named(stop: Stop, target: str) -> Array | None:
     """The live ones, and static closures only if the heap has none. None if it is no such name."""
+    if is_surely_address(target) and target not in (NO_MODULE, NO_COST_CENTRE):
+        return None
     graph, target = graph_of(stop), " ".join(target.split())
     kinds = _census_kinds(stop, target) or _kinds_of_line(stop, target) or _other_constructors(stop, target)
     if not kinds:

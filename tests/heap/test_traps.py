@@ -41,7 +41,10 @@ def test_retainers_takes_every_name_in_the_census(gdb, by):
         matches = gdb.json(f"heap retainers -n 1 {shlex.quote(target) if ' -' in target else target}")[
             "matches"
         ]
-        assert matches >= row["count"] if by == "site" else matches == row["count"], target
+        # A closure type also stands for the thunks and functions that the census lists by name.
+        assert matches == row["count"] or (
+            matches > row["count"] and (row["name"].isupper() or by == "site")
+        ), target
 
 
 def test_the_census_names_thunks(gdb):

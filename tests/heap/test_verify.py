@@ -15,11 +15,11 @@ from .zoo import program_of, zoo, zoo_core
 @pytest.mark.parametrize(
     ("damage", "kind", "holder", "field", "words"),
     [
-        ("header", "invalid_header", "Main.Holder", "field 0", "0x4141414141414140"),
-        ("tag", "wrong_tag", "Main.Holder", "field 0", "tag 2, which does not fit its Main.First"),
-        ("wild", "dangling", "Main.Holder", "field 0", "outside the heap"),
-        ("stale", "dangling", "Main.Holder", "field 0", "nursery"),
-        ("unrecorded", "unrecorded", "Main.Holder", "field 0", "on no mutable list"),
+        ("header", "invalid_header", "Main.Holder", "field 1", "0x4141414141414140"),
+        ("tag", "wrong_tag", "Main.Holder", "field 1", "tag 2, which does not fit its Main.First"),
+        ("wild", "dangling", "Main.Holder", "field 1", "outside the heap"),
+        ("stale", "dangling", "Main.Holder", "field 1", "nursery"),
+        ("unrecorded", "unrecorded", "Main.Holder", "field 1", "on no mutable list"),
         ("clean", "unrecorded", "MUT_ARR_PTRS", "element 900", "marked clean"),
         ("card", "unrecorded", "MUT_ARR_PTRS", "element 900", "card"),
     ],

@@ -5,10 +5,6 @@ import re
 
 import pytest
 
-from ghc_common.commands.dispatch import answer, parse, split_words
-from ghc_common.commands.table import BY_NAME
-from ghc_common.errors import InspectError
-from ghc_inspect.session import ShellSession
 from tests.support import DEFAULT_GHC, build, ipe_flags, make_core, session
 from tests.support.provision import check_output, ensure_program
 
@@ -115,7 +111,7 @@ def test_graph(gdb, tmp_path):
     ]
     assert [node["omitted"] for node in forward["nodes"]] == [0, 0, 0, 2]
     backward = gdb.json(f"heap graph {shared} --referrers")
-    assert [(edge["to"], edge["field"]) for edge in backward["edges"]] == [(shared, "field 1")] * 2
+    assert [(edge["to"], edge["field"]) for edge in backward["edges"]] == [(shared, "field 2")] * 2
     assert len(backward["roots"]) == 2
     odd = only_path(gdb, ":</")["steps"][-1]["address"]
     path = tmp_path / "a graph.dot"
@@ -127,10 +123,8 @@ def test_graph(gdb, tmp_path):
 def test_output_never_replaces_the_core(tmp_path):
     core = zoo_core("littered")
     (tmp_path / "core").write_bytes(b"\x7fELF")
-    command = BY_NAME["heap graph"]
-    options = parse(command, split_words(f'Main.table -o "{tmp_path}/core"'), "ghc")
-    with pytest.raises(InspectError, match="is a program or a core"):
-        answer(command, options, ShellSession(str(core.path), str(core.exe)))
+    with session("cli", core) as opened:
+        assert "is a program, a core" in opened.run(f'heap graph Main.table -o "{tmp_path}/core"').error
 
 
 def test_the_walk_through_finds_the_leak(core_interface):

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from ghc_inspect.session import ShellSession
+from ghc_inspect import open_core
 from tests.support import DEFAULT_GHC, REPO, build, ipe_flags, make_core
 
 PROGRAMS = REPO / "tests/programs/heap"
@@ -28,7 +28,7 @@ def zoo_core(mode, *arguments, exe=None):
 
 
 def program_of(core):
-    return ShellSession(str(core.path), str(core.exe)).program
+    return open_core(str(core.path), str(core.exe))
 
 
 def line_of(text, name="Zoo.hs"):

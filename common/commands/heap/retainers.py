@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 def run(session: Session, options: Namespace) -> Report:
     program, target = session.program, options.target
-    nodes = None if is_surely_address(target) else nodes_named(program, target)
+    nodes = nodes_named(program, target)
     if nodes is not None:
         paths, count = paths_to_many(program, nodes, options.limit), len(nodes)
     else:

@@ -8,7 +8,7 @@ import Control.Exception
 import Control.Monad
 import Data.IORef
 import Foreign hiding (void)
-import GHC.Exts
+import GHC.Exts hiding (Item)
 import GHC.IO
 import System.IO
 import System.Mem
