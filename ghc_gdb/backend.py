@@ -15,7 +15,7 @@ from ghc_common.target.debugger_backend import DebuggerBackend, LoadedFile
 from ghc_common.target.machine import machine_named
 from ghc_common.target.signals import exception_fault, signal_fault
 
-from .os_threads import kernel_id
+from .os_threads import kernel_id, register
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -100,7 +100,7 @@ class GdbBackend(DebuggerBackend):
 
     def _register(self, frame: gdb.Frame, name: str) -> int | None:
         try:
-            return int(frame.read_register(name)) % (1 << 8 * self.machine.word_size)
+            return register(frame, name, self.machine)
         except (gdb.error, ValueError):
             return None
 

@@ -33,7 +33,8 @@ class _Leaf(gdb.Command):
         super().__init__(name, gdb.COMMAND_STACK if command.name == "stack" else gdb.COMMAND_DATA)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
-        self.dont_repeat()
+        if not self._command.repeats:
+            self.dont_repeat()
         from ghc_common.commands.dispatch import run_line
 
         from .session import SESSION

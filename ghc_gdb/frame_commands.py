@@ -1,4 +1,6 @@
-"""`up`, `down`, `frame` and `info locals` bypass frame filters, so hooks add the Haskell side after them."""
+"""`up`, `down`, `frame` and `info locals` bypass frame filters, so hooks add the Haskell side after them.
+`finish` waits on one OS thread, so a hook watches the others.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +9,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import gdb
+
+from ghc_common import log
+from ghc_common.errors import InspectError
 
 from .frame_filter import source_path
 from .printers import field_value
@@ -22,10 +27,12 @@ _HOOKS = {
     "hookpost-up": "show_frame()",
     "hookpost-down": "show_frame()",
     "hookpost-frame": "show_frame()",
+    "hook-finish": "follow_finish()",
     "info hookpost-locals": "show_values(arguments=False)",
     "info hookpost-args": "show_values(arguments=True)",
 }
 _installed = False
+_finishing: list[gdb.Breakpoint] = []
 
 
 def install_hooks() -> None:
@@ -33,7 +40,9 @@ def install_hooks() -> None:
     if _installed:
         return
     _installed = True
+    SESSION.find_selected_frame = _selected_frame
     gdb.events.stop.connect(_on_stop)
+    gdb.events.exited.connect(_forget_finish)
     for hook, call in _HOOKS.items():
         try:
             gdb.execute(f"help {hook}", to_string=True)  # The user's own hook stays.
@@ -49,8 +58,43 @@ def _is_silent(point: gdb.Breakpoint) -> bool:
 
 def _on_stop(event: gdb.StopEvent) -> None:
     points = event.breakpoints if isinstance(event, gdb.BreakpointEvent) else ()
-    if not points or not all(map(_is_silent, points)):
+    if any(point in _finishing for point in points):
+        gdb.write("The Haskell thread has returned, on another OS thread.\n")
         show_frame()
+    elif not points or not all(map(_is_silent, points)):
+        show_frame()
+    for point in _finishing:
+        point.enabled = False  # Other listeners have yet to look at it.
+
+
+def _forget_finish(_event: object = None) -> None:
+    while _finishing:
+        _finishing.pop().delete()
+
+
+def follow_finish() -> None:
+    _forget_finish()
+    place = _selected()
+    if place and place.frames.program.runtime.way.threaded and place.frames.frame(place.number + 1):
+        from ghc_common.debugger.stepping import Finish
+
+        from .running import HiddenBreakpoint
+
+        with log.skipping("the other OS threads in `finish`", InspectError):
+            program, here = SESSION.program, gdb.selected_thread()
+            finish = Finish(program, program.backtrace(place.frames.thread), _selected_frame()[1], plain=True)
+            _finishing.extend(
+                HiddenBreakpoint(
+                    address, lambda: gdb.selected_thread() != here and SESSION.passes(finish.ends_at)
+                )
+                for address in finish.addresses
+            )
+
+
+def _selected_frame() -> tuple[int | None, int | None]:
+    place = _selected()
+    frame = place.frames.frame(place.number) if place and place.number else None
+    return place.frames.thread.id if place else None, frame.address if frame else None
 
 
 def _selected() -> HaskellFrame | None:

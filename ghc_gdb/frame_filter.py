@@ -11,6 +11,7 @@ import gdb
 from gdb.FrameDecorator import FrameDecorator
 
 from .printers import field_value
+from .session import SESSION
 from .settings import FRAMES, NAME
 from .unwinder import UNWINDER
 
@@ -97,10 +98,7 @@ class _HaskellDecorator(FrameDecorator):
 
 
 def source_path(file: str, frame: gdb.Frame) -> str | None:
-    from ghc_common.debugger.thread_frames import find_source
-
     table = frame.find_sal().symtab
     if table and table.filename.endswith(file) and os.path.isfile(table.fullname()):
         return table.fullname()
-    folders = str(gdb.parameter("directories")).replace("$cwd", ".").split(os.pathsep)
-    return find_source(file, folders, gdb.selected_inferior().progspace.filename)
+    return SESSION.source_path(file)

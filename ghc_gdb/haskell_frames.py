@@ -14,7 +14,7 @@ import gdb
 from ghc_common.debugger.debuggee import activation_at
 from ghc_common.debugger.thread_frames import EntriesIntoHaskell, ThreadFrames
 
-from .os_threads import kernel_id
+from .os_threads import kernel_id, register, stg_registers
 from .session import SESSION
 from .settings import LIMIT
 
@@ -40,16 +40,10 @@ class _FrameId(NamedTuple):
     special: gdb.Value
 
 
-def _read(frame: gdb.PendingFrame | gdb.Frame, name: str, word_size: int) -> int:
-    return int(frame.read_register(name)) % (1 << 8 * word_size)
-
-
 def activation_of(frame: gdb.PendingFrame | gdb.Frame, program: Stop) -> Activation:
-    machine, registers = program.runtime.machine, {}
-    for name in (machine.pc, machine.c_sp, *machine.stg_registers.values()):
-        with suppress(gdb.error):
-            registers[name] = _read(frame, name, machine.word_size)
-    return activation_at(program, kernel_id(gdb.selected_thread()), registers)
+    return activation_at(
+        program, kernel_id(gdb.selected_thread()), stg_registers(frame, program.runtime.machine)
+    )
 
 
 class HaskellFrames:
@@ -67,7 +61,7 @@ class HaskellFrames:
         self._places: dict[tuple[int, ...], HaskellFrame] = {}  # by pc, C stack pointer and Sp
 
     def _key(self, frame: gdb.PendingFrame | gdb.Frame) -> tuple[int, ...]:
-        return tuple(_read(frame, name, self._machine.word_size) for name in self._key_registers)
+        return tuple(register(frame, name, self._machine) for name in self._key_registers)
 
     def place_of(self, frame: gdb.Frame) -> HaskellFrame | None:
         with suppress(gdb.error):
@@ -75,7 +69,7 @@ class HaskellFrames:
         return None
 
     def unwind(self, pending: gdb.PendingFrame, *, resumed: bool) -> gdb.UnwindInfo | None:
-        pc = _read(pending, self._machine.pc, self._machine.word_size)
+        pc = register(pending, self._machine.pc, self._machine)
         if pc not in self._returns and not self.debuggee.may_be_haskell(pc):
             return None
         version = (SESSION.changes, LIMIT.value if isinstance(LIMIT.value, int) else None)

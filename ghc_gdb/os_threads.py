@@ -1,8 +1,14 @@
-"""gdb's threads."""
+"""gdb's threads and their registers."""
 
 from __future__ import annotations
 
+from contextlib import suppress
+
 import gdb
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ghc_common.target.machine import Machine
 
 
 def is_resumed() -> bool:
@@ -14,3 +20,16 @@ def is_resumed() -> bool:
 def kernel_id(thread: gdb.InferiorThread) -> int:
     pid, lwp, tid = thread.ptid
     return lwp or tid or pid
+
+
+def register(frame: gdb.PendingFrame | gdb.Frame, name: str, machine: Machine) -> int:
+    return int(frame.read_register(name)) % (1 << 8 * machine.word_size)
+
+
+def stg_registers(frame: gdb.PendingFrame | gdb.Frame, machine: Machine) -> dict[str, int]:
+    """Those that Haskell code uses, as far as gdb can recover them."""
+    registers = {}
+    for name in (machine.pc, machine.c_sp, *machine.stg_registers.values()):
+        with suppress(gdb.error):
+            registers[name] = register(frame, name, machine)
+    return registers

@@ -11,9 +11,12 @@ import gdb
 from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
-from .os_threads import is_resumed, kernel_id
+from .os_threads import is_resumed, kernel_id, stg_registers
 
 if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from ghc_common.commands.native.session import StopTest
     from ghc_common.debugger.debuggee import Debuggee
     from ghc_common.program import Program
 
@@ -27,6 +30,7 @@ class GdbSession(DebuggerSession):
         self.changes = 0  # grows whenever what was read from the target may be out of date
         # Listing threads flushes the frames, so it cannot wait until they are being unwound.
         self._threads = [thread for inferior in gdb.inferiors() for thread in inferior.threads()]
+        self.find_selected_frame: Callable[[], tuple[int | None, int | None]] = lambda: (None, None)
         events = gdb.events
         for changed in (events.memory_changed, events.register_changed, events.inferior_call):
             changed.connect(self._forget_stop)
@@ -111,6 +115,32 @@ class GdbSession(DebuggerSession):
 
         load_core(core, executable)
         self._forget_files()
+
+    @property
+    def can_run(self) -> bool:
+        return bool(gdb.selected_inferior().pid) and not getattr(self.debuggee.backend, "core", None)
+
+    def passes(self, test: StopTest) -> bool:
+        """For a breakpoint's `stop` method."""
+        return test(self.quiet_program, stg_registers(gdb.newest_frame(), self.debuggee.machine))
+
+    def run_until(self, addresses: Iterable[int], test: StopTest) -> str | None:
+        from .running import run_until
+
+        return run_until(addresses, lambda: self.passes(test))
+
+    def float_register(self, name: str) -> bytes:
+        return int(gdb.newest_frame().read_register(name)["v2_int64"][0]).to_bytes(8, "little", signed=True)
+
+    @property
+    def selected_frame(self) -> tuple[int | None, int | None]:
+        return self.find_selected_frame()
+
+    def source_path(self, file: str) -> str | None:
+        from ghc_common.debugger.thread_frames import find_source
+
+        folders = str(gdb.parameter("directories")).replace("$cwd", ".").split(os.pathsep)
+        return find_source(file, folders, gdb.selected_inferior().progspace.filename)
 
     def write(self, text: str) -> None:
         gdb.write(text)

@@ -44,8 +44,8 @@ class _TableCommand(ScriptCommand):
     def get_long_help(self) -> str:
         return self.command.help("ghc").partition("\n")[2]
 
-    def get_repeat_command(self, _line: str) -> str:
-        return ""
+    def get_repeat_command(self, _line: str) -> str | None:
+        return None if self.command.repeats else ""
 
 
 class _Switch(ScriptCommand):

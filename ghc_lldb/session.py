@@ -11,6 +11,9 @@ from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ghc_common.commands.native.session import StopTest
     from ghc_common.debugger.debuggee import Debuggee
     from ghc_common.program import Program
 
@@ -51,6 +54,15 @@ def program_in(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> 
     return _programs[stop]
 
 
+def passes(test: StopTest, frame: lldb.SBFrame) -> bool:
+    """For a breakpoint's callback."""
+    thread = frame.GetThread()
+    debuggee = debuggee_of(thread.GetProcess().GetTarget())[0]
+    names = (debuggee.machine.pc, debuggee.machine.c_sp, *debuggee.machine.stg_registers.values())
+    registers = {name: frame.FindRegister(name).GetValueAsUnsigned() for name in names}
+    return test(debuggee.quiet_program([thread.GetThreadID()]), registers)
+
+
 def element_limit(debugger: lldb.SBDebugger) -> int | None:
     count = int(debugger.GetSetting("target.max-children-count").GetIntegerValue())
     return None if count in (0, 24, 256) else count  # The default became 24 in lldb 22.
@@ -78,6 +90,27 @@ class LldbSession(DebuggerSession):
 
         load_core(self._debugger, core, executable)
         self.context = lldb.SBExecutionContext(self._debugger.GetSelectedTarget().GetProcess())
+
+    @property
+    def can_run(self) -> bool:
+        process = self.context.GetProcess()
+        return bool(process.is_alive) and not process.GetCoreFile()
+
+    def run_until(self, addresses: Iterable[int], test: StopTest) -> str | None:
+        from .running import run_until
+
+        target = self.context.GetTarget()
+        said = run_until(target, addresses, lambda frame: passes(test, frame))
+        self.context = lldb.SBExecutionContext(target.GetProcess().GetSelectedThread() or target)
+        return said
+
+    def float_register(self, name: str) -> bytes:
+        return bytes(self.context.GetThread().GetFrameAtIndex(0).FindRegister(name).GetData().uint8s[:8])
+
+    def source_path(self, file: str) -> str | None:
+        from ghc_common.debugger.thread_frames import find_source
+
+        return find_source(file, ["."], self.context.GetTarget().GetExecutable().fullpath)
 
     def write(self, text: str) -> None:
         self._result.AppendMessage(text.removesuffix("\n"))

@@ -90,6 +90,8 @@ SIZED_BY_CONTENTS = _named("RET_FUN", "RET_BCO")  # frames that a closure lays o
 FRAMES = _named("RET_", "UPDATE", "CATCH", "UNDERFLOW", "STOP", "ATOMICALLY", "ANN")
 
 
-def thunk_title(kind: ClosureType, code: str) -> str:
-    """What a thunk is called, given the title of its code. A static one is the binding itself."""
-    return f"CAF {code}" if kind in (ClosureType.THUNK_STATIC, ClosureType.IND_STATIC) else f"thunk in {code}"
+def thunk_title(kind: ClosureType, code: str, is_part: bool = False) -> str:
+    """What a thunk is called, given the title of its code. A static one is the binding, or a part of it."""
+    if kind not in (ClosureType.THUNK_STATIC, ClosureType.IND_STATIC):
+        return f"thunk in {code}"
+    return f"CAF in {code}" if is_part else f"CAF {code}"

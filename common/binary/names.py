@@ -109,8 +109,8 @@ class Names:
             return labelled or owner
         if labelled.qualified == owner.qualified:
             return labelled
-        if self._recorded.is_selector(labelled):
-            return owner._replace(inlined=labelled.name)  # The span is that of the field's declaration.
+        if self._recorded.is_declaration(labelled):
+            return owner._replace(inlined=labelled.name)
         procedure = self.procedures.around(frame.address)
         # A closure may have been inlined too, into the very function that the label names.
         top_level = procedure and self.procedures.top_level(procedure)
@@ -163,7 +163,7 @@ class Names:
                 )
         elif entry and (inferred := self._by_parts(table) or self._by_callers(table, entry)):
             inferred = inferred._replace(symbol=own and own.symbol, inferred=True)
-            if labelled and labelled.module and not self._recorded.is_selector(labelled):
+            if labelled and labelled.module and not self._recorded.is_declaration(labelled):
                 return inferred._replace(local=labelled.name, location=labelled.location, approximate=False)
             return inferred._replace(inlined=labelled and labelled.name)
         elif exported and (wrapper := self._by_wrapper(table, exported)):
@@ -183,7 +183,7 @@ class Names:
         names = (
             self._recorded.by_label(self._ipe.lookup(table.address)) for table in islice(tables, _MAX_PARTS)
         )
-        return [name for name in names if name and name.module and not self._recorded.is_selector(name)]
+        return [name for name in names if name and name.module and not self._recorded.is_declaration(name)]
 
     def _by_parts(self, top_level: InfoTable) -> Name | None:
         """A loop or an expression that GHC has floated to the top has no label, but its parts may."""

@@ -5,6 +5,7 @@ of a top-level binding's local closures come first, and then its own.
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
@@ -30,6 +31,7 @@ _MAX_CODE_BYTES = 1 << 18  # how far to look for a table, or for code that refer
 _MAX_CMM_BYTES = 1 << 13
 _MAX_TABLE_WORDS = 10
 _MAX_TAG = 7
+_REMEMBERED = 1 << 16
 
 
 class Procedures:
@@ -40,6 +42,9 @@ class Procedures:
         self._code = code
         self._recovered = self._images.recovered = RuntimeSymbols(runtime, tables, code)
         self._slow_entries: dict[int, InfoTable | None] = {}
+        # A debugger asks about the same few instructions at every step.
+        self.table_before = lru_cache(_REMEMBERED)(self._table_before)
+        self.around = lru_cache(_REMEMBERED)(self._around)
 
     def is_haskell_code(self, pc: int) -> bool:
         """Whether an instruction runs on the STG stack: compiled Haskell, or the runtime's Cmm."""
@@ -56,7 +61,7 @@ class Procedures:
             return False
         return image.function_before(following.address) == image.function_before(pc)
 
-    def table_before(self, pc: int) -> InfoTable | None:
+    def _table_before(self, pc: int) -> InfoTable | None:
         """The table of the function, thunk or return point whose code holds an instruction."""
         if self.entered_slowly(pc):
             return None
@@ -77,7 +82,7 @@ class Procedures:
             self._slow_entries[pc] = self._code.function_entered_at(pc, following and following.address)
         return self._slow_entries[pc]
 
-    def around(self, pc: int) -> InfoTable | None:
+    def _around(self, pc: int) -> InfoTable | None:
         """The function or thunk that an instruction or a return point is part of."""
         table = next((each for each in self._tables_before(pc) if each.type not in RETURN_POINTS), None)
         return table if table and table.type in PROCEDURES else None

@@ -47,3 +47,22 @@ class Provenance(NamedTuple):
 
 
 _MULTI_LINE = r"\4:\5-\6:\7"
+_LOCATION = re.compile(r"(.+?):(\d+)(?::(\d+)(?:-(\d+):\d+|-(\d+))?)?")
+
+
+class SourceSpan(NamedTuple):
+    file: str
+    line: int
+    last_line: int
+    column: int  # 1 for a line from DWARF
+    last_column: int | None  # None if it runs to the end of its first line
+
+
+def source_span(location: str | None) -> SourceSpan | None:
+    """The parts of a `Provenance.location`, or of `File.hs:LINE`."""
+    match = _LOCATION.fullmatch(location or "")
+    if match is None:
+        return None
+    file, line, column, last_line, last_column = match.groups()
+    last = int(last_column or column) if column and not last_line else None
+    return SourceSpan(file, int(line), int(last_line or line), int(column or 1), last)

@@ -14,6 +14,7 @@ from .code_name import Name, NamedBy
 from .info_tables import parse_constructor
 from .neighbours import LABEL
 from .procedures import STG_SYMBOL
+from .provenance import source_span
 from .zencoding import parse_internal_symbol, parse_symbol
 
 if TYPE_CHECKING:
@@ -26,7 +27,8 @@ if TYPE_CHECKING:
 
 _PROFILING_DESCRIPTION = re.compile(r"<((?:[^.:]+(?:\.\d[^.:]*)*:(?=\w))?)(.+)>", re.DOTALL)
 _LITERATE_COLUMN = 3  # where a top-level binding starts after `> `
-_ONE_LINE = re.compile(r":\d+:(\d+)(?:-(\d+))?$")
+# Their defaults are inlined into every handler and every throw.
+_EXCEPTION_METHODS = ("fromException", "toException")
 
 
 class RecordedNames:
@@ -118,17 +120,23 @@ class RecordedNames:
             return False
         compiled = written_names.from_local(entry.table_name.removesuffix("_info"))
         is_own = compiled is not None and compiled.name.rstrip("0123456789") == entry.label
-        if self.is_selector(labelled):
+        if self.is_declaration(labelled):
             return is_own
         # With no source note, the label and span are those of the binder alone.
         is_binder = is_own and len(entry.columns) == len(entry.label) and not entry.label[0].isupper()
         return not (is_binder and entry.columns.start > _LITERATE_COLUMN and "$c" not in entry.table_name)
 
-    def is_selector(self, labelled: Name) -> bool:
-        """Whether a label is a record field's, whose span is just its name in the declaration."""
-        name, span = labelled.name or "", _ONE_LINE.search(labelled.location or "")
-        columns = range(int(span[1]), int(span[2] or span[1]) + 1) if span else range(0)
-        if labelled.local or len(columns) != len(name) or columns.start <= _LITERATE_COLUMN:
+    def is_declaration(self, labelled: Name) -> bool:
+        """Whether a label's span is a mere declaration: a record field's name, or an instance's head."""
+        if labelled.name in _EXCEPTION_METHODS and not labelled.local:
+            return True
+        name, span = labelled.name or "", source_span(labelled.location)
+        if (
+            labelled.local
+            or not span
+            or span.column <= _LITERATE_COLUMN
+            or span.last_column != span.column + len(name) - 1
+        ):
             return False
         if name not in self._binders:
             entries = (entry for entry in self._ipe.entries(name) if entry.table_name == f"{name}_info")

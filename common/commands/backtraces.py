@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.code_name import NamedBy
 from ..errors import DamageError
-from ..render.text import columns, plural
+from ..render.text import columns, indented, plural
+from ..stacks.annotations import annotation_text
 from ..stacks.arguments import arguments_at_entry
+from ..stacks.captured import frames_held_by
 from ..stacks.folding import USERS, Run, fold, fold_both_ends, fold_plumbing
 from ..stacks.frame_names import FrameKind, describe_frame, describe_running, holds_running_frame, instruction
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 SCREEN_FRAMES = 30
 _MAX_FOLDED_NAMED = 150
 _MAX_TOPICS = 4
+_CAPTURED_FRAMES = 10
 _DETAILS = ("local", "inlined", "instance", "inferred", "approximate")
 
 
@@ -36,6 +39,7 @@ class StackView(NamedTuple):
     fold: bool = True
     value_depth: int | None = None  # None leaves out what the frames hold
     short: bool = False  # fold plumbing, and always show the user's innermost frame
+    annotations: bool = False  # their values, which are the program's data; `value_depth` implies it
 
 
 def thread_json(thread: Thread) -> Report:
@@ -94,8 +98,10 @@ def frames_json(program: Stop, stack: Stack, view: StackView, activation: Activa
 
 
 def _named_by_contents(program: Stop, frame: Frame) -> bool:
-    """Such a frame folds with others of its kind, whose thunks or handlers may be different ones."""
+    """Such a frame folds with others of its kind, whose thunks, handlers or values may be different ones."""
     kind, _, name, _ = describe_frame(program, frame)
+    if kind is FrameKind.ANNOTATION:
+        return True
     return kind not in (FrameKind.RETURN, FrameKind.RUNTIME) and not frame.thunk and bool(name.source)
 
 
@@ -145,10 +151,15 @@ def _running_json(program: Stop, activation: Activation, view: StackView) -> Rep
 
 def _frame_json(program: Stop, frame: Frame, index: int, view: StackView) -> Report:
     described = describe_frame(program, frame)
+    shows_value = described.kind is FrameKind.ANNOTATION and (
+        view.annotations or view.value_depth is not None
+    )
+    value = annotation_text(program, frame) if shows_value else None
     return {
         "index": index,
         "kind": described.kind,
-        "description": described.text,
+        "description": f"{described.text}: {value}" if value else described.text,
+        **({"annotation": value} if value else {}),
         "address": hex(frame.address),
         "info": hex(frame.table.address),
         "frame_type": frame.table.type.name,
@@ -171,9 +182,11 @@ def _fields_json(program: Stop, frame: Frame, view: StackView) -> Report:
 def field_json(program: Stop, field: Field, depth: int) -> Report:
     from ..values import Limits, show
 
-    report = {"name": field.name, "word": hex(field.value), "pointer": field.is_pointer}
+    report: Report = {"name": field.name, "word": hex(field.value), "pointer": field.is_pointer}
     if field.is_pointer:
         report["value"] = show(program, field.value, Limits(depth=depth, elements=10, characters=200))
+        if captured := frames_held_by(program, field.value):
+            report["stack"] = frames_json(program, captured, StackView(_CAPTURED_FRAMES, annotations=True))
     return report
 
 
@@ -207,10 +220,16 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
     yield [f"#{frame['index']}", title, place] if place else [f"#{frame['index']}", title]
     for field in (*frame.get("arguments", ()), *frame.get("fields", ())):
         yield ["", field_line(field)]
+        inner = (
+            stack_lines(field["stack"], f"`ghc closure {field['word']}` shows more")
+            if "stack" in field
+            else ()
+        )
+        yield from (["", line] for line in indented(inner, 4))
     if "problem" in frame:
         yield ["", [(frame["problem"], "problem")]]
     if repeat := frame.get("repeat"):
-        others = "" if repeat.get("same_names", True) else ", perhaps with other thunks or handlers"
+        others = "" if repeat.get("same_names", True) else ", perhaps with other thunks, handlers or values"
         what = "frame above occurs" if repeat["frames"] == 1 else f"{repeat['frames']} frames above occur"
         yield ["", [(f"... the {what} {repeat['times']:,} times in a row{others}", "note")]]
     if omitted := frame.get("omitted_after"):

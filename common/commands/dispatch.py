@@ -59,7 +59,7 @@ def parse(
             choices=argument.choices or None,
             nargs=None if argument.is_option else (("+", "*") if many else (None, "?"))[argument.optional],
         )
-    options = parser.parse_args(words)
+    options = parser.parse_args(words, argparse.Namespace(invoked=command.name))
     for argument in command.arguments:
         if argument.kind == "address":
             setattr(options, argument.names[0], " ".join(getattr(options, argument.names[0]) or ()))

@@ -58,6 +58,7 @@ class Command:
         details: str = "",
         aliases: tuple[str, ...] = (),
         in_shell: bool = True,
+        repeats: bool = False,
     ) -> None:
         self.name = name
         self.module = module
@@ -66,6 +67,7 @@ class Command:
         self.details = details
         self.aliases = aliases
         self.in_shell = in_shell
+        self.repeats = repeats  # on an empty line, in a debugger
 
     def usage(self, prefix: str, extra: tuple[Argument, ...] = ()) -> str:
         return " ".join([prefix, self.name, *(argument.usage for argument in (*self.arguments, *extra))])

@@ -45,7 +45,7 @@ def _site(program: Program, table: InfoTable) -> BreakSite:
     if table.type in FRAMES:
         title = f"return to {name.frame_title(table.address)}"
     elif table.type in THUNKS:
-        title = thunk_title(table.type, title)
+        title = thunk_title(table.type, title, name.inferred)
     elif name.symbol and (variant := re.search(r"(?:^|_|zu|\.)(?:\$|zd)([ws])", name.symbol)):
         title += " (worker)" if variant[1] == "w" else " (specialised)"
     address = program.tables.entry_code(table.address)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import os
-import re
 from functools import cached_property
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
 from ..binary.closure_types import ClosureType
+from ..binary.provenance import source_span
 from ..errors import DamageError, InspectError
 from ..render.text import plural, printable
+from ..stacks.annotations import annotation_text
 from ..stacks.arguments import arguments_at_entry, is_at_entry
 from ..stacks.frame_names import FrameKind, describe_frame, describe_running, holds_running_frame
 from ..stop import Stop
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from ..stackwalk import Stack
 
 _MAX_NESTED_CALLS = 10_000
-_SPAN = re.compile(r":(\d+):\d+-(\d+):\d+$")
-_LOCATION = re.compile(r"(.+?):(\d+)")
 
 
 class Caption(NamedTuple):
@@ -37,8 +36,8 @@ class Caption(NamedTuple):
 
 
 def caption_at(title: str, location: str | None) -> Caption:
-    place = _LOCATION.match(printable(location or ""))
-    return Caption(printable(title), place[1], int(place[2])) if place else Caption(printable(title))
+    span = source_span(location)
+    return Caption(printable(title), printable(span.file), span.line) if span else Caption(printable(title))
 
 
 def find_source(file: str, folders: list[str], executable: str | None) -> str | None:
@@ -104,8 +103,8 @@ class ThreadFrames:
             # A debugger shows one line, which would pass for the very place.
             table = self.program.names.table_before(self.activation.pc)
             is_exact = table and is_at_entry(self.program, table, self.activation.pc)
-            span = None if is_exact else _SPAN.search(running.name.location or "")
-            lines = f" [in lines {span[1]}-{span[2]}]" if span else ""
+            span = None if is_exact else source_span(running.name.location)
+            lines = f" [in lines {span.line}-{span.last_line}]" if span and span.last_line > span.line else ""
             return caption_at(running.words(with_address=False) + lines, running.name.location)
         if number == self._gap and (omitted := self._omitted(number)):
             return Caption(f"<{plural(omitted + 1, 'Haskell frame')} not shown; `ghc stack` has them>")
@@ -113,6 +112,8 @@ class ThreadFrames:
         title = described.words(with_address=False)
         if described.kind is FrameKind.STOP:
             title = f"start of Haskell thread {self.thread.id}"
+        elif described.kind is FrameKind.ANNOTATION:
+            title += f": {annotation_text(self.program, frame)}"
         if self._newest.skipped_words and number == 1:
             title += " (uncertain)"
         if self.frame(number + 1) is None and self._whole.problem:

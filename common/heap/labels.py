@@ -74,7 +74,7 @@ class Labels:
             if table.type in FUNCTIONS or code.source == "runtime":
                 title = f"{'function' if table.type in FUNCTIONS else 'thunk'} {title}"
             else:
-                title = thunk_title(table.type, title)
+                title = thunk_title(table.type, title, code.inferred)
             return Label(title, code.location, code.module)
         if table.type not in CONSTRUCTORS:
             return Label(name.removesuffix(_STATES[0]).removesuffix(_STATES[1]))

@@ -16,6 +16,7 @@ from .folding import FrameRole
 if TYPE_CHECKING:
     from ..binary.info_tables import InfoTable
     from ..cstack.live_sp import Activation
+    from ..discovery.runtime import Runtime
     from ..stackwalk import Stack
     from ..stop import Stop
     from .frames import Frame
@@ -142,7 +143,7 @@ def describe_running(stop: Stop, activation: Activation) -> FrameName:
     name, table = stop.names.of_code(pc), stop.names.table_before(pc)
     if not stop.runtime.is_code(pc):
         return FrameName(K.RUNNING, f"{activation.pc:#x}, which is not code", name)
-    lead = thunk_title(table.type, "") if table and table.type in THUNKS else ""
+    lead = thunk_title(table.type, "", name.inferred) if table and table.type in THUNKS else ""
     return FrameName(K.RUNNING, lead, name, activation.pc)
 
 
@@ -168,6 +169,14 @@ def holds_running_frame(stop: Stop, activation: Activation, stack: Stack) -> boo
     return running.type in FRAMES
 
 
+def may_have_orig_thunk_frames(runtime: Runtime) -> bool:
+    """Whether -forig-thunk-info is safe in such a build. It corrupted profiled stacks until 9.12.5.
+
+    That release is later than 9.14.1, and which 9.14 has the fix is not known.
+    """
+    return not runtime.way.profiled or (9, 12, 5) <= runtime.version < (9, 13, 0)
+
+
 def _code_of(stop: Stop, pointer: int) -> InfoTable | None:
     with log.skipping("the code that a frame holds", DamageError):
         closure = stop.closures.value_at(pointer)
@@ -187,7 +196,9 @@ def _update(stop: Stop, frame: Frame) -> FrameName:
         return FrameName(
             K.UPDATE, f"evaluating {'a string' if 'cstring' in (name.name or '') else what}", name
         )
-    return FrameName(K.UPDATE, f"evaluating {thunk_title(thunk.type, '')}", name, thunk.address)
+    return FrameName(
+        K.UPDATE, f"evaluating {thunk_title(thunk.type, '', name.inferred)}", name, thunk.address
+    )
 
 
 def _unmarked_thunk(stop: Stop, frame: Frame) -> InfoTable | None:

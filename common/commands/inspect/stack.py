@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
-from ...stacks.frame_names import FrameKind
+from ...stacks.frame_names import FrameKind, may_have_orig_thunk_frames
 from ...stop import Backtrace
 from ..backtraces import StackView, stack_json, stack_lines, thread_heading, thread_json
 
@@ -24,7 +24,7 @@ _MAX_CALLERS = 16
 def run(session: Session, options: Namespace) -> Report:
     program = session.program
     depth = _DEFAULT_DEPTH if options.full and options.depth is None else options.depth
-    view = StackView(options.frames, not options.no_fold, depth)
+    view = StackView(options.frames, not options.no_fold, depth, annotations=True)
     if options.sp:
         backtrace = _from_sp(program, program.address(options.sp))
     else:
@@ -64,7 +64,7 @@ def _hints(program: Program, frames: list[Report]) -> list[str]:
         frame["kind"] == FrameKind.UPDATE and not frame["named_by"] and not frame["package"]
         for frame in frames
     )
-    if unknown and not program.walker.met_orig_thunk_frame and not program.runtime.way.profiled:
+    if unknown and not program.walker.met_orig_thunk_frame and may_have_orig_thunk_frames(program.runtime):
         compiler = "" if version >= (9, 10, 0) else "GHC 9.10 and "
         return [f"Build with {compiler}-forig-thunk-info to see which thunks these are."]
     return []

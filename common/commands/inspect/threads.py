@@ -67,7 +67,7 @@ def _shared_json(program: Stop, thread: Thread, count: int, options: Namespace) 
     if service and not (options.json or options.all or options.id is not None):
         return {"service": service, "location": None, "stack": None}
     stack, name = (
-        stack_json(program, backtrace, StackView(options.frames, short=True)),
+        stack_json(program, backtrace, StackView(options.frames, short=True, annotations=True)),
         program.shared(_words).place(thread),
     )
     for frame in stack["frames"] if count > 1 else ():

@@ -6,6 +6,11 @@ from ..spec import Argument, Command
 
 FRAME_LIMIT = 200  # of each Haskell thread in the debugger's own backtrace
 
+_THREAD = Argument("-t --thread", "the Haskell thread, if not the one that has stopped", "count", "ID")
+_STEPPING = (
+    "Needs -finfo-table-map. Other threads run too. It ends early if the thread blocks, throws or ends."
+)
+
 COMMANDS = (
     Command(
         "break",
@@ -15,6 +20,33 @@ COMMANDS = (
         details="Workers and specialisations get breakpoints too. A line needs -finfo-table-map.\n"
         'In gdb, `if CONDITION` may follow, as in: ghc break Main.area if $ghc_is($ghc_arg(1), "Circle")',
         in_shell=False,
+    ),
+    Command(
+        "step",
+        "native.step",
+        "Run one Haskell thread to the next source span, in whichever function.",
+        _THREAD,
+        details=_STEPPING,
+        in_shell=False,
+        repeats=True,
+    ),
+    Command(
+        "next",
+        "native.step",
+        "Run one Haskell thread to the next source span of this function or of its caller.",
+        _THREAD,
+        details=_STEPPING,
+        in_shell=False,
+        repeats=True,
+    ),
+    Command(
+        "finish",
+        "native.step",
+        "Run until the current Haskell function or thunk returns, and show its value.",
+        _THREAD,
+        details=_STEPPING,
+        in_shell=False,
+        repeats=True,
     ),
     Command(
         "core",

@@ -1,0 +1,134 @@
+"""`ghc step`, `ghc next` and `ghc finish`"""
+
+from __future__ import annotations
+
+import linecache
+from typing import TYPE_CHECKING
+
+from ...binary.provenance import source_span
+from ...debugger.returned_values import returned_value
+from ...debugger.stepping import Finish, Step, StepEnd
+from ...errors import InspectError
+from ...stacks.frame_names import FrameKind
+from ..backtraces import StackView, field_line, stack_json, thread_json
+
+if TYPE_CHECKING:
+    from argparse import Namespace
+    from collections.abc import Iterator
+
+    from ...debugger.stepping import Motion
+    from ...render.text import Line, Report, Span
+    from .session import DebuggerSession
+
+WRAP = False
+
+_SEARCHED_FRAMES = 12
+_ARRIVALS = {StepEnd.ENTERED: "enters", StepEnd.RETURNED: "is back in"}
+_HALTS = {StepEnd.THREW: "throws", StepEnd.BLOCKED: "is", StepEnd.ENDED: "has ended"}
+
+
+def run(session: DebuggerSession, options: Namespace) -> Report:
+    motion = _plan(session, options)
+    said = session.run_until(motion.addresses, motion.ends_at)
+    report: Report = {"thread": {"id": motion.thread_id}, "frame": None, "caveats": motion.caveats}
+    if said is not None:
+        return {**report, "end": StepEnd.STOPPED if session.can_run else StepEnd.EXITED, "message": said}
+    program = session.program
+    thread = program.threads.with_id(motion.thread_id)
+    report.update(end=motion.end, thread=thread_json(thread))
+    if motion.end is not StepEnd.ENDED:
+        frames = stack_json(program, program.backtrace(thread), StackView(_SEARCHED_FRAMES, short=True))[
+            "frames"
+        ]
+        placed = (frame for frame in frames if frame["location"] and frame["kind"] != FrameKind.UPDATE)
+        report["frame"] = frames[0] if motion.end in _ARRIVALS else next(placed, None)
+        report["source"] = source_json(session, report["frame"])
+    if isinstance(motion, Finish) and motion.has_returned:
+        registers = program.backend.registers(program.backend.os_threads()[0])
+        value = returned_value(program, motion.result_type, registers, session.float_register)
+        report["value"] = value and value.text
+        report["value_address"] = hex(value.address) if value and value.address else None
+        report["value_inferred"] = bool(value and value.inferred)
+    return report
+
+
+def _plan(session: DebuggerSession, options: Namespace) -> Motion:
+    program = session.program
+    if not session.can_run:
+        raise InspectError("there is no running program to step; start one, and stop it with `ghc break`")
+    if not len(program.ipe):
+        compiler = "" if program.runtime.version >= (9, 2, 0) else "GHC 9.2 or later and "
+        raise InspectError(
+            f"stepping needs provenance, which this program lacks; build it with {compiler}-finfo-table-map"
+        )
+    number, frame = session.selected_frame if options.thread is None else (options.thread, None)
+    thread = program.threads.current() if number is None else program.threads.with_id(number)
+    if thread.finished:
+        raise InspectError(f"thread {thread.id} has ended; `ghc threads` lists the others, for --thread")
+    backtrace = program.backtrace(thread)
+    if backtrace.stack.problem:
+        raise InspectError(f"thread {thread.id} cannot be stepped: {backtrace.stack.problem}")
+    if options.invoked == "finish":
+        return Finish(program, backtrace, frame)
+    return Step(program, backtrace, over=options.invoked == "next")
+
+
+def source_json(session: DebuggerSession, frame: Report | None) -> Report | None:
+    """The first line of a frame's span, and its columns if it has no other."""
+    span = source_span(frame["location"] or "") if frame else None
+    path = span and session.source_path(span.file)
+    if not span or not path:
+        return None
+    linecache.checkcache(path)
+    line = linecache.getline(path, span.line).rstrip().expandtabs()
+    return (
+        {
+            "line": span.line,
+            "text": line,
+            "columns": [span.column, span.last_column] if span.last_column else None,
+        }
+        if line
+        else None
+    )
+
+
+def text(report: Report, options: Namespace) -> Iterator[Line]:
+    end, frame, thread = report["end"], report["frame"], report["thread"]
+    if "message" in report:
+        yield from report["message"].strip().splitlines()
+        cause = (
+            "The program has exited" if end == StepEnd.EXITED else "The program stopped for another reason"
+        )
+        yield [(f"{cause}, before thread {thread['id']} had finished its step.", "note")]
+        return
+    words = _ARRIVALS.get(end) or _HALTS[end] + f" {thread['status']}" * (end == StepEnd.BLOCKED)
+    place: list[Span] = [" " if end in _ARRIVALS else ", in ", *frame_words(frame)] if frame else []
+    yield [(f"Thread {thread['id']}", "heading"), f" {words}", *place]
+    yield from source_lines(report.get("source"))
+    yield from map(field_line, frame.get("arguments", ()) if frame and end in _ARRIVALS else ())
+    if report.get("value"):
+        address: list[Span] = [(report["value_address"], "address"), " = "] if report["value_address"] else []
+        yield [
+            "Value returned: ",
+            *address,
+            report["value"],
+            (" (inferred)" * report["value_inferred"], "note"),
+        ]
+    elif "value" in report:
+        yield [("The value returned cannot be read: nothing records where this code puts it.", "note")]
+
+
+def frame_words(frame: Report) -> list[Span]:
+    words: list[Span] = [(frame["description"], "name")]
+    if frame["location"]:
+        words += [" near " if frame.get("approximate") else " at ", (frame["location"], "location")]
+    return words
+
+
+def source_lines(source: Report | None) -> Iterator[Line]:
+    if source:
+        margin = f"{source['line']:<7} "
+        yield margin + source["text"]
+        if source["columns"]:
+            first, last = source["columns"]
+            yield [" " * (len(margin) + first - 1), ("^" * (last - first + 1), "location")]
