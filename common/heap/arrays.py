@@ -15,6 +15,7 @@ Array = np.ndarray[Any, np.dtype[Any]]
 
 _SLICE = 1 << 16  # items whose temporaries stay in the processor's cache
 _RANK_BITS = 15
+_GOLDEN_RATIO = 0.6180339887
 
 
 class Column:
@@ -129,6 +130,13 @@ def largest(values: Array, count: int) -> Array:
     chosen = np.argpartition(values, -count)[-count:] if 0 < count < len(values) else np.arange(len(values))
     result: Array = chosen[np.lexsort((chosen, -values[chosen]))]
     return result
+
+
+def even_sample(count: int) -> Array:
+    """Fractions, one in each equal part of the whole. Equal steps might follow a pattern in the heap."""
+    steps = np.arange(count)
+    fractions: Array = (steps + steps * _GOLDEN_RATIO % 1) / count
+    return fractions
 
 
 def order_by(keys: Array) -> Array:

@@ -152,7 +152,8 @@ class Graph:
         whole = [
             node for node in guesses[~search.reached(guesses)].tolist() if not self._is_part(node, search)
         ]
-        search.spread(np.concatenate([self.roots_of_kind(RootKind.FINALIZER), np.array(whole, np.int32)]))
+        search.spread(np.array(whole, np.int32))
+        search.spread(self.roots_of_kind(RootKind.FINALIZER))
         return search
 
     def _is_part(self, node: int, search: Search) -> bool:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import ClosureType
-from .arrays import indices_of, largest, lookup, order_by, ranges, slices
+from .arrays import indices_of, largest, lookup, marked, order_by, ranges, slices
 from .forest import add_up, climb
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class GroupedTree:
     def __init__(self, graph: Graph, parents: Array, classes: Array) -> None:
         self._classes, self._class_count = classes, int(classes.max()) + 1
         folded = _continuations(graph, parents, classes)
-        self.head_of = heads = np.where(folded, parents, np.arange(len(parents), dtype=np.int32))
+        self._head_of = heads = np.where(folded, parents, np.arange(len(parents), dtype=np.int32))
         climb(heads)
         self._objects = np.ones(len(parents), np.int32)
         owners = np.empty_like(heads)
@@ -59,13 +59,14 @@ class GroupedTree:
         self._bytes = add_up(owners, graph.sizes())
         members = indices_of(~folded & (self._bytes > 0) & (owners != 0) & (owners != heads))
         owners = lookup(owners, members)
+        self._has_children = marked(owners, len(parents))
         order = order_by(owners)
         self._members, self._owners = lookup(members, order), lookup(owners, order)
         self.top = Group(graph.root, 1, int(self._bytes[graph.root]), np.array([graph.root], np.int32))
 
     def children(self, group: Group, limit: int = 0, least: float = 0) -> Children:
         """At most `limit` groups, unless that is 0, and only those that hold `least` bytes."""
-        heads = np.sort(group.heads)
+        heads = np.sort(group.heads[lookup(self._has_children, group.heads)])
         first, last = (self._owners.searchsorted(heads, side) for side in ("left", "right"))
         heads = (
             self._members[first[0] : last[0]]
@@ -83,6 +84,15 @@ class GroupedTree:
         chosen = [key for key in present[largest(sums[present], limit)].tolist() if sums[key] >= least]
         groups = [self._group(heads[keys == key], int(sums[key])) for key in chosen]
         return Children(groups, len(present) - len(chosen), int(sums.sum() - sums[chosen].sum()))
+
+    def parts(self, group: Group) -> Array:
+        """Its heads, and all that continues their structures."""
+        return indices_of(lookup(marked(group.heads, len(self._head_of)), self._head_of))
+
+    def is_part(self, nodes: Array) -> Array:
+        """Whether each only continues a structure."""
+        result: Array = self._head_of[nodes] != nodes
+        return result
 
     def _group(self, heads: Array, held: int) -> Group:
         parts = [heads[part] for part in slices(len(heads))]

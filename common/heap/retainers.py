@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import INDIRECTIONS
-from .arrays import lookup, slices
+from .arrays import even_sample, lookup, slices
 from .build import graph_of
 from .labels import Labels
 
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 _SAMPLES = 200
-_GOLDEN_RATIO = 0.6180339887
 _MAX_REFERRERS = 64
 
 
@@ -80,8 +79,7 @@ def paths_to_many(stop: Stop, nodes: Array, limit: int) -> list[Path]:
     if len(nodes) <= _SAMPLES:
         samples, counts, sizes = nodes, np.ones(len(nodes)), np.maximum(graph.sizes_of(nodes), 1)
     else:
-        # Equal steps could fall in with a pattern in the heap's layout.
-        places = (np.arange(_SAMPLES) + np.arange(_SAMPLES) * _GOLDEN_RATIO % 1) / _SAMPLES
+        places = even_sample(_SAMPLES)
         by_count = nodes[(places * len(nodes)).astype(np.int64)]
         nearest = nodes[lookup(depths, nodes).argmin()]
         samples = np.concatenate([by_count, _sample_by_size(graph, nodes, places), [nearest]])

@@ -93,6 +93,10 @@ class Backend(ABC):
         """The value of an expression in the debugger's language. None without a debugger."""
         return None
 
+    def written_bytes(self, mapping: Mapping) -> int | None:
+        """How much memory a mapping takes, where the system says."""
+        return None
+
     def c_stack_caveats(self) -> list[str]:
         """What is missing that matters only to the frames of C code, and of running threads."""
         return []

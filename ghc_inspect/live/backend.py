@@ -142,6 +142,10 @@ class PausedProcess(AidedBackend):
     def mappings(self) -> list[Mapping]:
         return [copy.region.mapping for copy in self.mirror.copies]
 
+    def written_bytes(self, mapping: Mapping) -> int | None:
+        copy = self.mirror.copy_at(mapping.start)
+        return copy.written if copy else None
+
     def images(self) -> list[Image]:
         return self.running.images()
 

@@ -13,6 +13,16 @@ def _limit(what: str, default: int) -> Argument:
 
 COMMANDS = (
     Command(
+        "heap leaks",
+        "heap.leaks",
+        "Name the suspects of a leak: how much, of what, who holds it, and which line made it.",
+        Argument(
+            "earlier", "a core of the same program, to rank by growth", "path", "EARLIER-CORE", optional=True
+        ),
+        _limit("suspects", 5),
+        details="It first accounts for all of the process's memory. Source lines need -finfo-table-map.",
+    ),
+    Command(
         "heap census",
         "heap.census",
         "Count the live objects.",

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...heap.account import account_for_memory, bytes_outside
 from ...heap.census import census
 from ...render.text import plural, table
-from .shared import limits_json, limits_text, named, percent, rest_text, size
+from ...rts.blocks import Blocks
+from .shared import account_json, account_text, limits_json, limits_text, named, percent, rest_text, size
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -16,13 +18,18 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report
     from ..session import Session
 
+_WORTH_ACCOUNTING = 20_000_000
+_SMALL_PART = 0.25
+
 
 def run(session: Session, options: Namespace) -> Report:
     return census_json(session.program, options.by, options.limit)
 
 
 def census_json(program: Program, by: str, limit: int) -> Report:
-    rows = census(program, by)
+    rows, groups = census(program, by), program.shared(Blocks).megablock_groups
+    whole = sum(end - start for start, end in groups) + program.shared(bytes_outside)
+    is_small_part = whole >= _WORTH_ACCOUNTING and sum(row.bytes for row in rows) < _SMALL_PART * whole
     return {
         "by": by,
         "has_sites": len(program.ipe) > 0,
@@ -33,6 +40,7 @@ def census_json(program: Program, by: str, limit: int) -> Report:
             {"name": row.name, "location": row.location, "count": row.objects, "bytes": row.bytes}
             for row in rows[: limit or None]
         ],
+        "memory": account_json(account_for_memory(program)) if is_small_part else None,
         **limits_json(program),
     }
 
@@ -40,6 +48,8 @@ def census_json(program: Program, by: str, limit: int) -> Report:
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     total = report["total_bytes"]
     yield f"{plural(report['total_count'], 'live object')}, {size(total)}"
+    if report["memory"]:
+        yield from account_text(report["memory"])
     rows: list[list[Line]] = [
         [size(row["bytes"]), percent(row["bytes"], total), f"{row['count']:,}", named(row)]
         for row in report["rows"]

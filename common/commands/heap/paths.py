@@ -151,14 +151,29 @@ def _step_rows(steps: list[Report]) -> Iterator[list[Line]]:
             yield ["", [(f"... {plural(step['omitted_after'], 'more step')}", "note")]]
 
 
-def path_lines(path: Report, lead: str = "Held") -> Iterator[Line]:
+def holder_spans(path: Report) -> list[Span]:
     location = (path["root"].get("frame") or {}).get("location")
     through: list[Span] = ["CAF ", (path["caf"], "name"), ", from "] if path["caf"] else []
-    yield [
-        f"{lead} by ",
-        *through,
-        (path["root"]["description"], "heading"),
-        "  ",
-        (location or "", "location"),
-    ]
+    place: list[Span] = ["  ", (location, "location")] if location else []
+    return [*through, (path["root"]["description"], "heading"), *place]
+
+
+def path_lines(path: Report, lead: str = "Held") -> Iterator[Line]:
+    yield [f"{lead} by ", *holder_spans(path)]
     yield from indented(columns(list(_step_rows(path["steps"]))))
+
+
+def route_spans(path: Report) -> list[Span]:
+    """On one line, from the last CAF if there is one."""
+    steps = path["steps"]
+    first = max((n for n, step in enumerate(steps) if step["name"] == f"CAF {path['caf']}"), default=0)
+    route: list[Span] = []
+    for step in steps[first:]:
+        field = (step["field"] or "").removeprefix("field ")
+        times = f" x {step['repeat']['times']:,}" if "repeat" in step else ""
+        is_only = (
+            field in ("", "var", "value", "current_value", "indirectee") and step["name"].split()[0].isupper()
+        )
+        route += [(step["name"], "name"), times if is_only or not field else f" ({field}){times}"]
+        route.append(" > ... > " if "omitted_after" in step else " > ")
+    return [*route[:-1], " at ", (steps[-1]["address"], "address")]

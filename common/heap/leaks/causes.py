@@ -1,0 +1,275 @@
+"""Which of the usual leaks a pile of objects is."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ... import log
+from ...binary.closure_types import ARRAYS, MUT_VARS, MVARS, SMALL_ARRAYS, UNEVALUATED, ClosureType
+from ...binary.code_name import nearest_users
+from ...errors import DamageError
+from ...rts.thread_groups import group_threads
+from ...rts.thread_records import ADDRESS
+from ...stacks.frame_names import describe_frame
+from ..arrays import largest, totals
+from ..build import graph_of
+from ..labels import Label, Labels
+from ..retainers import path_to
+from ..roots import RootKind
+from .piles import CLOSURES, HASH_MAPS, SEQUENCES, Piles
+from .slices import share_in_use
+from .suspects import Content, Leak, Suspect, one_for_each_line
+
+if TYPE_CHECKING:
+    from collections.abc import Hashable, Iterable
+
+    from ...stackwalk import Stack
+    from ...stop import Stop
+    from ..arrays import Array
+    from ..groups import Group
+    from .piles import Pile
+
+T = ClosureType
+MANY = 50
+_FEW = 8
+_DEEP_STACK_BYTES = 1 << 18
+_LITTLE_USED = 0.25
+_MUTABLE = MUT_VARS | MVARS | ARRAYS | SMALL_ARRAYS | {T.TVAR}
+_KEPT_CONTENTS = 200
+_FRAMES_SEEN = 32
+_TELLING_STEPS = 8
+_CONTAINERS = {
+    "Data.Map.Internal": "Map",
+    "Data.Set.Internal": "Set",
+    "Data.IntMap.Internal": "IntMap",
+    "Data.IntSet.Internal": "IntSet",
+    "Control.Concurrent.Chan": "Chan",
+    "Control.Concurrent.STM.TChan": "TChan",
+    **dict.fromkeys(HASH_MAPS, "HashMap"),
+    **dict.fromkeys(SEQUENCES, "Seq"),
+}
+_LIST = "list"
+
+
+def heap_suspects(stop: Stop, least: float) -> list[Suspect]:
+    causes = _Causes(stop, least)
+    return [causes.of(number, pile) for number, pile in enumerate(causes.piles.all, 1)]
+
+
+class _Causes:
+    def __init__(self, stop: Stop, least: float) -> None:
+        self._stop = stop
+        self._graph = graph_of(stop)
+        self._labels = stop.shared(Labels)
+        self.piles = Piles(self._graph, self._labels, least)
+
+    def of(self, number: int, pile: Pile) -> Suspect:
+        found = self._container(pile)
+        for recognise in (self._threads, self._runtime_table, self._chain, self._buffers, self._held_list):
+            if better := recognise(number, pile, found):
+                found = better
+                break
+        kinds = largest(pile.sizes, _KEPT_CONTENTS)
+        contents = tuple(
+            Content(self._labels.of_kind(kind), int(pile.counts[kind]), int(pile.sizes[kind]))
+            for kind in kinds[pile.sizes[kinds] > 0].tolist()
+        )
+        sites = self._sites(found, contents)
+        return found._replace(
+            contents=contents,
+            sites=sites,
+            other_holder=pile.other_holder if pile.shared >= max(found.entries // 4, _FEW) else 0,
+            identity=(self._way_to(pile.line[0]), found.container, sites[:1]),
+        )
+
+    def _sites(self, found: Suspect, contents: tuple[Content, ...]) -> tuple[Label, ...]:
+        """The user's own constructors and code tell more than the lists inside them."""
+        if found.kind is Leak.THREADS:
+            return ()
+        usual = [
+            each for each in contents if each.objects >= found.entries / 4 or each.bytes > found.bytes / 10
+        ]
+        labels = [each.label for each in usual]
+        labels.sort(key=lambda label: (label.name.startswith(("GHC.", "Data.")), label.name.endswith("#")))
+        return one_for_each_line([*found.sites, *labels])
+
+    def _among(self, by_kind: Array, types: Iterable[ClosureType]) -> int:
+        return int(by_kind[self._graph.kinds.among(types)[: len(by_kind)]].sum())
+
+    def _members(self, number: int, kind: ClosureType) -> Array:
+        nodes = self._graph.live_among([kind])
+        members: Array = nodes[self.piles.number_of[nodes] == number]
+        return members
+
+    def _container(self, pile: Pile) -> Suspect:
+        """The structure, on the way to most of the bytes, at which their number multiplies most."""
+        line, size = pile.line, int(pile.sizes.sum())
+        # A group's objects are in recursive structures of its own, or are the elements of the group above.
+        options = [(each.objects / len(each.heads), n, each.objects) for n, each in enumerate(line)]
+        options += [(len(b.heads) / a.objects, n, len(b.heads)) for n, (a, b) in enumerate(pairwise(line))]
+        _, index, entries = max(options, key=lambda option: option[0])
+        group, elements = line[index], line[index + 1 : index + 2]
+        named = group.node
+        if self._graph.type(named) in MVARS | MUT_VARS | {T.TVAR} and group.objects > len(group.heads):
+            named = int(
+                self._graph.successors(named)[
+                    np.argmax(self.piles.tree.is_part(self._graph.successors(named)))
+                ]
+            )
+        name = self._name(named)
+        if name == "HashMap":
+            leaves = [
+                k for k in np.flatnonzero(pile.counts).tolist() if self._labels.name(k).endswith(".Leaf")
+            ]
+            entries = min(entries, int(pile.counts[leaves].sum()))
+        elif name in ("IntMap", "Seq") and elements:
+            entries = len(elements[0].heads)
+        lazy = [each for each in line[index + 1 : index + 3] if self._graph.type(each.node) in UNEVALUATED]
+        return Suspect(
+            Leak.CONTAINER if entries >= _FEW else Leak.LARGE_OBJECTS,
+            size,
+            entries,
+            group.node,
+            name or self._labels.of_node(named).name,
+            len(group.heads),
+            unevaluated=any(each.bytes > size / 2 for each in lazy),
+        )
+
+    def _name(self, node: int) -> str | None:
+        """Of the library's container that an object is a part of."""
+        if self._graph.type(node) in ARRAYS | SMALL_ARRAYS:
+            return "array"
+        own = self._labels.constructor_of(int(self._graph.kind[node]))
+        return own and (_LIST if own.name == ":" else _CONTAINERS.get(own.module))
+
+    def _threads(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
+        graph, count = self._graph, self._among(pile.counts, [T.TSO])
+        stacks = self._among(pile.sizes, [T.STACK])
+        if (
+            graph.type(found.node) == T.STACK
+            and stacks >= _DEEP_STACK_BYTES * found.containers
+            and found.entries >= _FEW
+        ):
+            stack = self._stack_of(int(path_to(graph, found.node)[0]), found.node)
+            code = self._code(stack, len(stack) // 2)
+            return found._replace(kind=Leak.DEEP_STACK, entries=len(stack) * found.containers, code=code)
+        if count < MANY or not any(graph.type(each.node) == T.TSO for each in pile.line):
+            return None
+        threads = self._members(number, T.TSO)
+        if (finished := self._labels.finished_among(threads)) > count / 2:
+            return found._replace(kind=Leak.FINISHED_THREADS, entries=finished)
+        if count < found.entries / found.containers and stacks < found.bytes / 2:
+            return None  # A pool of workers, each with a large container.
+        alike = max(self._unfinished_groups(), key=len)
+        example = graph.node_at(alike[len(alike) // 2])
+        kind = Leak.FINALIZERS if self._runs_finalizers(example) else Leak.THREADS
+        code = self._code(self._stack_of(example, example), 0)
+        return Suspect(kind, found.bytes, len(alike) if len(alike) > count / 2 else count, example, code=code)
+
+    def _stack_of(self, first: int, node: int) -> Stack:
+        """That of the thread which a path starts from, or else from the chunk that it leads to."""
+        stop, graph = self._stop, self._graph
+        if graph.type(first) == T.TSO:
+            return stop.backtrace(stop.threads.at(graph.address(first))).stack
+        return stop.walker.walk(graph.address(node))
+
+    def _code(self, stack: Stack, start: int) -> Label | None:
+        """The user's code that is nearest to a frame, outwards."""
+        frames = range(start, min(start + _FRAMES_SEEN, len(stack)))
+        name = nearest_users(describe_frame(self._stop, stack[index]).name for index in frames)
+        return name and Label(name.qualified or name.place or "code", name.location)
+
+    def _unfinished_groups(self) -> list[list[int]]:
+        groups = ([record[ADDRESS] for record in group] for group in group_threads(self._stop))
+        return [group for group in groups if not self._stop.threads.at(group[0]).finished]
+
+    def _runs_finalizers(self, node: int) -> bool:
+        stop = self._stop
+        with log.skipping("whether a thread runs finalizers", DamageError):
+            thread, _, stack = stop.backtrace(stop.threads.at(self._graph.address(node)))
+            outermost = (describe_frame(stop, stack[n]).name for n in range(len(stack))[-_FEW:])
+            in_batch = any((name.module or "").endswith((".Weak.Finalize", "GHC.Weak")) for name in outermost)
+            return in_batch or thread.label == "weak finalizer thread"
+        return False
+
+    def _runtime_table(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
+        graph, top = self._graph, pile.line[0]
+        for group in pile.line:
+            if timers := self._labels.pending_timers(int(graph.kind[group.node])):
+                return Suspect(Leak.TIMERS, found.bytes, timers, group.node)
+            edge = graph.edge_between(int(graph.parents[group.node]), group.node)
+            if len(group.heads) >= MANY and edge in graph.weak_edges:
+                return found._replace(kind=Leak.FINALIZERS, entries=len(group.heads))
+        first = int(path_to(graph, top.node)[0])
+        root = graph.root_of(first).kind
+        if first == top.node and len(top.heads) >= MANY:
+            kinds = {RootKind.STABLE_POINTER: Leak.STABLE_POINTERS, RootKind.WEAK: Leak.FINALIZERS}
+            if kind := Leak.FINALIZERS if root is RootKind.FINALIZER else kinds.get(root):
+                return Suspect(kind, found.bytes, len(top.heads), top.node)
+        if graph.type(first) == T.TSO and found.container == "array" and self._runs_finalizers(first):
+            return found._replace(kind=Leak.FINALIZERS)
+        return None
+
+    def _chain(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
+        """Thunks or functions that are parts of the container itself, each holding the one before."""
+        graph = self._graph
+        if found.kind is not Leak.CONTAINER or self._name(found.node):
+            return None
+        (group,) = (each for each in pile.line if each.node == found.node)
+        parts = totals(graph.kind[self.piles.tree.parts(group)], None, len(graph.kinds))
+        for kind, types in ((Leak.THUNK_CHAIN, UNEVALUATED), (Leak.CLOSURE_CHAIN, CLOSURES)):
+            links = parts * graph.kinds.among(types)
+            if links.sum() >= max(found.entries / 2, _FEW):
+                site = self._labels.of_kind(int(links.argmax()))
+                return found._replace(
+                    kind=kind, entries=int(links.sum()), sites=(site,) if site.location else ()
+                )
+        return None
+
+    def _buffers(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
+        if self._among(pile.sizes, [T.ARR_WORDS]) < found.bytes / 2:
+            return None
+        buffers = self._members(number, T.ARR_WORDS)
+        share = share_in_use(self._stop, self._graph, self._labels, buffers)
+        if share is not None and share < _LITTLE_USED:
+            return found._replace(kind=Leak.SLICES, entries=len(buffers), share_in_use=share)
+        return None
+
+    def _held_list(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
+        """A list that nothing is added to, but that is kept while it is produced."""
+        graph = self._graph
+        if found.container != _LIST or found.containers > 1:
+            return None
+        for node in path_to(graph, found.node)[::-1].tolist():
+            if graph.type(node) in _MUTABLE:
+                return None
+            if graph.type(node) in (T.IND_STATIC, T.STACK):
+                return found._replace(
+                    kind=Leak.LIST_IN_FRAME if graph.type(node) == T.STACK else Leak.LIST_IN_CAF
+                )
+        return (
+            found._replace(kind=Leak.LIST_IN_FRAME)
+            if graph.root_of(node).kind is RootKind.REGISTERS
+            else None
+        )
+
+    def _way_to(self, top: Group) -> Hashable:
+        """The CAF and the records' fields on its path. The rest changes as the program runs."""
+        graph, labels = self._graph, self._labels
+        way: list[Label | tuple[str, int]] = []
+        path = path_to(graph, top.node)[-_TELLING_STEPS:].tolist() if len(top.heads) == 1 else []
+        for holder, held in zip(path, [*path[1:], 0]):
+            if graph.type(holder) == T.IND_STATIC:
+                caf = labels.of_node(holder)
+                way = [Label("CAF") if "0x" in caf.name else caf]
+            elif (
+                held
+                and not self._name(holder)
+                and holder < graph.heap_end
+                and (own := labels.constructor_of(int(graph.kind[holder])))
+            ):
+                way.append((own.qualified, graph.edge_between(holder, held) - graph.first_own_edge(holder)))
+        return tuple(way)
