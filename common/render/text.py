@@ -79,7 +79,7 @@ class _Row(list[Span]):
     table: _Table
 
 
-def _styled(line: Line, prefix: str) -> list[tuple[str, str]]:
+def styled(line: Line, prefix: str) -> list[tuple[str, str]]:
     pairs = ((span, "plain") if isinstance(span, str) else span for span in spans(line))
     return [
         (printable(with_prefix(text, prefix) if style in ("note", "advice") else text), STYLES[style])
@@ -90,7 +90,7 @@ def _styled(line: Line, prefix: str) -> list[tuple[str, str]]:
 def render(line: Line, display: Display) -> str:
     if isinstance(line, str) and not display.width:
         return printable(line)
-    parts = _styled(line, display.prefix)
+    parts = styled(line, display.prefix)
     plain = "".join(text for text, _ in parts).rstrip(" ")
     if display.width and len(plain) > display.width:
         from .terminal import wrapped
@@ -106,7 +106,7 @@ def render_all(lines: Iterable[Line], display: Display) -> Iterator[str]:
         if table and display.width and display.width >= _MIN_RICH_WIDTH:
             from . import terminal
 
-            cells = [[_styled(cell, display.prefix) for cell in row] for row in table.rows]
+            cells = [[styled(cell, display.prefix) for cell in row] for row in table.rows]
             yield terminal.table(cells, table.right, table.depths, display.colour, display.width)
         else:
             yield from (render(row, display) for row in rows)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gzip
 import lzma
+import os
 import shutil
 import struct
 import tempfile
@@ -65,6 +66,8 @@ def expanded(path: str, stream: IO[bytes]) -> Iterator[IO[bytes]]:
         _expand(path, _blocks(path, *make(stream)), plain)
         plain.truncate()
         plain.flush()
+        written = os.fstat(stream.fileno()).st_mtime
+        os.utime(plain.fileno(), (written, written))
         yield plain
 
 

@@ -59,7 +59,7 @@ def test_the_keyboard_searches_moves_and_zooms(page):
     expect(selected).to_contain_text("Codec.escape")
     for key in ("Home", "ArrowUp", "ArrowUp", "ArrowUp", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator(".details")).to_contain_text("Codec.render src/Main.hs:7: 290 samples, 29.0%")
+    expect(page.locator(".details")).to_contain_text("Codec.render src/Main.hs:7 · 290 samples, 29.0%")
     assert share_of_width(page, "Codec.render") == 1
     page.keyboard.press("Escape")
     assert share_of_width(page, "Codec.render") == pytest.approx(290 / 990, abs=0.01)

@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-import json
 import os
-from importlib.resources import files
+import time
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from ...heap.build import graph_of
 from ...heap.fragmentation import CATEGORIES, Fragmentation
 from ...layouts import format_version
+from ...privacy import Privacy
+from ...render.pages import html_page
+from ...render.text import plural
+from ...target.core_backend import CoreBackend
+from ...target.debugger_backend import DebuggerBackend
 from ..outputs import write_output
-from .census import census_json
-from .dominators import dominators_json
 from .duplicates import duplicates_json
 from .fragmentation import fragmentation_json
+from .report_parts import Boxes, censuses_json
 from .shared import limits_json, limits_text, size
 
 if TYPE_CHECKING:
@@ -25,61 +30,61 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report
     from ..session import Session
 
-_TREE_DEPTH, _TREE_WIDTH, _LEAST_SHOWN = 24, 30, 0.001
-_CENSUS_ROWS = 2000
-_OTHER_ROWS = 20
+_TABLE_ROWS = 50
 _MAP_ROWS = 400
 
 
 def run(session: Session, options: Namespace) -> Report:
-    program = session.program
-    groupings = ["constructor", "site", "type", "module", *(["cost-centre"] * program.runtime.way.profiled)]
+    program, privacy = session.program, Privacy(options.values)
+    limits, boxes = limits_json(program), Boxes(program, privacy)
+    damage = [f"{plural(limits['skipped'], 'damaged pointer')} could not be followed"] * bool(
+        limits["skipped"]
+    )
     data: Report = {
-        "program": os.path.basename(program.runtime.images.all[0].path),
+        "when": _when(program),
         "ghc": format_version(program.runtime.version),
-        "dominators": dominators_json(program, _TREE_DEPTH, _TREE_WIDTH, _LEAST_SHOWN),
-        "censuses": [census_json(program, by, _CENSUS_ROWS) for by in groupings],
-        "fragmentation": fragmentation_json(program, _OTHER_ROWS),
-        "duplicates": duplicates_json(program, _OTHER_ROWS, values=options.values),
+        "notes": [*damage, *limits["caveats"], *program.caveats()],
+        "memory": [],
+        "suspects": [],
+        "remarks": [],
+        "boxes": boxes.json,
+        "first_box": boxes.heaviest_end(),
+        **censuses_json(program, privacy),
+        # One row more than is shown tells that a table is cut.
+        "fragmentation": fragmentation_json(program, _TABLE_ROWS + 1),
+        "duplicates": duplicates_json(program, _TABLE_ROWS + 1, values=options.values)["rows"],
+        "table_rows": _TABLE_ROWS,
         "map": _map_json(program),
     }
-    write_output(options.output, _page(data))
-    return {
-        "output": options.output,
-        "total_bytes": data["dominators"]["total_bytes"],
-        **limits_json(program),
-    }
+    title = f"Heap of {os.path.basename(program.runtime.images.all[0].path)}"
+    scripts = ("table.js", "block_map.js", "heap_report.js")
+    write_output(options.output, html_page(title, "heap_report.html", data, *scripts))
+    return {"output": options.output, "total_bytes": data["total_bytes"], **limits}
+
+
+def _when(program: Program) -> str:
+    core = program.backend.core if isinstance(program.backend, CoreBackend | DebuggerBackend) else None
+    moment = time.strftime(
+        "%Y-%m-%d %H:%M:%S %Z", time.localtime(os.path.getmtime(core.path) if core else None)
+    )
+    return f"Core written {moment}" if core else f"Read {moment}"
 
 
 def _map_json(program: Program) -> Report:
     """A row for each megablock or, in a large heap, for an even sample of them."""
     use, space = program.shared(Fragmentation), graph_of(program).space
-    categories, live = (each.reshape(-1, use.per_megablock) for each in (use.category, use.live_bytes))
-    present = categories.sum(axis=1).nonzero()[0]
-    step = -(-len(present) // _MAP_ROWS)
-    rows = present[::step]
-    return {
-        "categories": CATEGORIES,
-        "step": step,
-        "addresses": [hex(address) for address in space.addresses(rows * space.megablock_words).tolist()],
-        "uses": categories[rows].tolist(),
-        "live_percent": (-(-live[rows] * 100 // use.block_size)).tolist(),
-    }
-
-
-def _page(data: Report) -> str:
-    def resource(package: str, *path: str) -> str:
-        return files(package).joinpath("/".join(path)).read_text(encoding="utf-8")
-
-    here = __name__.rpartition(".")[0]
-    scripts = (
-        f"const heap = {json.dumps(data, separators=(',', ':'))};".replace("<", "\\u003c"),
-        resource("plotly", "package_data", "plotly.min.js"),
-        resource(here, "page.js"),
-    )
-    return resource(here, "page.html").replace(
-        "<!-- scripts -->", "".join(f"<script>{s}</script>\n" for s in scripts)
-    )
+    uses, live = (each.reshape(-1, use.per_megablock) for each in (use.category, use.live_bytes))
+    present = uses.sum(axis=1).nonzero()[0]
+    step = max(-(-len(present) // _MAP_ROWS), 1)
+    rows = [
+        {
+            "address": hex(space.address(row * space.megablock_words)),
+            "uses": (uses[row] + ord("0")).astype(np.uint8).tobytes().decode(),
+            "live": (ord("0") - (-live[row] * 10 // use.block_size)).astype(np.uint8).tobytes().decode(),
+        }
+        for row in present[::step].tolist()
+    ]
+    return {"uses": CATEGORIES, "step": step, "rows": rows}
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:

@@ -49,7 +49,7 @@ def _node(program: Program, target: str) -> int:
     return node_named(program, target)
 
 
-def _lead(path: Report) -> str:
+def share_lead(path: Report) -> str:
     objects, size = (
         f"about {share:.0%}" if share >= 0.01 else "under 1%"
         for share in (path["share"], path["bytes_share"])
@@ -66,5 +66,5 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     for number, path in enumerate(report["paths"]):
         if number or report["matches"] > 1:
             yield ""
-        yield from path_lines(path, _lead(path) if report["matches"] > 1 else "Held")
+        yield from path_lines(path, share_lead(path) if report["matches"] > 1 else "Held")
     yield from limits_text(report)

@@ -6,7 +6,7 @@ import json
 from html import escape
 from importlib.resources import files
 
-from ..text import Report, printable
+from ..text import Line, Report, printable, spans, with_prefix
 
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'"
 _D3_NOTICE = "// D3, copyright Michael Bostock, under the BSD 3-Clause licence\n"
@@ -14,6 +14,12 @@ _D3_NOTICE = "// D3, copyright Michael Bostock, under the BSD 3-Clause licence\n
 
 def _read(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
+
+
+def page_line(line: Line) -> list[tuple[str, str]]:
+    """A line of a command's text, as pairs of text and CSS class."""
+    pairs = ((span, "plain") if isinstance(span, str) else span for span in spans(line))
+    return [(printable(with_prefix(text, "ghc-inspect")), style) for text, style in pairs if text]
 
 
 def html_page(title: str, body: str, data: Report, *scripts: str) -> str:

@@ -55,9 +55,9 @@ class Icicle {
     view.bind(search, this.key("find"));
     search.addEventListener("keydown", (event) => event.key === "Enter" && this.goToMatch(event.shiftKey ? -1 : 1));
     this.found = add(controls, "span", "", { className: "found", role: "status" });
+    add(controls, "button", "Show all", { id: this.key("all") }).onclick = () => this.choose(this.selected, this.boxes[0]);
     const legend = add(controls, "span", "", { className: "legend" });
     for (const kind of this.kinds) add(legend, "span", kind).style.borderColor = this.colour(kind);
-    add(controls, "button", "Show all", { id: this.key("all") }).onclick = () => this.choose(this.selected, this.boxes[0]);
 
     this.chart = add(parent, "div", "", { className: "icicle", id: this.key("chart"), tabIndex: 0, role: "tree" });
     this.chart.ariaLabel = this.title;
@@ -186,7 +186,7 @@ class Icicle {
     this.details.replaceChildren();
     const whole = share(box.weight, this.boxes[0].weight);
     const own = box.below.length && box.own > 0 ? ` (${this.format(box.own)} is its own)` : "";
-    addNamed(add(this.details, "p"), box).append(`: ${this.format(box.weight)}, ${whole}${own}`);
+    addNamed(add(this.details, "p"), box).append(` · ${this.format(box.weight)}, ${whole}${own}`);
     this.describe?.(this.details, box);
   }
 }
