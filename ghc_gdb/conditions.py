@@ -6,12 +6,16 @@ from typing import TYPE_CHECKING
 
 import gdb
 
-from ghc_common.debugger.summary import summarise
+from ghc_common.closure_decode import Field
+from ghc_common.debugger.summary import as_variable, summarise
 from ghc_common.errors import InspectError
 from ghc_common.stacks.arguments import arguments_at_entry, is_at_entry
+from ghc_common.values.fields import named_fields
+from ghc_common.values.nodes import Value
+from ghc_common.values.paths import parse_steps, walk
 
 from .haskell_frames import activation_of
-from .printers import field_value
+from .printers import field_value, variable_value
 from .session import SESSION
 
 if TYPE_CHECKING:
@@ -43,16 +47,23 @@ def ghc_constructor(value: gdb.Value) -> str:
     return constructor.name if constructor else ""
 
 
-def ghc_field(value: gdb.Value, number: gdb.Value) -> gdb.Value:
-    closure = _closure(value)
+def ghc_field(value: gdb.Value, which: gdb.Value) -> gdb.Value:
+    program, closure = SESSION.quiet_program, _closure(value)
+    if which.type.strip_typedefs().code == gdb.TYPE_CODE_ARRAY:
+        path = which.string()
+        steps = parse_steps(path if path.startswith((".", "[")) else f".{path}")
+        return variable_value(as_variable(program, walk(program, Value(closure.address), steps)))
     if closure.constructor is None:
         raise InspectError(
             f"the value is a {closure.type.name}, not a constructor; test it with $ghc_is first"
         )
-    fields = closure.fields()
-    if not 1 <= int(number) <= len(fields):
-        raise InspectError(f"{closure.constructor.name} has no field {int(number)}")
-    return field_value(fields[int(number) - 1])
+    fields = named_fields(program, closure)
+    if not 1 <= int(which) <= len(fields):
+        raise InspectError(f"{closure.constructor.name} has no field {int(which)}")
+    _, name, address, size, word, is_pointer, _, scalar = fields[int(which) - 1]
+    if scalar and scalar.primitive.startswith("Int"):
+        word = program.memory.integer(address, size, signed=True)
+    return field_value(Field(name, address, word, is_pointer))
 
 
 def ghc_show(value: gdb.Value) -> str:

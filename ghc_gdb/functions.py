@@ -8,7 +8,7 @@ _FUNCTIONS = {
     "arg": "N: the Nth argument, from 1, of a Haskell function stopped at its entry.",
     "is": 'CLOSURE, "NAME": whether a value is evaluated and has this constructor, qualified or not.',
     "constructor": "CLOSURE: the name of a value's constructor; empty if it is a thunk or a function.",
-    "field": "CLOSURE, N: a constructor's Nth field, from 1. Boxed fields come first, then raw words.",
+    "field": 'CLOSURE, N or "PATH": a field, by name or path, or by number from 1 with boxed fields first.',
     "show": "CLOSURE: the value in Haskell syntax, as a string.",
 }
 

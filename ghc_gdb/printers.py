@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from functools import cache
 from typing import TYPE_CHECKING
 
 import gdb
+
+from ghc_common import log
 
 from .session import SESSION
 from .settings import NAME
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ghc_common.closure_decode import Field
+    from ghc_common.debugger.summary import ClosurePointer
 
 _CLOSURE_TAG = "StgClosure_"
 
@@ -24,6 +31,20 @@ def field_value(field: Field) -> gdb.Value:
     """A pointer that prints as a Haskell value, or else a number."""
     pointer = gdb.Value(field.value).cast(_word_type())
     return pointer if field.is_pointer else pointer.cast(gdb.lookup_type("long"))
+
+
+def variable_value(variable: ClosurePointer | int | float | str) -> gdb.Value:
+    if isinstance(variable, tuple):
+        return gdb.Value(variable.address).cast(_word_type())
+    return gdb.Value(variable.encode(errors="replace").decode() if isinstance(variable, str) else variable)
+
+
+@cache
+def _serves_an_ide() -> bool:
+    """gdb's Python is not told, and gdb's own `print` would repeat a value's children after it."""
+    with log.skipping("gdb's arguments", OSError), open("/proc/self/cmdline", "rb") as arguments:
+        return re.search(rb"\0--?i[a-z]*[=\0](mi\d?|dap)\0", arguments.read()) is not None
+    return False
 
 
 class _ClosurePrinter:
@@ -43,6 +64,16 @@ class _ClosurePrinter:
             return f"{self._pointer:#x}"
 
 
+class _ExpandingPrinter(_ClosurePrinter):
+    def children(self) -> Iterator[tuple[str, gdb.Value]]:
+        from ghc_common.debugger.summary import variables
+        from ghc_common.errors import InspectError
+
+        with log.skipping("a variable's fields", InspectError):
+            for label, variable in variables(SESSION.quiet_program, self._pointer, SESSION.element_limit):
+                yield label, variable_value(variable)
+
+
 class ClosurePrinters:
     def __init__(self) -> None:
         self.name = NAME
@@ -56,5 +87,5 @@ class ClosurePrinters:
         target = kind.target().strip_typedefs()
         is_ours = target.code == gdb.TYPE_CODE_PTR and str(target.target()) == "volatile void"
         if (is_ours or target.tag == _CLOSURE_TAG) and not value.is_optimized_out and int(value):
-            return _ClosurePrinter(int(value))
+            return (_ExpandingPrinter if _serves_an_ide() else _ClosurePrinter)(int(value))
         return None

@@ -67,6 +67,9 @@ class BacktraceCommand(ScriptCommand):
 def watch_for_haskell(debugger: lldb.SBDebugger) -> None:
     summary = "ghc_lldb.summaries.closure_summary"
     quietly(debugger, f"type summary add -w ghc -F {summary} -x '{_CLOSURE_POINTER}'")
+    quietly(
+        debugger, f"type synthetic add -w ghc -l ghc_lldb.summaries.ClosureChildren -x '{_CLOSURE_POINTER}'"
+    )
     quietly(debugger, "type category enable ghc")
     if not HAS_PROVIDERS:
         return

@@ -38,6 +38,19 @@ class Provenance(NamedTuple):
         return range(int(match[1] or match[4]), int(match[1] or match[6]) + 1) if match else range(0)
 
     @property
+    def extent(self) -> tuple[tuple[int, int], tuple[int, int]]:
+        """The line and column of the first character and of the last; zeros without a span."""
+        match = _SPAN.fullmatch(self.span)
+        if match is None:
+            return (0, 0), (0, 0)
+        line, first, last, *across = (int(part or 0) for part in match.groups())
+        return (
+            ((line, first), (line, last or first))
+            if line
+            else ((across[0], across[1]), (across[2], across[3]))
+        )
+
+    @property
     def location(self) -> str | None:
         """`File.hs:LINE:COLUMNS`, which editors and terminals link."""
         match = _SPAN.fullmatch(self.span)

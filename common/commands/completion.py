@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from enum import Enum, auto
 from typing import TYPE_CHECKING
 
@@ -40,10 +41,23 @@ def complete(command: Command, line: str, session: Session) -> list[str] | Fallb
     if positional.kind == "path":
         return Fallback.FILES
     try:
-        names = haskell_names(session.program, typed) if typed[:1].isupper() else []
+        names = _paths(session.program, typed)
+        names = names or (haskell_names(session.program, typed) if typed[:1].isupper() else [])
     except InspectError:
         names = []
     return names or Fallback.EXPRESSIONS
+
+
+def _paths(program: Program, typed: str) -> list[str]:
+    """One more step along a path."""
+    start = max(typed.rfind("."), typed.rfind("["))
+    if start <= 0 or re.fullmatch(r"[A-Z][\w']*(\.[A-Z][\w']*)*", typed[:start]):
+        return []
+    from ..values.addresses import resolve_value
+    from ..values.paths import next_steps
+
+    steps = next_steps(program, resolve_value(program, typed[:start]))
+    return [typed[:start] + step for step in steps if step.startswith(typed[start:])]
 
 
 def haskell_names(program: Program, prefix: str) -> list[str]:

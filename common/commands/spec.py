@@ -36,6 +36,11 @@ class Argument:
 
 
 JSON = Argument("--json", "print one JSON object instead of text")
+# For the commands that name fields.
+INTERFACES = (
+    Argument("--interfaces", "where else to look for .hi files, or a package database", "path", "DIR"),
+    Argument("--ghc", "the compiler that can read them, if it is not on PATH", "path", "FILE"),
+)
 
 
 class Command:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from ..binary import zencoding
 from ..binary.closure_types import ClosureType
+from ..datatypes.storage import Pointer, Sum, slots_of
 from ..errors import InspectError
+from .nodes import STEP, Node, Value
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -18,11 +20,44 @@ _NUMBER = re.compile(r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}")
 _BARE_HEX = re.compile(r"[0-9][0-9a-fA-F]{5,15}")
 _OFFSET = re.compile(rf"(.*[\w'])\s*([-+])\s*({_NUMBER.pattern})")
 HASKELL_NAME = re.compile(r"((?:[A-Z][\w']*\.)*[A-Z][\w']*)\.(\S+)")
+_PATH = re.compile(rf"((?:[A-Z][\w']*\.)+[^\W\dA-Z][\w']*|0[xX][0-9a-fA-F]+|[0-9]+)((?:{STEP})+)")
+_ANY_PATH = re.compile(rf"(.+?)((?:{STEP})+)")
 _HIDDEN = "if GHC inlined it, export it or mark it NOINLINE"
 
 
 def resolve_address(stop: Stop, expression: str) -> int:
     text = expression.strip()
+    if "." not in text and "[" not in text:
+        return _root(stop, text)
+    value = resolve_value(stop, text)
+    if not value.stored:
+        return value.pointer
+    slots = () if isinstance(value.stored, Node) else slots_of(value.stored)
+    pointers = [slot for slot in slots if isinstance(slot, Pointer)]
+    if len(pointers) != 1 or isinstance(value.stored, Sum):
+        raise InspectError(f"{text} is unpacked, and has no closure of its own; `ghc closure` shows it")
+    return stop.memory.word(value.pointer + pointers[0].offset)
+
+
+def resolve_value(stop: Stop, expression: str) -> Value:
+    """An address, and perhaps a path from it."""
+    text = expression.strip()
+    path = _PATH.fullmatch(text)
+    if path is None:
+        try:
+            return Value(_root(stop, text))
+        except InspectError:
+            # Only now, since a debugger's expression may look like a path.
+            path = None if HASKELL_NAME.fullmatch(text) else _ANY_PATH.fullmatch(text)
+            if path is None:
+                raise
+    from .paths import parse_steps, walk
+    from .route import follow
+
+    return walk(stop, Value(follow(stop, _root(stop, path[1])).closure.address), parse_steps(path[2]))
+
+
+def _root(stop: Stop, text: str) -> int:
     address = _simple(stop, text)
     if (
         address is None

@@ -6,18 +6,35 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, ClosureType
+from ..datatypes.builtin import builtin
+from ..datatypes.primitives import BOXES
+from ..datatypes.storage import Scalar
 from ..errors import DamageError
 from .literals import char_literal
-from .nodes import APPLICATION, ATOM, Entry, Items, Mismatch, Node, Value, amount, literal, raw_word, unpack
-from .numbers import char_value, character, integral_value
+from .nodes import (
+    APPLICATION,
+    ATOM,
+    Entry,
+    Items,
+    Mismatch,
+    Node,
+    Value,
+    amount,
+    cell_of,
+    literal,
+    raw_word,
+    unpack,
+)
+from .numbers import boxed, char_value, integer_value
 from .objects import element, elements
-from .registry import name_under, prints
+from .records import applied
+from .registry import name_under, prints, prints_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from ..closure_decode import Closure
-    from .nodes import Context, Part
+    from ..datatypes.syntax import Type
+    from .nodes import Cell, Context, Part
 
 
 def _array(function: str, low: int, high: int, *contents: Part) -> Node:
@@ -27,13 +44,13 @@ def _array(function: str, low: int, high: int, *contents: Part) -> Node:
 
 def _axis(context: Context, low: int, high: int) -> tuple[range, Callable[[int], str]]:
     first, last = map(context.closures.value_at, (low, high))
-    if name_under(character, first):
+    if name_under(boxed, first) == "C#":
         return range(ord(char_value(first)), ord(char_value(last)) + 1), lambda code: char_literal(chr(code))
-    return range(integral_value(context, first), integral_value(context, last) + 1), str
+    return range(integer_value(context, first), integer_value(context, last) + 1), str
 
 
-@prints("base", "Arr", "Array", "STArray")
-def boxed_array(context: Context, closure: Closure) -> Node:
+@prints("base", "Arr", "Array", "STArray", unpacked=True)
+def boxed_array(context: Context, closure: Cell) -> Node:
     """With the indices that `range` gives, for numbers, characters and tuples of those."""
     low, high, pointer, count = unpack(closure, pointers=3, words=1)
     array = context.closures.expect(pointer, *ARRAYS)
@@ -63,8 +80,8 @@ def boxed_array(context: Context, closure: Closure) -> Node:
     return _array("array", low, high, "[", Items(entries, count), "]")
 
 
-@prints("array", "Base", "UArray", "STUArray")
-def unboxed_array(context: Context, closure: Closure) -> Node:
+@prints("array", "Base", "UArray", "STUArray", unpacked=True)
+def unboxed_array(context: Context, closure: Cell) -> Node:
     """The elements' size follows from their number; their type is not recorded."""
     low, high, pointer, count = unpack(closure, pointers=3, words=1)
     array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
@@ -78,9 +95,11 @@ def unboxed_array(context: Context, closure: Closure) -> Node:
     return _array("listArray", low, high, literal(raw))
 
 
-@prints("vector", "Vector", "Vector", "MVector")
-def vector(context: Context, closure: Closure) -> Node:
+@prints("vector", "Vector", "Vector", "MVector", unpacked=True)
+def vector(context: Context, closure: Cell) -> Node:
     pointer, offset, count = unpack(closure, pointers=1, words=2)
+    if _is_storable(closure):
+        return Node(f"<storable vector of {amount(offset, 'element')} at {count:#x}>")
     array = context.closures.expect(pointer, *ARRAYS, ClosureType.ARR_WORDS)
     if offset + count > array.length:
         raise Mismatch
@@ -89,4 +108,61 @@ def vector(context: Context, closure: Closure) -> Node:
     title = f"<unboxed vector of {amount(count, 'element')}"
     return Node(
         (title, f" from index {offset:,}" if offset else "", " in ", Value(pointer), ">"), ATOM, f"{title}>"
+    )
+
+
+def _is_storable(cell: Cell) -> bool:
+    return cell.constructor is not None and "Storable" in cell.constructor.module
+
+
+@prints_type("vector", "Vector")
+def packed_vector(context: Context, value: Value) -> Node | None:
+    """An unboxed, primitive or storable one, of numbers, characters, `Bool`s or tuples of those."""
+    if value.type.module == "Data.Vector" or len(value.type.arguments) != 1:
+        return None
+    count, at = _packed_elements(context, cell_of(context, value), value.type.arguments[0])
+    items = Items(lambda: map(at, range(count)), count)
+    return Node(("[", items, "]"), ATOM, "[...]", public=f"<vector of {amount(count, 'element')}>")
+
+
+def _packed_elements(context: Context, cell: Cell, type: Type) -> tuple[int, Callable[[int], Value]]:
+    declaration = builtin(type.name, type.module)
+    if declaration is None or len(declaration.constructors) > 2 or not declaration.constructors:
+        raise Mismatch
+    first = declaration.constructors[0]
+    if type.name.startswith("(,"):
+        *pointers, count = unpack(cell, pointers=len(type.arguments), words=1)
+        columns = [
+            _packed_elements(context, context.closures.value_at(p), t)
+            for p, t in zip(pointers, type.arguments)
+        ]
+        if any(length < count for length, _ in columns):
+            raise Mismatch
+        return count, lambda n: literal(
+            applied(first, [at(n)._replace(label=str(i)) for i, (_, at) in enumerate(columns, 1)])
+        )
+    if first.name == "_" and not type.arguments:  # One of C's types.
+        return _packed_elements(context, cell, first.fields[0].type)
+    primitive = BOXES.get(first.name) or {"False": "Int32#" if _is_storable(cell) else "Word8#"}.get(
+        first.name
+    )
+    if primitive is None or not name_under(vector, cell):
+        raise Mismatch
+    size = 4 if primitive == "Char#" else context.primitives.size(primitive)
+    pointer, offset, count = unpack(cell, pointers=1, words=2)
+    if _is_storable(cell):
+        count, start = offset, count
+    else:
+        array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
+        start = array.tail_address + offset * size
+        if (offset + count) * size > array.length:
+            raise Mismatch
+    if count and not context.memory.is_readable(start + count * size - 1):
+        raise Mismatch
+    if first.name == "False":
+        names = (Node(name, constructor=name) for name in ("False", "True"))
+        false, true = map(literal, names)
+        return count, lambda n: true if context.memory.integer(start + n * size, size) else false
+    return count, lambda n: Value(
+        cell.address, type=type, stored=Scalar(start - cell.address + n * size, size, primitive, boxed=True)
     )

@@ -7,12 +7,29 @@ from typing import TYPE_CHECKING
 
 from ..binary.closure_types import MUT_VARS, MVARS, ClosureType
 from ..binary.zencoding import parse_symbol
-from .nodes import APPLICATION, ATOM, CONS, Mismatch, Node, Value, infix, unpack
+from ..datatypes.syntax import LIST, Type
+from .nodes import (
+    APPLICATION,
+    ATOM,
+    CONS,
+    ELEMENT,
+    Break,
+    Entry,
+    Gap,
+    Items,
+    Mismatch,
+    Node,
+    Value,
+    unpack,
+)
 from .registry import name_under, printer_for, prints
+from .sequences import list_cell, list_elements
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ..closure_decode import Closure
-    from .nodes import Context
+    from .nodes import Cell, Context, Item, Part
 
 
 @prints("base", "Types", "[]", "True", "False", "LT", "EQ", "GT")
@@ -20,28 +37,30 @@ if TYPE_CHECKING:
 @prints("base", "Tuple", "()")
 def nullary(context: Context, closure: Closure) -> Node:
     """The commonest ones need no evidence that their word is padding."""
-    return Node(context.stop.tables.constructor(closure.table).name)
+    name = context.stop.tables.constructor(closure.table).name
+    return Node(name, constructor=name)
 
 
 @prints("base", "Base", ":|")
-@prints("base", "NonEmpty", ":|")
-def non_empty(context: Context, closure: Closure) -> Node:
+@prints("base", "NonEmpty", ":|", unpacked=True)
+def non_empty(context: Context, closure: Cell) -> Node:
     first, rest = unpack(closure, pointers=2, words=0)
-    return infix(first, ":|", rest, CONS)
+    parts = Value(first, CONS + 1, "1", ELEMENT), " :| ", Value(rest, CONS + 1, "2", Type(LIST, (ELEMENT,)))
+    return Node(parts, CONS, "... :| ...")
 
 
 @prints("base", "STRef", "STRef")
 @prints("base", "MVar", "MVar")
 @prints("base", "Conc", "TVar")
-@prints("base", "STM", "TVar")
-def box(context: Context, closure: Closure) -> Closure:
+@prints("base", "STM", "TVar", unpacked=True)
+def box(context: Context, closure: Cell) -> Closure:
     """The runtime's object is the value's identity, and is all that an unpacked field keeps."""
     [pointer] = unpack(closure, pointers=1, words=0)
     return context.closures.expect(pointer, *MUT_VARS, *MVARS, ClosureType.TVAR)
 
 
-@prints("base", "Weak", "Weak")
-def weak(context: Context, closure: Closure) -> Closure:
+@prints("base", "Weak", "Weak", unpacked=True)
+def weak(context: Context, closure: Cell) -> Closure:
     [pointer] = unpack(closure, pointers=1, words=0)
     target = context.closures.at(pointer)
     if target.type != ClosureType.WEAK and not name_under(dead_weak, target):
@@ -54,8 +73,8 @@ def dead_weak(context: Context, closure: Closure) -> Node:
     return Node("<dead Weak>")
 
 
-@prints("base", "Conc", "ThreadId")
-def thread_id(context: Context, closure: Closure) -> Node:
+@prints("base", "Conc", "ThreadId", unpacked=True)
+def thread_id(context: Context, closure: Cell) -> Node:
     [pointer] = unpack(closure, pointers=1, words=0)
     return Node(f"ThreadId {context.closures.expect(pointer, ClosureType.TSO)['id']}", APPLICATION)
 
@@ -67,12 +86,57 @@ def some_exception(context: Context, closure: Closure) -> Node:
     if closure.table.pointers not in (2, 3) or closure.table.non_pointers:
         raise Mismatch
     name = context.stop.tables.constructor(closure.table).name
-    dictionary, *_, exception = closure.pointers
+    dictionary, *annotations, exception = closure.pointers
     constructor = context.closures.value_at(exception).constructor
     # A thunk, or the String of a newtype such as PatternMatchFail, does not say which exception it is.
     if (constructor is None or printer_for(constructor)) and (kind := _instance_type(context, dictionary)):
         name += f" @{kind}"
-    return Node((f"{name} ", Value(exception, ATOM)), APPLICATION, f"{name} ...")
+    parts: list[Part] = [f"{name} ", Value(exception, ATOM, "exception")]
+    if annotations and not _is_empty_context(context, annotations[0]):
+        parts += Break(" "), "<with ", Value(annotations[0], 0, "context"), ">"
+    return Node(parts, APPLICATION, f"{name} ...", constructor=name.split()[0])
+
+
+def _is_empty_context(context: Context, pointer: int) -> bool:
+    """An empty one is a constant, which may not have been evaluated."""
+    closure = context.closures.value_at(pointer)
+    if closure.constructor is None:
+        return closure.type == ClosureType.THUNK_STATIC
+    return not closure.pointers or next(list_elements(context, closure.pointers[0]), None) is None
+
+
+@prints("base", "Context", "SomeExceptionAnnotation")
+def annotation(context: Context, closure: Closure) -> Closure:
+    return context.closures.value_at(unpack(closure, pointers=2, words=0)[1])
+
+
+@prints("base", "Stack", "EmptyCallStack", "PushCallStack", "FreezeCallStack")
+def call_stack(context: Context, closure: Closure) -> Node:
+    def each() -> Iterator[Item]:
+        cell = closure
+        while (name := name_under(call_stack, cell)) != "EmptyCallStack":
+            if name != "PushCallStack" or len(cell.pointers) != 3:
+                yield Gap(Value(cell.pointers[0] if name and cell.pointers else cell.address, ATOM))
+                return
+            yield Entry(Value(cell.pointers[0]), Value(cell.pointers[1]))
+            cell = context.closures.value_at(cell.pointers[2])
+
+    return Node(("[", Items(each), "]"), ATOM, "[...]")
+
+
+@prints("base", "Handle", "FileHandle", "DuplexHandle", unpacked=True)
+def handle(context: Context, cell: Cell) -> Node:
+    if len(cell.pointers) not in (2, 3):
+        raise Mismatch
+    first = context.closures.value_at(cell.pointers[0])
+    path = list_cell(context, first).plain if name_under(list_cell, first) else None
+    if not isinstance(path, str):
+        return Node(("{handle: ", Value(first.address, label="path"), "}"), ATOM, "{handle: ...}")
+    return Node(
+        path if path in ("<stdin>", "<stdout>", "<stderr>") else f"{{handle: {path}}}",
+        public="<Handle>",
+        plain=path,
+    )
 
 
 def _instance_type(context: Context, dictionary: int) -> str | None:

@@ -2,51 +2,34 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from ..binary import zencoding
 from ..binary.closure_types import CONSTRUCTORS
+from ..datatypes.declarations import DEFAULT_FIXITY, DataCon
+from ..datatypes.syntax import UNKNOWN
 from ..errors import DamageError
-from .nodes import APPLICATION, ATOM, Node, Value, infix, raw_word
-from .registry import package_of
+from .nodes import Node, Value, raw_word
+from .records import applied, prefixed
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from ..binary.info_tables import Constructor
     from ..closure_decode import Closure
     from ..stop import Stop
-    from .nodes import Context, Part
-
-_TUPLE = re.compile(r"\(,+\)")
-_DEFAULT_FIXITY = 9  # The heap does not record the real one, and this one is never ambiguous.
+    from .nodes import Context
 
 
 def constructor_node(context: Context, closure: Closure, constructor: Constructor) -> Node:
-    name, pointers = constructor.name, closure.pointers
-    words = [] if is_nullary(context.stop, closure) else closure.words
+    name, words = constructor.name, [] if is_nullary(context.stop, closure) else closure.words
     if name.startswith("C:"):
         return Node(f"<{name[2:]} dictionary>")
+    fields = [Value(pointer, 0, str(number)) for number, pointer in enumerate(closure.pointers, 1)]
     if not words:
-        if _TUPLE.fullmatch(name) and package_of(constructor.unit)[0] == "base":
-            return Node(("(", *_between(",", pointers, 0), ")"), ATOM, "(...)")
-        if name.startswith(":") and len(pointers) == 2:
-            return infix(pointers[0], name, pointers[1], _DEFAULT_FIXITY)
-    if name.startswith(":"):
-        name = f"({name})"
-    if not pointers:
-        return Node(name + _raw_words(words), APPLICATION if words else ATOM)
-    return Node((f"{name} ", *_between(" ", pointers, ATOM), _raw_words(words)), APPLICATION, f"{name} ...")
-
-
-def _between(separator: str, pointers: list[int], precedence: int) -> Sequence[Part]:
-    fields = (Value(pointer, precedence, str(number)) for number, pointer in enumerate(pointers, 1))
-    return [part for field in fields for part in (separator, field)][1:]
-
-
-def _raw_words(words: list[int]) -> str:
-    return f" <raw {' '.join(map(raw_word, words))}>" if words else ""
+        # The heap does not record an operator's fixity, and the default is never ambiguous.
+        fixity = DEFAULT_FIXITY if name.startswith(":") and len(fields) == 2 else None
+        return applied(DataCon(name, (), UNKNOWN, fixity=fixity), fields)
+    node = prefixed(name, fields, f" <raw {' '.join(map(raw_word, words))}>")._replace(is_raw=True)
+    return node if fields else node._replace(parts="".join(map(str, node.parts)))
 
 
 def is_nullary(stop: Stop, closure: Closure) -> bool:

@@ -8,8 +8,25 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..binary.closure_types import SMALL_ARRAYS
 from ..closure_decode import Closure
 from ..errors import DamageError
-from .nodes import APPLICATION, ATOM, Entry, Gap, Item, Items, Mismatch, Node, Value, literal, number, unpack
-from .registry import name_under, prints
+from .nodes import (
+    APPLICATION,
+    ATOM,
+    ELEMENT,
+    KEY,
+    Entry,
+    Gap,
+    Item,
+    Items,
+    Mismatch,
+    Node,
+    Value,
+    cell_of,
+    integer,
+    literal,
+    unpack,
+)
+from .records import prefixed
+from .registry import name_under, prints, prints_type
 
 if TYPE_CHECKING:
     from .nodes import Context
@@ -24,13 +41,16 @@ class _Subtree(NamedTuple):
 
 # A node's elements and subtrees, in order.
 _Contents = Iterable[Item | _Subtree]
+_Search = Callable[[Callable[[Value], int]], Entry | None]
 _Expand = Callable[[Closure, int], _Contents]
 
 
-def _from_list(context: Context, root: Closure, expand: _Expand, size: int | None = None) -> Node:
+def _from_list(
+    context: Context, root: Closure, expand: _Expand, size: int | None = None, search: _Search | None = None
+) -> Node:
     if expand(root, 0) == ():
         return Node("fromList []", APPLICATION)
-    items = Items(lambda: _walk(context, expand(root, 0), expand), size)
+    items = Items(lambda: _walk(context, expand(root, 0), expand), size, search=search)
     return Node(("fromList [", items, "]"), APPLICATION, "fromList [...]")
 
 
@@ -62,10 +82,21 @@ def ordered_map(context: Context, root: Closure) -> Node:
         name = name_under(ordered_map, node)
         if name == "Bin":
             key, value, left, right, _ = unpack(node, pointers=4, words=1)
-            return _Subtree(left), Entry(Value(key), Value(value)), _Subtree(right)
+            return _Subtree(left), Entry(Value(key, type=KEY), Value(value, type=ELEMENT)), _Subtree(right)
         return _empty(name, "Tip")
 
-    return _from_list(context, root, expand, _recorded_size(context, root))
+    def search(side: Callable[[Value], int]) -> Entry | None:
+        node = root
+        for _ in range(_MAX_HEIGHT):
+            if name_under(ordered_map, node) != "Bin" or len(node.pointers) != 4:
+                break
+            key, value, left, right = node.pointers
+            if not (order := side(Value(key))):
+                return Entry(Value(key, type=KEY), Value(value, type=ELEMENT))
+            node = context.closures.value_at(left if order < 0 else right)
+        return None
+
+    return _from_list(context, root, expand, _recorded_size(context, root), search)
 
 
 @prints("containers", "Set", "Bin", "Tip")
@@ -74,7 +105,7 @@ def ordered_set(context: Context, root: Closure) -> Node:
         name = name_under(ordered_set, node)
         if name == "Bin":
             element, left, right, _ = unpack(node, pointers=3, words=1)
-            return _Subtree(left), Value(element), _Subtree(right)
+            return _Subtree(left), Value(element, type=ELEMENT), _Subtree(right)
         return _empty(name, "Tip")
 
     return _from_list(context, root, expand, _recorded_size(context, root))
@@ -100,7 +131,7 @@ def int_map(context: Context, root: Closure) -> Node:
         name = name_under(int_map, node)
         if name == "Tip":
             value, key = unpack(node, pointers=1, words=1)
-            return [Entry(literal(number(str(context.signed(key)))), Value(value))]
+            return [Entry(literal(integer(context.signed(key))), Value(value, type=ELEMENT))]
         return _branches(context, node) if name == "Bin" else _empty(name, "Nil")
 
     return _from_list(context, root, expand)
@@ -113,9 +144,7 @@ def int_set(context: Context, root: Closure) -> Node:
         if name == "Tip":
             prefix, bitmap = unpack(node, pointers=0, words=2)
             first = context.signed(prefix)
-            return [
-                literal(number(str(first + bit))) for bit in range(bitmap.bit_length()) if bitmap >> bit & 1
-            ]
+            return [literal(integer(first + bit)) for bit in range(bitmap.bit_length()) if bitmap >> bit & 1]
         return _branches(context, node) if name == "Bin" else _empty(name, "Nil")
 
     return _from_list(context, root, expand)
@@ -142,13 +171,15 @@ def finger_tree(context: Context, root: Closure) -> Node:
             pointers = unpack(node, *_FINGERS[name])
         else:
             return _empty(name, "EmptyT")
-        return [_Subtree(pointer, level) if level > 0 else Value(pointer) for pointer in pointers]
+        return [
+            _Subtree(pointer, level) if level > 0 else Value(pointer, type=ELEMENT) for pointer in pointers
+        ]
 
     return _from_list(context, root, expand, _recorded_size(context, root))
 
 
 @prints("unordered-containers", "HashMap", "Empty", "Leaf", "BitmapIndexed", "Full", "Collision")
-def hash_map(context: Context, root: Closure) -> Node:
+def hash_map(context: Context, root: Closure, *, is_set: bool = False) -> Node:
     module = context.stop.tables.constructor(root.table)[:2]
 
     def expand(node: Closure, level: int) -> _Contents:
@@ -156,7 +187,11 @@ def hash_map(context: Context, root: Closure) -> Node:
         name = constructor.name if constructor and constructor[:2] == module else ""
         if name in ("Leaf", "L"):
             key, value, *_ = unpack(node, pointers=2, words=int(name == "Leaf"))
-            return [Entry(Value(key), Value(value))]
+            return [
+                Value(key, type=ELEMENT)
+                if is_set
+                else Entry(Value(key, type=KEY), Value(value, type=ELEMENT))
+            ]
         if name in ("BitmapIndexed", "Full", "Collision"):
             pointer, *_ = unpack(node, pointers=1, words=int(name != "Full"))
             array = context.closures.expect(pointer, *SMALL_ARRAYS)
@@ -166,3 +201,22 @@ def hash_map(context: Context, root: Closure) -> Node:
         return _empty(name, "Empty")
 
     return _from_list(context, root, expand)
+
+
+@prints_type("unordered-containers", "HashSet")
+def hash_set(context: Context, value: Value) -> Node | None:
+    root = cell_of(context, value)
+    return (
+        hash_map(context, root, is_set=True)
+        if isinstance(root, Closure) and name_under(hash_map, root)
+        else None
+    )
+
+
+@prints("aeson", "Types", "Object", "Array", "String", "Number", "Bool", "Null")
+def json_value(context: Context, closure: Closure) -> Node:
+    name = context.stop.tables.constructor(closure.table).name
+    if name == "Null":
+        return Node(name, constructor=name)
+    [pointer] = unpack(closure, pointers=1, words=0)
+    return prefixed(name, [Value(pointer, label="1")])._replace(is_wrapper=True)

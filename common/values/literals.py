@@ -14,6 +14,7 @@ _CONTROL_NAMES = (
     "DLE DC1 DC2 DC3 DC4 NAK SYN ETB CAN EM SUB ESC FS GS RS US"
 )
 _ESCAPES = {**dict(enumerate(_CONTROL_NAMES.split())), 127: "DEL", ord("\\"): "\\"}
+_UNESCAPES = {name: chr(code) for code, name in _ESCAPES.items()}
 _NOT_PLAIN = re.compile(r"[^ !#-\[\]-~]")
 _FORMATS = {4: (24, -149), 8: (53, -1074)}  # by size: bits of precision, exponent of the least subnormal
 _SHORT_INTEGER_BITS = 2000  # Python refuses to print long integers; its lowest setting is 640 digits.
@@ -38,6 +39,25 @@ def string_literal(text: str, *, unicode: bool = True) -> str:
     return f'"{_NOT_PLAIN.sub(escape, text)}"'
 
 
+def read_literal(text: str) -> int | float | str | None:
+    """A number, string or character as Haskell spells it."""
+
+    def unescape(match: re.Match[str]) -> str:
+        code = match[1]
+        if code[0].isdigit() or code[0] == "x":
+            return chr(min(int(code.lstrip("x"), 16 if code[0] == "x" else 10), 0x10FFFF))
+        return "" if code == "&" else _UNESCAPES.get(code, code)
+
+    if re.fullmatch(r"-?(0[xX][0-9a-fA-F]+|[0-9][0-9_]{0,500})", text):
+        return int(text.replace("_", ""), 16 if "x" in text.lower() else 10)
+    if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?", text):
+        return float(text)
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
+        names = "|".join(sorted(filter(str.isupper, _UNESCAPES), key=len, reverse=True))
+        return re.sub(rf"\\([0-9]{{1,7}}|x[0-9a-fA-F]{{1,6}}|{names}|.)", unescape, text[1:-1])
+    return None
+
+
 def float_literal(value: float, size: int) -> str:
     """A Float (of size 4) or a Double."""
     if math.isnan(value):
@@ -45,10 +65,14 @@ def float_literal(value: float, size: int) -> str:
     sign, value = "-" if math.copysign(1, value) < 0 else "", abs(value)
     if value == 0 or math.isinf(value):
         return sign + ("Infinity" if value else "0.0")
-    digits, point = _shortest_digits(value, *_FORMATS[size])
+    return sign + decimal_literal(*_shortest_digits(value, *_FORMATS[size]))
+
+
+def decimal_literal(digits: str, point: int) -> str:
+    """0.digits * 10^point"""
     if 0 <= point <= 7:
-        return f"{sign}{digits[:point].ljust(point, '0') or 0}.{digits[point:] or 0}"
-    return f"{sign}{digits[0]}.{digits[1:] or 0}e{point - 1}"
+        return f"{digits[:point].ljust(point, '0') or 0}.{digits[point:] or 0}"
+    return f"{digits[0]}.{digits[1:] or 0}e{point - 1}"
 
 
 def _shortest_digits(value: float, precision: int, least: int) -> tuple[str, int]:

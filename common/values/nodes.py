@@ -3,10 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..datatypes.primitives import Primitives
+from ..datatypes.storage import Pointer, Record, Scalar, Sum
+from ..datatypes.syntax import UNKNOWN, Type
+from ..errors import DamageError
+
 if TYPE_CHECKING:
+    from fractions import Fraction
+
+    from ..binary.info_tables import Constructor
     from ..closure_decode import Closure
+    from ..datatypes.catalogue import DataTypes
+    from ..datatypes.storage import Opaque
     from ..stop import Stop
 
 # Precedences, as in showsPrec.
@@ -14,6 +25,13 @@ CONS = 5
 NEGATIVE = 6
 APPLICATION = 10
 ATOM = 11
+
+# The types of a container's parts, in the terms of its declaration in `datatypes.builtin`.
+KEY, ELEMENT = Type("k"), Type("a")
+
+# A field's name or number, and one step of a path.
+LABEL = r"(?:[^\W\dA-Z][\w']*#*|\d+|\([^\w\s()]+\))"
+STEP = rf"""\.{LABEL}|\[(?:"(?:\\.|[^"\\])*"|[^]"])+\]"""
 
 _MIN_STRING_LENGTH = 80
 # Structures that do not record their size are counted, within a budget that grows with the output's.
@@ -34,7 +52,30 @@ class Value(NamedTuple):
     pointer: int
     precedence: int = 0  # of its surroundings
     label: str = ""
-    stored: Node | None = None  # for a value with no closure of its own
+    type: Type = UNKNOWN
+    # For a value with no closure of its own: how it lies in the closure at `pointer`, or its node.
+    stored: Scalar | Record | Sum | Opaque | Node | None = None
+    number: int = 0  # of a field that has a name too
+
+    @property
+    def address(self) -> int | None:
+        """A pointer to its closure, if it has one."""
+        return None if self.stored else self.pointer
+
+
+class Unpacked(NamedTuple):
+    """A constructor that lies inside the closure at `address`, as printers see it."""
+
+    address: int
+    record: Record
+    constructor: Constructor
+    pointers: list[int]
+    words: list[int]
+
+
+if TYPE_CHECKING:
+    Cell = Closure | Unpacked
+    Plain = int | float | Fraction | str
 
 
 class Entry(NamedTuple):
@@ -58,9 +99,19 @@ class Items(NamedTuple):
     size: int | None = None  # if it is known
     exact: bool = True  # false if there may be more
     separator: str = ","
+    # Of a search tree: where a key would be, given a function that says to which side of a key it lies.
+    search: Callable[[Callable[[Value], int]], Entry | None] | None = None
 
 
-Part = str | Value | Items
+class Break(NamedTuple):
+    """Where a line may be broken."""
+
+    flat: str = ""
+    closes: bool = False  # before a closing bracket
+    fills: bool = False
+
+
+Part = str | Value | Items | Break
 
 
 class Node(NamedTuple):
@@ -69,6 +120,11 @@ class Node(NamedTuple):
     brief: str = "..."  # stands for the parts below the depth limit
     public: str | None = None  # if the node is private: what may be said of it
     cut: bool = False  # whether a limit has left some of it out
+    plain: Plain | None = None  # what it compares as
+    constructor: str | None = None
+    is_wrapper: bool = False  # like a newtype, `Just` or an `IORef`, which paths look through
+    is_thunk: bool = False
+    is_raw: bool = False  # whether it has words of no known type
 
 
 class Mismatch(Exception):
@@ -83,10 +139,17 @@ class Context:
         self.memory = stop.memory
         self.closures = stop.closures
         self.limits = limits
+        self.primitives = Primitives.of_runtime(stop.runtime)
         # Some characters are kept back for closing brackets and sizes.
         self.room = limits.characters - min(limits.characters // 5, 400)
         self.countable = min(limits.characters * _CELLS_PER_CHARACTER, _MAX_COUNTED_CELLS)
         self.shown: dict[int, int] = {}  # closures that are not to be written twice, and where they start
+
+    @cached_property
+    def types(self) -> DataTypes:
+        from ..datatypes.catalogue import DataTypes
+
+        return self.stop.binary.shared(DataTypes)
 
     @property
     def string_limit(self) -> int:
@@ -101,7 +164,32 @@ def amount(count: int, noun: str, *, exact: bool = True) -> str:
     return f"{'' if exact else 'at least '}{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def unpack(closure: Closure, pointers: int, words: int) -> list[int]:
+def alternative(context: Context, address: int, sum: Sum) -> Record:
+    tag = context.memory.word(address + sum.slots[0].offset)
+    if not 1 <= tag <= len(sum.alternatives):
+        raise DamageError(address, f"the unpacked sum in {address:#x} has the tag {tag}")
+    return sum.alternatives[tag - 1]
+
+
+def cell_of(context: Context, value: Value) -> Cell:
+    """The constructor of a value, under any newtypes."""
+    stored, memory, address = value.stored, context.memory, value.pointer
+    while isinstance(stored, Record) and stored.is_newtype:
+        inner = stored.members[0].storage
+        if isinstance(inner, Pointer):
+            return context.closures.value_at(memory.word(address + inner.offset))
+        stored = inner
+    if stored is None:
+        return context.closures.value_at(address)
+    record = alternative(context, address, stored) if isinstance(stored, Sum) else stored
+    if not isinstance(record, Record):
+        raise Mismatch
+    pointers = [memory.word(address + slot.offset) for slot in record.slots if isinstance(slot, Pointer)]
+    words = [memory.integer(address + s.offset, s.size) for s in record.slots if isinstance(s, Scalar)]
+    return Unpacked(address, record, record.constructor, pointers, words)
+
+
+def unpack(closure: Cell, pointers: int, words: int) -> list[int]:
     """A constructor's boxed fields, then its raw words, if it has just so many."""
     boxed, raw = closure.pointers, closure.words
     if (len(boxed), len(raw)) != (pointers, words):
@@ -109,8 +197,12 @@ def unpack(closure: Closure, pointers: int, words: int) -> list[int]:
     return boxed + raw
 
 
-def number(text: str) -> Node:
-    return Node(text, NEGATIVE if text.startswith("-") else ATOM)
+def number(text: str, plain: float | Fraction | None) -> Node:
+    return Node(text, NEGATIVE if text.startswith("-") else ATOM, plain=plain)
+
+
+def integer(value: int) -> Node:
+    return number(str(value), value)
 
 
 def literal(node: Node) -> Value:

@@ -3,101 +3,102 @@
 from __future__ import annotations
 
 import math
-import struct
 import sys
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ClosureType
-from .literals import approximation, char_literal, float_literal, integer_literal
-from .nodes import Mismatch, Node, infix, number, unpack
+from ..datatypes.primitives import BOXES
+from ..datatypes.storage import Scalar
+from .literals import approximation, integer_literal
+from .nodes import Mismatch, Node, Unpacked, infix, number, unpack
+from .records import scalar_node, scalar_value
 from .registry import name_under, prints
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
-    from .nodes import Context
+    from .nodes import Cell, Context
 
-# Sizes in bytes; 0 is a word.
-_SIGNED = {"I#": 0, "IS": 0, "S#": 0, "I8#": 1, "I16#": 2, "I32#": 4, "I64#": 8}
-_SIZES = {**_SIGNED, "W#": 0, "NS": 0, "NatS#": 0, "W8#": 1, "W16#": 2, "W32#": 4, "W64#": 8}
+_SMALL_INTEGERS = {"IS": "Int#", "S#": "Int#", "NS": "Word#", "NatS#": "Word#"}
 _LEADING_LIMBS = 4
+_MAX_LIMBS = 64  # of an integer that is part of a date or the like
 
 
-def _payload(context: Context, closure: Closure, size: int) -> bytes:
-    if closure.table.pointers or closure.table.non_pointers != -(-size // context.memory.word_size):
+def _scalar(context: Context, cell: Cell) -> Scalar:
+    """Where a boxed number, character or address lies."""
+    name = name_under(boxed, cell)
+    if name is None or cell.pointers:
         raise Mismatch
-    return context.memory.read(closure.address + closure.shape.slots[0].offset, size)
-
-
-def integral_value(context: Context, closure: Closure) -> int:
-    """What a boxed Int, Word, or one of their sized or small arbitrary-precision kin holds."""
-    name, word = name_under(integral, closure), context.memory.word_size
-    if name is None:
+    if isinstance(cell, Unpacked):
+        return Scalar(
+            cell.record.slots[0].offset, context.memory.word_size, _SMALL_INTEGERS[name], boxed=True
+        )
+    primitive = context.primitives.boxed_by(BOXES.get(name) or _SMALL_INTEGERS[name])
+    size = context.primitives.size(primitive)
+    if cell.table.non_pointers != -(-size // context.memory.word_size):
         raise Mismatch
-    size = _SIZES[name] or word
-    if size < word and context.stop.runtime.version < (9, 2, 0):
-        size = word  # Until then, the narrow types held a whole Int# or Word#.
-    data = _payload(context, closure, size)
-    return int.from_bytes(data, context.memory.machine.byte_order, signed=name in _SIGNED)
+    return Scalar(cell.shape.slots[0].offset, size, primitive, boxed=True)
 
 
-@prints("base", "Types", "I#", "W#")
+@prints("base", "Types", "I#", "W#", "D#", "F#", "C#")
 @prints("base", "Int", "I8#", "I16#", "I32#", "I64#")
 @prints("base", "Word", "W8#", "W16#", "W32#", "W64#")
-@prints("base", "Integer", "IS", "S#")
+@prints("base", "Ptr", "Ptr", "FunPtr")
+@prints("base", "Integer", "IS", "S#", unpacked=True)
 @prints("base", "Natural", "NS", "NatS#")
-def integral(context: Context, closure: Closure) -> Node:
-    return number(str(integral_value(context, closure)))
+def boxed(context: Context, cell: Cell) -> Node:
+    return scalar_node(context, cell.address, _scalar(context, cell))
 
 
-@prints("base", "Integer", "IP", "IN", "Jp#", "Jn#")
-@prints("base", "Natural", "NB", "NatJ#")
-def big_integer(context: Context, closure: Closure) -> Node:
-    [pointer] = unpack(closure, pointers=1, words=0)
+def integer_value(context: Context, cell: Cell) -> int:
+    """What a whole number of any type holds, unless it is huge."""
+    if name_under(big_integer, cell):
+        magnitude, skipped = _limbs(context, cell, _MAX_LIMBS)
+        value = None if skipped else magnitude
+    else:
+        scalar = _scalar(context, cell)
+        value = int(scalar_value(context, cell.address, scalar)) if scalar.primitive[0] in "IW" else None
+    if value is None:
+        raise Mismatch
+    return value
+
+
+def _limbs(context: Context, cell: Cell, most: float) -> tuple[int, int]:
+    """A large integer, or only its leading limbs and the number of bits after them."""
+    [pointer] = unpack(cell, pointers=1, words=0)
     memory, limbs = context.memory, context.closures.expect(pointer, ClosureType.ARR_WORDS)
-    sign = "-" if name_under(big_integer, closure) in ("IN", "Jn#") else ""
-    count, width = limbs.length // memory.word_size, 8 * memory.word_size
-    skipped = 0 if count * width * math.log10(2) <= context.room else max(0, count - _LEADING_LIMBS)
+    count = limbs.length // memory.word_size
+    skipped = 0 if count <= most else max(0, count - _LEADING_LIMBS)
     words = memory.words(limbs.tail_address + skipped * memory.word_size, count - skipped)
     if sys.byteorder == "big":
         words.byteswap()
-    magnitude = int.from_bytes(words.tobytes(), "little")
-    if skipped:
-        return Node(f"<about {sign}{approximation(magnitude, skipped * width)}>", cut=True)
-    return number(sign + integer_literal(magnitude))
+    sign = -1 if name_under(big_integer, cell) in ("IN", "Jn#") else 1
+    return sign * int.from_bytes(words.tobytes(), "little"), 8 * memory.word_size * skipped
 
 
-@prints("base", "Types", "D#", "F#")
-def floating(context: Context, closure: Closure) -> Node:
-    code, size = ("d", 8) if name_under(floating, closure) == "D#" else ("f", 4)
-    [value] = struct.unpack(context.memory.machine.struct_prefix + code, _payload(context, closure, size))
-    return number(float_literal(value, size))
+@prints("base", "Integer", "IP", "IN", "Jp#", "Jn#", unpacked=True)
+@prints("base", "Natural", "NB", "NatJ#")
+def big_integer(context: Context, cell: Cell) -> Node:
+    value, shift = _limbs(context, cell, context.room / (8 * context.memory.word_size * math.log10(2)))
+    sign = "-" * (value < 0)
+    if shift:
+        return Node(f"<about {sign}{approximation(abs(value), shift)}>", cut=True)
+    return number(sign + integer_literal(abs(value)), value)
 
 
 def char_value(closure: Closure) -> str:
     [code] = unpack(closure, pointers=0, words=1)
-    if code > sys.maxunicode or not name_under(character, closure):
+    if code > sys.maxunicode or name_under(boxed, closure) != "C#":
         raise Mismatch
     return chr(code)
 
 
-@prints("base", "Types", "C#")
-def character(context: Context, closure: Closure) -> Node:
-    return Node(char_literal(char_value(closure)), public="<character>")
-
-
-@prints("base", "Real", ":%")
-def ratio(context: Context, closure: Closure) -> Node:
+@prints("base", "Real", ":%", unpacked=True)
+def ratio(context: Context, closure: Cell) -> Node:
     numerator, denominator = unpack(closure, pointers=2, words=0)
     return infix(numerator, "%", denominator, 7)
 
 
-@prints("base", "Complex", ":+")
-def complex_number(context: Context, closure: Closure) -> Node:
+@prints("base", "Complex", ":+", unpacked=True)
+def complex_number(context: Context, closure: Cell) -> Node:
     real, imaginary = unpack(closure, pointers=2, words=0)
     return infix(real, ":+", imaginary, 6)
-
-
-@prints("base", "Ptr", "Ptr", "FunPtr")
-def address(context: Context, closure: Closure) -> Node:
-    [value] = unpack(closure, pointers=0, words=1)
-    return Node(f"0x{value:0{2 * context.memory.word_size}x}")

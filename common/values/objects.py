@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, SMALL_ARRAYS, THUNKS, ClosureType
 from .literals import string_literal
-from .nodes import ATOM, Items, Node, Value, amount, literal, raw_word
+from .nodes import ATOM, ELEMENT, Items, Node, Value, amount, literal, raw_word
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -25,7 +25,7 @@ def object_node(context: Context, closure: Closure) -> Node:
     return _NODES.get(closure.type, _opaque)(context, closure)
 
 
-def _angled(title: str, *parts: Part) -> Node:
+def angled(title: str, *parts: Part) -> Node:
     return Node((f"<{title} ", *parts, ">"), ATOM, f"<{title} ...>")
 
 
@@ -59,7 +59,7 @@ def _code(context: Context, closure: Closure) -> Node:
         title += f" :: {name.type}"
     if not fields or closure.type == T.FUN_STATIC:  # A static function's pointers are its SRT.
         return Node(f"<{title}>")
-    return _angled(title, "{", _listed(fields), "}")
+    return angled(title, "{", _listed(fields), "}")
 
 
 def _string_constant(context: Context, closure: Closure) -> Node:
@@ -74,7 +74,7 @@ def _string_constant(context: Context, closure: Closure) -> Node:
 
 
 def _applying(title: str, function: int, arguments: list[Field]) -> Node:
-    return _angled(title, Value(function, label="fun"), " to " if arguments else "", _listed(arguments))
+    return angled(title, Value(function, label="fun"), " to " if arguments else "", _listed(arguments))
 
 
 def _application(context: Context, closure: Closure) -> Node:
@@ -83,8 +83,8 @@ def _application(context: Context, closure: Closure) -> Node:
 
 
 def _selector(context: Context, closure: Closure) -> Node:
-    return _angled(
-        f"thunk selecting field {closure.table.layout} of", Value(closure["selectee"], ATOM, "selectee")
+    return angled(
+        f"thunk selecting field {closure.table.layout + 1} of", Value(closure["selectee"], ATOM, "selectee")
     )
 
 
@@ -109,29 +109,30 @@ def _bytecode(context: Context, closure: Closure) -> Node:
 
 
 def _holder(title: str, field: str) -> Callable[[Context, Closure], Node]:
-    return lambda _, closure: _angled(title, Value(closure[field], ATOM, field))
+    return lambda _, closure: angled(title, Value(closure[field], ATOM, field, ELEMENT))._replace(
+        is_wrapper=True
+    )
 
 
-def _is_marker(context: Context, pointer: int, name: str) -> bool:
-    """Whether a pointer is to one of the runtime's own constructors, which have no module."""
-    constructor = context.closures.at(pointer).constructor
-    return constructor is not None and constructor.qualified == name
+def is_empty(context: Context, mvar: Closure) -> bool:
+    constructor = context.closures.at(mvar["value"]).constructor
+    return constructor is not None and constructor.qualified == "END_TSO_QUEUE"
 
 
 def _mvar(context: Context, closure: Closure) -> Node:
-    if _is_marker(context, closure["value"], "END_TSO_QUEUE"):
+    if is_empty(context, closure):
         return Node("<empty MVar>")
     return _holder("MVar", "value")(context, closure)
 
 
 def _weak(context: Context, closure: Closure) -> Node:
-    return _angled(
+    return angled(
         "Weak", Value(closure["value"], ATOM, "value"), " with key ", Value(closure["key"], ATOM, "key")
     )
 
 
 def element(context: Context, array: Closure, index: int) -> Value:
-    return Value(context.memory.word(array.tail_address + index * context.memory.word_size))
+    return Value(context.memory.word(array.tail_address + index * context.memory.word_size), type=ELEMENT)
 
 
 def elements(context: Context, array: Closure, offset: int = 0, count: int | None = None) -> Items:
@@ -141,7 +142,7 @@ def elements(context: Context, array: Closure, offset: int = 0, count: int | Non
 
 def _array(context: Context, closure: Closure) -> Node:
     title = "Array#" if closure.type in ARRAYS else "SmallArray#"
-    return _angled(title, "[", elements(context, closure), "]")
+    return angled(title, "[", elements(context, closure), "]")
 
 
 def _bytes(context: Context, closure: Closure) -> Node:

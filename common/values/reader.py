@@ -1,38 +1,176 @@
-"""From where a value is to its node."""
+"""From where a value is, and its type if that is known, to its node."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
+from ..binary.closure_types import FUNCTIONS, THUNKS, ClosureType
+from ..datatypes.builtin import builtin, builtin_owning
+from ..datatypes.declarations import HIDDEN, Kind
+from ..datatypes.storage import Opaque, Record, Scalar, Sum
+from ..datatypes.syntax import UNKNOWN, Type, match, substitute
 from ..errors import DamageError
-from . import arrays, base, containers, numbers, sequences  # noqa: F401  # They register printers.
-from .constructors import constructor_node
-from .nodes import Mismatch, Node
+from . import arrays, base, concurrency, containers, numbers, sequences, times  # noqa: F401  # Their printers.
+from .constructors import constructor_node, is_nullary
+from .nodes import Mismatch, Node, Unpacked, Value, alternative, cell_of
 from .objects import object_node
-from .registry import printer_for
+from .records import applied, member_value, opaque_node, record_node, scalar_node
+from .registry import printer_for, type_printer_for
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
-    from .nodes import Context, Value
+    from ..datatypes.declarations import Declaration
+    from .nodes import Cell, Context
+
+_MAX_UNWRAPPING = 32
+_UNEVALUATED = THUNKS | {
+    ClosureType.AP,
+    ClosureType.AP_STACK,
+    ClosureType.THUNK_SELECTOR,
+    ClosureType.BLACKHOLE,
+}
+_CODE = _UNEVALUATED | FUNCTIONS | {ClosureType.PAP}
 
 
-def read(context: Context, value: Value) -> tuple[Closure | None, Node | None]:
-    """The closure that is the value's identity, and its node unless that closure has been shown already."""
-    if value.stored:
-        return None, value.stored
-    closure = context.closures.value_at(value.pointer)
-    while closure.address not in context.shown:
-        constructor = closure.constructor
-        if constructor is None:
-            return closure, object_node(context, closure)
-        printer = printer_for(constructor)
-        try:
-            result = printer(context, closure) if printer else None
-        except (Mismatch, DamageError) as error:
-            log.skipped(f"the printer for {constructor.qualified}", repr(error))
-            result = None
-        if result is None or isinstance(result, Node):
-            return closure, result or constructor_node(context, closure, constructor)
-        closure = result
-    return closure, None
+class Reading(NamedTuple):
+    node: Node | None  # None if the closure has been shown already
+    closure: Closure | None = None  # the value's identity
+    bindings: dict[str, Type] | None = None  # for the variables in the types of the node's parts
+
+
+def typed(child: Value, bindings: dict[str, Type] | None) -> Value:
+    """A part of a node, with the type that it has there."""
+    type = child.type
+    if type is UNKNOWN or (not bindings and type.is_variable) or not type.has_variables:
+        return child
+    return child._replace(type=substitute(type, bindings or {}))
+
+
+def read(context: Context, value: Value) -> Reading:
+    if value.stored is None and value.type.is_variable:
+        return _closure(context, context.closures.value_at(value.pointer), UNKNOWN, None)
+    for _ in range(_MAX_UNWRAPPING):
+        stored, type = value.stored, value.type
+        if isinstance(stored, Node):
+            return Reading(stored)
+        if isinstance(stored, Sum):
+            stored = alternative(context, value.pointer, stored)
+            value = value._replace(stored=stored)
+        declaration = None if type.is_variable else _declaration(context, value)
+        if declaration and (printer := type_printer_for(declaration.head)):
+            with log.skipping(f"the printer for {type}", Mismatch, DamageError):
+                if node := printer(context, value):
+                    return Reading(node, None, match(declaration.head, type))
+        inner = _inside(context, value, declaration)
+        if inner is None:
+            break
+        assert declaration
+        [constructor] = declaration.constructors
+        bindings = match(constructor.result, type)
+        if constructor.name != HIDDEN:
+            inner = inner._replace(label=constructor.fields[0].label or "1", precedence=0, number=1)
+            return Reading(applied(constructor, [inner])._replace(is_wrapper=True), None, bindings)
+        value = typed(inner, bindings)
+    else:
+        value, declaration = value._replace(type=UNKNOWN), None
+    if isinstance(stored, Scalar):
+        return Reading(scalar_node(context, value.pointer, stored))
+    if isinstance(stored, Opaque):
+        return Reading(opaque_node(context, value.pointer, value.type, stored))
+    elements = match(declaration.head, value.type) if declaration else None
+    if isinstance(stored, Record):
+        printed = _printed(context, cell_of(context, value))
+        if printed is None:
+            return Reading(
+                record_node(context, value.pointer, stored), None, match(stored.declared.result, value.type)
+            )
+        return (
+            Reading(printed, None, elements)
+            if isinstance(printed, Node)
+            else _closure(context, printed, value.type, elements)
+        )
+    return _closure(context, context.closures.value_at(value.pointer), value.type, elements)
+
+
+def _declaration(context: Context, value: Value) -> Declaration | None:
+    """A library's interface file is not worth reading for a value that is still a thunk or a function."""
+    type = value.type
+    if not value.stored and not builtin(type.name, type.module):
+        closure = context.closures.value_at(value.pointer)
+        if closure.type in _CODE and not context.types.has_read(type.module):
+            return None
+    return context.types.declaration(type)
+
+
+def _inside(context: Context, value: Value, declaration: Declaration | None) -> Value | None:
+    """What a newtype or synonym stands for. A constructor unpacked to one pointer vanishes likewise."""
+    if declaration is None or len(declaration.constructors) != 1:
+        return None
+    [constructor], stored = declaration.constructors, value.stored
+    if declaration.kind is Kind.SYNONYM:
+        return value._replace(type=constructor.fields[0].type)
+    if isinstance(stored, Record):
+        return member_value(context, value.pointer, stored.members[0]) if stored.is_newtype else None
+    if stored or len(constructor.fields) != 1:
+        return None
+    if declaration.kind is not Kind.NEWTYPE:
+        found = context.closures.value_at(value.pointer)
+        if found.type in _CODE or builtin(declaration.head.name, declaration.head.module):
+            return None
+        name = found.constructor
+        if (
+            name
+            and name.module == declaration.head.module
+            and (name.name == constructor.name or not context.types.declares(name))
+        ):
+            return None
+    return value._replace(type=constructor.fields[0].type)
+
+
+def _printed(context: Context, cell: Cell) -> Node | Closure | None:
+    if cell.constructor and (printer := printer_for(cell.constructor, isinstance(cell, Unpacked))):
+        with log.skipping(f"the printer for {cell.constructor.qualified}", Mismatch, DamageError):
+            return printer(context, cell)
+    return None
+
+
+def _closure(context: Context, closure: Closure, type: Type, elements: dict[str, Type] | None) -> Reading:
+    if closure.address in context.shown:
+        return Reading(None, closure)
+    constructor = closure.constructor
+    if constructor is None:
+        node = object_node(context, closure)
+        return Reading(
+            node._replace(is_thunk=True) if closure.type in _UNEVALUATED else node, closure, elements
+        )
+    printed = _printed(context, closure)
+    if isinstance(printed, Node):
+        return Reading(printed, closure, elements)
+    if printed:
+        return _closure(context, printed, type, elements)
+    if (known := builtin_owning(constructor.name, constructor.module)) and not closure.words:
+        declared = next(each for each in known.constructors if each.name == constructor.name)
+        pairs = enumerate(zip(closure.pointers, declared.fields), 1)
+        fields = [Value(pointer, 0, str(number), field.type) for number, (pointer, field) in pairs]
+        if len(fields) == len(declared.fields):
+            return Reading(
+                applied(declared, fields)._replace(is_wrapper=declared.name == "Just"), closure, elements
+            )
+    if record := record_of(context, closure):
+        return Reading(
+            record_node(context, closure.address, record), closure, match(record.declared.result, type)
+        )
+    return Reading(constructor_node(context, closure, constructor), closure)
+
+
+def record_of(context: Context, closure: Closure) -> Record | None:
+    """None too for a constructor that needs no declaration to be shown."""
+    constructor = closure.constructor
+    if not constructor or constructor.name.startswith("C:") or printer_for(constructor):
+        return None
+    if builtin_owning(constructor.name, constructor.module):
+        return None
+    if is_nullary(context.stop, closure) and not context.types.has_read(constructor.module):
+        return None
+    return context.types.record(closure, context.closures)

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 import codecs
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import ClosureType
+from ..closure_decode import Closure
+from ..datatypes.syntax import LIST, Type
 from ..errors import DamageError
 from .literals import string_literal
-from .nodes import ATOM, CONS, Items, Mismatch, Node, Value, amount, unpack
+from .nodes import ATOM, CONS, ELEMENT, Gap, Items, Mismatch, Node, Value, amount, cell_of, unpack
 from .numbers import char_value
-from .registry import name_under, package_of, printer_for, prints
+from .registry import name_under, package_of, printer_for, prints, prints_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
-    from ..closure_decode import Closure
-    from .nodes import Context
+    from .nodes import Cell, Context, Item
 
 _MAX_BYTES_PER_CHARACTER = 4
-_CELLS_PER_STEP = 4096
 _ENDS = ("[]", "Empty")
 
 
@@ -69,43 +70,66 @@ def _follow(context: Context, first: Closure, limit: int) -> _Spine:
     return _Spine(list(cells), None, whole=False)
 
 
-def _string(quoted: str, size: str, complete: bool, tail: int | None = None) -> Node:
-    public = f"<string of {size}>"
+def _string(text: str, size: str, complete: bool, tail: int | None = None, unicode: bool = True) -> Node:
+    quoted, public = string_literal(text, unicode=unicode), f"<string of {size}>"
     if not complete:
         return Node(f"{quoted}... <{size}>", public=public, cut=True)
     if tail is None:
-        return Node(quoted, public=public)
+        return Node(quoted, public=public, plain=text)
     return Node((quoted, " ++ ", Value(tail, CONS, "rest")), CONS, f"{quoted} ++ ...", public)
 
 
-@prints("base", "Types", ":")
-def list_cell(context: Context, closure: Closure) -> Node:
-    unpack(closure, pointers=2, words=0)
-    spine, word, head = _spine(context, closure), context.memory.word, closure.shape.slots[0].offset
-    count, shown = len(spine.cells), spine.cells[: context.string_limit or 1]
+@prints("base", "Types", ":", unpacked=True)
+def list_cell(context: Context, cell: Cell) -> Node:
+    first, rest = unpack(cell, pointers=2, words=0)
+    start = cell if isinstance(cell, Closure) else context.closures.value_at(rest)
+    if name_under(list_cell, start) and start.table.pointers == 2:
+        spine, head = _spine(context, start), start.shape.slots[0].offset
+    else:
+        spine, head = _Spine([], None if start.constructor else rest, whole=True), 0
+    before = [] if start is cell else [first]
+    count = len(before) + len(spine.cells)
+
+    def heads() -> Iterator[int]:
+        return chain(before, (context.memory.word(address + head) for address in spine.cells))
+
     try:
-        text = "".join(char_value(context.closures.value_at(word(c + head))) for c in shown)
+        shown = islice(heads(), context.string_limit or 1)
+        text = "".join(char_value(context.closures.value_at(pointer)) for pointer in shown)
     except (Mismatch, DamageError):
         pass
     else:
         size = amount(count, "character", exact=spine.ended)
-        return _string(string_literal(text), size, spine.whole and len(text) == count, spine.tail)
+        return _string(text, size, spine.whole and len(text) == count, spine.tail)
     bracketed = spine.tail is None or count > context.limits.elements
 
-    def each() -> Iterator[Value]:
+    def each() -> Iterator[Item]:
         """It goes on from where the count gave up, for a caller that wants more than the limits."""
-        part, cells = spine, spine.cells
-        while True:
-            yield from (Value(word(cell + head), 0 if bracketed else CONS + 1) for cell in cells)
-            if part.whole:
-                return
-            part = _follow(context, context.closures.at(part.cells[-1]), _CELLS_PER_STEP)
-            cells = part.cells[1:]
+        yield from (Value(pointer, 0 if bracketed else CONS + 1, "", ELEMENT) for pointer in heads())
+        if not spine.whole:
+            yield from list_elements(context, context.closures.at(spine.cells[-1]).pointers[1])
 
     items = Items(each, count, spine.ended, "," if bracketed else " : ")
     if bracketed or spine.tail is None:
         return Node(("[", items, "]"), ATOM, "[...]")
-    return Node((items, " : ", Value(spine.tail, CONS, "rest")), CONS, "... : ...")
+    return Node((items, " : ", Value(spine.tail, CONS, "rest", Type(LIST, (ELEMENT,)))), CONS, "... : ...")
+
+
+def list_elements(context: Context, pointer: int) -> Iterator[Item]:
+    while name_under(list_cell, cell := context.closures.value_at(pointer)) and cell.table.pointers == 2:
+        element, pointer = cell.pointers
+        yield Value(element, type=ELEMENT)
+    if not cell.constructor or cell.constructor.name != LIST:
+        yield Gap(Value(pointer, ATOM))
+
+
+@prints_type("base", LIST)
+def empty_list(context: Context, value: Value) -> Node | None:
+    """Only its type says that it is a string."""
+    if [each.name for each in value.type.arguments] != ["Char"]:
+        return None
+    constructor = cell_of(context, value).constructor
+    return Node('""', plain="") if constructor and constructor.name == LIST else None
 
 
 class _Slice(NamedTuple):
@@ -114,15 +138,13 @@ class _Slice(NamedTuple):
 
 
 def _packed(
-    context: Context, closure: Closure, slice_of: Callable[[Closure], _Slice], encoding: str = "latin-1"
+    context: Context, closure: Cell, slice_of: Callable[[Cell], _Slice], encoding: str = "latin-1"
 ) -> Node:
     """A strict string, or a lazy one, whose chunks hold the fields of a strict one and then the rest."""
-    spine = (
-        _spine(context, closure)
-        if closure.table.pointers == 2
-        else _Spine([closure.address], None, whole=True)
-    )
-    slices = [slice_of(context.closures.at(cell)) for cell in spine.cells]
+    spine = _Spine([], None, whole=True)
+    if isinstance(closure, Closure) and closure.table.pointers == 2:
+        spine = _spine(context, closure)
+    slices = [slice_of(context.closures.at(cell)) for cell in spine.cells] or [slice_of(closure)]
     total, limit = sum(size for _, size in slices), context.string_limit
     data = bytearray()
     for address, size in slices:
@@ -134,23 +156,26 @@ def _packed(
     except UnicodeDecodeError:
         raise Mismatch from None
     complete = spine.whole and len(data) == total and len(text) <= limit
-    quoted = string_literal(text[:limit], unicode=encoding != "latin-1")
-    return _string(quoted, amount(total, "byte", exact=spine.ended), complete, spine.tail)
+    return _string(
+        text[:limit], amount(total, "byte", exact=spine.ended), complete, spine.tail, encoding != "latin-1"
+    )
 
 
 @prints("text", "Lazy", "Empty")
 @prints("bytestring", "Lazy", "Empty")
 def empty_string(context: Context, closure: Closure) -> Node:
-    return Node('""')
+    return Node('""', plain="")
 
 
-@prints("text", "Internal", "Text", "Chunk")
-def text_chunk(context: Context, closure: Closure) -> Node:
-    constructor = context.stop.tables.constructor(closure.table)
+@prints("text", "Internal", "Text", "Chunk", unpacked=True)
+@prints("text", "Text", "Text")
+def text_chunk(context: Context, closure: Cell) -> Node:
+    constructor = closure.constructor
+    assert constructor
     utf16 = package_of(constructor.unit)[1] < (2,)
     unit = 2 if utf16 else 1
 
-    def slice_of(cell: Closure) -> _Slice:
+    def slice_of(cell: Cell) -> _Slice:
         pointer, *_, offset, length = unpack(cell, pointers=2 if constructor.name == "Chunk" else 1, words=2)
         array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
         if (offset + length) * unit > array.length:
@@ -161,12 +186,13 @@ def text_chunk(context: Context, closure: Closure) -> Node:
     return _packed(context, closure, slice_of, encoding)
 
 
-@prints("bytestring", "Internal", "BS", "PS", "Chunk")
-def byte_string(context: Context, closure: Closure) -> Node:
+@prints("bytestring", "Internal", "BS", "PS", "Chunk", unpacked=True)
+@prints("bytestring", "ByteString", "BS", "PS")
+def byte_string(context: Context, closure: Cell) -> Node:
     pointers = 2 if name_under(byte_string, closure) == "Chunk" else 1
 
-    def slice_of(cell: Closure) -> _Slice:
-        if cell.table.pointers != pointers or cell.table.non_pointers not in (2, 3):
+    def slice_of(cell: Cell) -> _Slice:
+        if len(cell.pointers) != pointers or len(cell.words) not in (2, 3):
             raise Mismatch
         *start, length = cell.words  # Before bytestring 0.11, an offset follows the address.
         return _Slice(sum(start), context.signed(length))
@@ -175,10 +201,10 @@ def byte_string(context: Context, closure: Closure) -> Node:
 
 
 # From bytestring 0.12 a ShortByteString is a newtype of ByteArray, so the heap cannot tell them apart.
-@prints("bytestring", "Short", "SBS")
+@prints("bytestring", "Short", "SBS", unpacked=True)
 @prints("base", "Byte", "ByteArray")
 @prints("data-array-byte", "Byte", "ByteArray")
-def short_byte_string(context: Context, closure: Closure) -> Node:
+def short_byte_string(context: Context, closure: Cell) -> Node:
     [pointer] = unpack(closure, pointers=1, words=0)
     array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
     return _packed(context, closure, lambda _: _Slice(array.tail_address, array.length))

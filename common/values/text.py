@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import InspectError
-from .nodes import ATOM, Context, Entry, Gap, Items, Limits, Node, Value, amount
-from .reader import read
+from .indentation import indented
+from .nodes import ATOM, Break, Context, Entry, Gap, Items, Limits, Node, Value, amount
+from .reader import read, typed
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from ..closure_decode import Closure
+    from ..datatypes.syntax import Type
     from ..stop import Stop
     from .nodes import Part
 
@@ -25,7 +27,8 @@ _CELLS_PER_TREE_ELEMENT = 10
 class _Open(NamedTuple):
     """A node whose parts are being written."""
 
-    parts: Iterator[str | Value]
+    parts: Iterator[str | Value | Break]
+    bindings: dict[str, Type] | None
     closure: Closure | None
     start: int  # its first piece, which is an opening parenthesis or empty
     room: int
@@ -34,8 +37,13 @@ class _Open(NamedTuple):
 class Writer(Context):
     """Keeps its own stack, since values nest deeper than Python's calls can."""
 
-    def __init__(self, stop: Stop, limits: Limits) -> None:
+    def __init__(self, stop: Stop, limits: Limits, width: int | None = None) -> None:
+        """With a `width`, a value that is wider is broken into indented lines."""
         super().__init__(stop, limits)
+        self.has_raw_words = False
+        self._width = width
+        self._breaks: dict[int, Break] = {}  # by piece
+        self._ends: dict[int, int] = {}  # the last piece of each node, by its first
         self.cut = False  # whether a limit has hidden something
         self._pieces: list[str] = []
         self._open: list[_Open] = []
@@ -43,11 +51,14 @@ class Writer(Context):
         self._references: dict[int, list[int]] = {}  # the pieces that refer to a first piece
 
     def write(self, value: Value) -> str:
-        part: str | Value | None = value
+        part: str | Value | Break | None = value
         while True:
             try:
                 if isinstance(part, Value):
-                    self._enter(part)
+                    self._enter(typed(part, self._open[-1].bindings) if self._open else part)
+                elif isinstance(part, Break):
+                    self._breaks[len(self._pieces)] = part
+                    self._add(part.flat)
                 elif part is None:
                     self._leave(self._open.pop())
                 else:
@@ -63,7 +74,7 @@ class Writer(Context):
         self.room -= len(text)
 
     def _enter(self, value: Value) -> None:
-        closure, node = read(self, value)
+        node, closure, bindings = read(self, value)
         start = len(self._pieces)
         if node is None:
             assert closure
@@ -73,6 +84,7 @@ class Writer(Context):
         if node.public is not None and not self.limits.contents:
             node = Node(node.public)
         self.cut |= node.cut
+        self.has_raw_words |= node.is_raw
         parenthesised, parts = value.precedence > node.precedence, node.parts
         if not isinstance(parts, str) and (len(self._open) >= self.limits.depth or self.room <= 0):
             parts, self.cut = node.brief, True
@@ -83,22 +95,29 @@ class Writer(Context):
         if isinstance(parts, str):
             self._add(f"({parts})" if parenthesised else parts)
         else:
-            self._open.append(_Open(self._flattened(parts), closure, start, self.room))
+            self._open.append(_Open(self._flattened(parts), bindings, closure, start, self.room))
             self._add("(" if parenthesised else "")
 
-    def _flattened(self, parts: Sequence[Part]) -> Iterator[str | Value]:
+    def _flattened(self, parts: Sequence[Part]) -> Iterator[str | Value | Break]:
         for part in parts:
             if isinstance(part, Items):
-                yield from self._items(part)
+                is_broken = self._width and part.size != 0
+                yield from (
+                    chain([Break()], self._items(part), [Break(closes=True)])
+                    if is_broken and part.separator == ","
+                    else self._items(part)
+                )
             else:
                 yield part
 
-    def _items(self, items: Items) -> Iterator[str | Value]:
+    def _items(self, items: Items) -> Iterator[str | Value | Break]:
         """As many as the limits allow. If their number is not recorded, the rest are counted if few."""
         rest, count, exact = items.each(), items.size, items.exact
         for index, item in enumerate(rest):
             if index:
                 yield items.separator
+                if self._width:
+                    yield Break(fills=True)
             if index >= self.limits.elements or self.room <= 0:
                 if count is None:
                     bound = self.countable // _CELLS_PER_TREE_ELEMENT
@@ -118,6 +137,7 @@ class Writer(Context):
     def _leave(self, done: _Open) -> None:
         if done.start in self._bare_ends:
             self._bare_ends[done.start] = len(self._pieces)
+        self._ends[done.start] = len(self._pieces)
         self._add(")" if self._pieces[done.start] else "")
         address = done.closure and done.closure.address
         if address and done.room - self.room <= _TRIVIAL_LENGTH and self.stop.runtime.images.at(address):
@@ -134,11 +154,16 @@ class Writer(Context):
             pieces[start] = f"x{number}@{pieces[start]}"
         text = "".join(pieces)
         if not text.isprintable():  # Names come from the target too.
-            text = "".join(char if char.isprintable() else f"\\{ord(char)}" for char in text)
+            pieces = ["".join(c if c.isprintable() else f"\\{ord(c)}" for c in piece) for piece in pieces]
+            text = "".join(pieces)
         if len(text) > self.limits.characters:
             self.cut = True
             return (text[: max(0, self.limits.characters - 3)] + "...")[: self.limits.characters]
-        return text
+        return (
+            indented(pieces, self._breaks, self._ends, self._width)
+            if self._width and len(text) > self._width
+            else text
+        )
 
 
 def _is_trivial(leaf: Closure, text: str) -> bool:

@@ -82,8 +82,8 @@ def test_raw_view(values):
     address = values.pointer("unboxed") & ~7
     assert lines[0] == f"CONSTR at {address:#x}, 32 bytes, pointer tag 1"
     assert ["constructor", "Objects.Item"] in [line.split() for line in lines]
-    assert re.fullmatch(rf'  {address + 8:#x}  0  0x\w+ +"word"', lines[-3])
-    assert re.fullmatch(rf"  {address + 16:#x}  1  0x3e8 +raw word, 1000", lines[-2])
+    assert re.fullmatch(rf'  {address + 8:#x}  1 :: \[Char\] +0x\w+ +"word"', lines[-3])
+    assert re.fullmatch(rf"  {address + 16:#x}  2 :: Int# +0x3e8 +1000", lines[-2])
     dump = values.run(f"{values.inner('short-bytes')} --raw -n 5").text
     assert "73 68 6f 72 74\n  ... 1 more" in dump
 

@@ -15,9 +15,9 @@ THUNK = r"<thunk .*>"
 EXACT = {
     "unicode": '"naïve λ 日本 🙂"',
     "unicode-text": '"naïve λ 日本 🙂"',
-    "unboxed": 'Item "word" <raw 1000 0x3ff8000000000000>',
-    "one-word": "Count <raw 1000>",
-    "static-word": "Count <raw 7>",
+    "unboxed": 'Item 1000# "word" 1.5##',
+    "one-word": "Count 1000#",
+    "static-word": "Count 7#",
     "nullary": "South",
     "ring": 'x1@("ab" ++ x1)',
     "lasso": "1000 : x1@(1 : 2 : x1)",
@@ -53,7 +53,7 @@ PATTERNS = {
     "function": r"<function Objects\.add3\b.*>",
     "closure": r'<function .*"word".*\}>',
     "pap": r"<partial application of <function Objects\.add3\b.*> to 1000>",
-    "selector": f"<thunk selecting field 1 of {THUNK}>",
+    "selector": f"<thunk selecting field 2 of {THUNK}>",
     "ap-stack": r"<interrupted thunk with \d+ words of frames>",
 }
 EVERYTHING = {"depth": 10**6, "elements": 10**6, "characters": 10**7}
@@ -141,4 +141,4 @@ def test_contents_can_be_hidden(built):
     assert {"unicode-text", "text", "bytes", "short-bytes", "lazy-chunks", "ring", "chars"} <= leaking
     hidden = {name: show(built.program, built.pointer(name), Limits(contents=False)) for name in leaking}
     assert not {name: text for name, text in hidden.items() if secrets.search(text)}
-    assert hidden["unboxed"] == "Item <string of 4 characters> <raw 1000 0x3ff8000000000000>"
+    assert hidden["unboxed"] == "Item 1000# <string of 4 characters> 1.5##"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..spec import Argument, Command
+from ..spec import INTERFACES, Argument, Command
 
 COMMANDS = (
     Command(
@@ -22,10 +22,16 @@ COMMANDS = (
         "closure",
         "inspect.closure",
         "Show a value in Haskell syntax, without evaluating anything.",
-        Argument("address", "an address, an expression, or a name such as Main.table", "address", "ADDRESS"),
+        Argument(
+            "address",
+            "an address, an expression, or a name or path such as Main.config.port",
+            "address",
+            "ADDRESS",
+        ),
         Argument("-d --depth", "how deep to follow fields; 0 for no limit", "count", "DEPTH"),
         Argument("-n --elements", "elements to show of each list or container; 0 for all", "count", "COUNT"),
         Argument("--raw", "show the header, fields and addresses"),
+        *INTERFACES,
     ),
     Command(
         "threads",
@@ -55,5 +61,6 @@ COMMANDS = (
         "runtime",
         "inspect.runtime",
         "Show the program's GHC version and way, and what a rebuild would add.",
+        *INTERFACES,
     ),
 )

@@ -7,24 +7,29 @@ from typing import TYPE_CHECKING
 
 from ...binary.closure_shapes import Tail
 from ...binary.closure_types import ClosureType
+from ...closure_decode import Field
 from ...errors import DamageError, InspectError
 from ...render.text import columns, indented, plural, properties
 from ...stacks.chunks import Chunk
 from ...stackwalk import Stack
+from ...values.addresses import resolve_value
 from ...values.constructors import is_nullary
+from ...values.fields import named_fields
 from ...values.nodes import Limits, Value
 from ...values.route import follow
 from ...values.text import Writer
+from ...values.tree import as_json, summary
 from ..backtraces import StackView, field_json, frames_json, name_json, stack_json, stack_lines
 
 if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...closure_decode import Closure, Field
+    from ...closure_decode import Closure
     from ...program import Program
-    from ...render.text import Line, Report
+    from ...render.text import Line, Report, Span
     from ...rts.threads import Thread
+    from ...values.fields import NamedField
     from ..session import Session
 
 WRAP = False
@@ -42,10 +47,11 @@ _STEPS = {
 
 def run(session: Session, options: Namespace) -> Report:
     program = session.program
-    pointer = program.address(options.address)
+    value = resolve_value(program, options.address)
+    pointer = value.pointer
     steps, closure, caveats = follow(program, pointer)
     limits = _limits(session, options)
-    writer = Writer(program, limits)
+    writer = Writer(program, limits, None if options.json else session.terminal_width())
     constructor = closure.constructor
     nullary = is_nullary(program, closure)
     report = {
@@ -62,11 +68,18 @@ def run(session: Session, options: Namespace) -> Report:
         "size": closure.size - (program.memory.word_size if nullary else 0),
         "static": program.runtime.images.at(closure.address) is not None,
         "provenance": name_json(program.names.of_table(closure.table)),
-        "value": writer.write(Value(closure.address)),
+        "value": writer.write(value),
         "truncated": writer.cut,
+        "unpacked": value.address is None,
         "fields": [],
         "caveats": caveats,
     }
+    if writer.has_raw_words:
+        caveats.append(
+            "a raw word may hold narrow fields and padding; `ghc runtime` says what would reveal them"
+        )
+    if options.json:
+        report["tree"] = as_json(program, value, limits)
     try:
         if not nullary:
             _add_contents(report, program, closure, limits.elements, options)
@@ -90,7 +103,7 @@ def _add_contents(report: Report, program: Program, closure: Closure, limit: int
         return {**field_json(program, field, _FIELD_DEPTH), "address": hex(field.address)}
 
     if options.raw or options.json:
-        report["fields"] = [described(field) for field in sorted(closure.fields(), key=lambda f: f.address)]
+        report["fields"] = [_field_json(program, closure, field) for field in named_fields(program, closure)]
         report["fields"] += [described(field) for field in islice(closure.items(), limit)]
     if closure.shape.tail is not Tail.NONE:
         report.update(length=closure.length, payload=hex(closure.tail_address))
@@ -103,6 +116,17 @@ def _add_contents(report: Report, program: Program, closure: Closure, limit: int
         report["stack"] = frames_json(program, program.walker.walk(closure.address), view)
     elif closure.shape.tail is Tail.FRAMES:
         report["stack"] = frames_json(program, _captured(program, closure), view)
+
+
+def _field_json(program: Program, closure: Closure, field: NamedField) -> Report:
+    slot = next(
+        slot for slot in closure.shape.slots if 0 <= field.address - closure.address - slot.offset < slot.size
+    )
+    report = field_json(program, Field(slot.name, field.address, field.value, field.is_pointer), _FIELD_DEPTH)
+    if field.scalar:
+        report["value"] = summary(program, Value(closure.address, stored=field.scalar._replace(boxed=True)))
+    kind = field.type and str(field.type)
+    return {**report, "address": hex(field.address), "label": field.name, "size": field.size, "type": kind}
 
 
 def _thread_of(program: Program, closure: Closure) -> Thread | None:
@@ -132,7 +156,7 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     if options.raw:
         yield from _raw_lines(report)
     else:
-        yield report["value"]
+        yield from report["value"].split("\n")
     if "stack" in report:
         yield from indented(stack_lines(report["stack"]))
     for step in report["followed"]:
@@ -166,7 +190,7 @@ def _raw_lines(report: Report) -> Iterator[Line]:
     for offset in range(0, len(data), _BYTES_PER_ROW):
         address = hex(int(report["payload"], 16) + offset)
         yield ["  ", (address, "address"), "  ", data[offset : offset + _BYTES_PER_ROW].hex(" ")]
-    shown = len(data) or sum(field["name"][0].isdigit() for field in report["fields"])
+    shown = len(data) or sum("label" not in field for field in report["fields"])
     if shown and report.get("length", 0) > shown:
         yield [(f"  ... {report['length'] - shown:,} more; -n 0 shows all", "note")]
 
@@ -174,4 +198,6 @@ def _raw_lines(report: Report) -> Iterator[Line]:
 def _field_row(field: Report) -> list[Line]:
     word = int(field["word"], 16)
     raw: Line = [(f"raw word{f', {word}' if 9 < word < 1 << 32 else ''}", "note")]
-    return [[(field["address"], "address")], field["name"], field["word"], field.get("value", raw)]
+    kind: list[Span] = [" :: ", (field["type"], "type")] if field.get("type") else []
+    name: str = field.get("label") or field["name"]
+    return [[(field["address"], "address")], [name, *kind], field["word"], field.get("value", raw)]

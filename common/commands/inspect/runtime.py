@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...datatypes.catalogue import DataTypes
 from ...errors import InspectError
 from ...layouts import format_version
 from ...render.text import indented, properties
@@ -46,10 +47,25 @@ def run(session: Session, options: Namespace) -> Report:
         "capabilities": capabilities,
         "generations": generations,
         "ipe_entries": len(program.ipe),
+        "interfaces": _interfaces_json(program),
         "rebuild": list(_rebuild_advice(program)),
         "found_by": dict(runtime.build.found_by),
         "caveats": caveats,
     }
+
+
+def _interfaces_json(program: Program) -> Report:
+    """Whether the interface file of `Main`, which stands for the program's others, can be used."""
+    types = program.binary.shared(DataTypes)
+    files, used = types.files, types.module("Main", "main").interface
+    if used:
+        advice = None
+    elif "Main" in types.problems:
+        remedy = "see --interfaces and --ghc" if files.compiler else "put that on PATH, or give --ghc"
+        advice = f"{types.problems['Main']}; {remedy}"
+    else:
+        advice = f"none; --interfaces DIR, and GHC {files.release} on PATH, would reveal records' fields"
+    return {"file": used, "compiler": files.compiler, "advice": advice}
 
 
 def _rebuild_advice(program: Program) -> Iterator[Report]:
@@ -60,7 +76,9 @@ def _rebuild_advice(program: Program) -> Iterator[Report]:
         return {"flag": flag, "adds": adds + needs}
 
     if not len(program.ipe):
-        yield advice("-finfo-table-map", (9, 2), "source lines and types for frames, thunks and functions")
+        yield advice(
+            "-finfo-table-map", (9, 2), "source lines and types for frames and thunks; records' fields"
+        )
     if not any(
         entry.location for entry in program.ipe.entries("_con_info") if entry.table_name.endswith("_con_info")
     ):
@@ -98,6 +116,10 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
             ("  capabilities", str(report["capabilities"] or "")),
             ("  generations", str(report["generations"] or "")),
             ("  provenance", f"{report['ipe_entries']:,} entries" if report["ipe_entries"] else "none"),
+            (
+                "  interface files",
+                report["interfaces"]["file"] or [(report["interfaces"]["advice"], "advice")],
+            ),
         ]
     )
     yield [("Found by", "heading")]

@@ -1,0 +1,1 @@
+"""What the program declared: its types, their fields, and where each field lies in a closure."""

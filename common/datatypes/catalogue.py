@@ -1,0 +1,322 @@
+"""All that is known of a program's types, from the binary and from interface files that agree with it."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from .. import log
+from ..binary import zencoding
+from ..binary.closure_types import FUNCTIONS, THUNKS
+from ..errors import DamageError
+from .builtin import builtin, old_byte_string
+from .declarations import HIDDEN, DataCon, Declaration, Field, Kind, parse_interface
+from .freshness import contradiction
+from .interface_files import InterfaceFiles, Settings
+from .layout import DICTIONARY, Solver
+from .primitives import BOXES, Primitives
+from .provenance import describe
+from .static_data import StaticData
+from .syntax import Type, match, substitute
+from .typeable import Typeables
+
+if TYPE_CHECKING:
+    from ..binary.info_tables import Constructor, InfoTable
+    from ..binary.ipe_nodes import Node
+    from ..binary.provenance import Provenance
+    from ..closure_decode import Closure, Closures
+    from ..loaded import Binary
+    from .storage import Record
+
+_MAX_INTERFACES = 4  # that are tried for one module
+_MAX_UNWRAPPING = 12
+_CLOCK_SLACK = 2  # seconds, for files that were copied together
+# A class with one method has that method for its dictionary.
+_METHODS = ("TrTyCon", "TrApp", "TrFun", "TrType", "NS", "NB", "Eq#", "EmptyCallStack", "PushCallStack")
+_C_TYPES = ("Foreign.C.Types", "System.Posix.Types")
+
+
+class Module(NamedTuple):
+    constructors: dict[str, DataCon]
+    types: dict[str, Declaration]
+    interface: str | None  # the file that was used
+
+
+class DataTypes:
+    """Use `binary.shared(DataTypes)`."""
+
+    def __init__(self, binary: Binary) -> None:
+        self._binary, self._runtime = binary, binary.reader
+        self._data = StaticData(self._runtime)
+        self._typeables = Typeables(self._runtime, binary.tables, self._data)
+        self.primitives = Primitives.of_runtime(self._runtime)
+        self._solver = Solver(self.primitives, self._runtime.layout.sizes["StgHeader"], self.declaration)
+        self.configure(Settings.given())
+
+    def configure(self, settings: Settings) -> None:
+        runtime = self._runtime
+        suffixes = [".p_hi", ".hi"] if runtime.way.profiled else [".hi", ".dyn_hi"]
+        self.files = InterfaceFiles(runtime.images.all[0].path, runtime.version, suffixes, settings)
+        self.problems: dict[str, str] = {}  # by module: why an interface file that was found was not used
+        self._modules: dict[tuple[str, str], Module] = {}
+        self._declarations: dict[tuple[str, str], Declaration | None] = {}
+        self._records: dict[Constructor, Record] = {}
+        self._unsolved: set[tuple[object, ...]] = set()
+
+    def record(self, closure: Closure, closures: Closures) -> Record | None:
+        """How a constructor lays out its fields. What this closure points to may settle a doubt."""
+        constructor = self._binary.tables.constructor(closure.table)
+        if constructor in self._records or not constructor.module:
+            return self._records.get(constructor)
+        declared = self.module(constructor.module, constructor.unit).constructors.get(constructor.name)
+        if declared is None:
+            return None
+        size = closure.table.pointers, closure.table.non_pointers
+        record = None if (constructor,) in self._unsolved else self._solve(constructor, declared, size)
+        if record is None:
+            self._unsolved.add((constructor,))
+            pointees = [_value_at(closures, pointer) for pointer in closure.pointers]
+            evidence = (constructor, *(each and (each.constructor or each.type) for each in pointees))
+            if evidence not in self._unsolved:
+                self._unsolved.add(evidence)
+                record = self._solver.record(
+                    constructor, declared, size, lambda n, type: n < size[0] and self._fits(type, pointees[n])
+                )
+        if record:
+            self._records[constructor] = record
+        return record
+
+    def _solve(self, constructor: Constructor, declared: DataCon, size: tuple[int, int]) -> Record | None:
+        record = self._solver.record(constructor, declared, size)
+        if record is None and declared.worker is not None:
+            log.skipped(f"the fields of {constructor.qualified}", "they do not line up with its worker's")
+            held = tuple(Field(type, None, unpacked=False, written=type) for type in declared.worker)
+            record = self._solver.record(constructor, declared._replace(fields=held, fixity=None), size)
+        return record
+
+    def _fits(self, type: Type, closure: Closure | None, depth: int = 0) -> bool:
+        """False only if the closure cannot be of the type."""
+        if closure is None or type.is_variable or depth > _MAX_UNWRAPPING:
+            return True
+        found, is_code = closure.constructor, closure.type in THUNKS or closure.type in FUNCTIONS
+        if type is DICTIONARY:
+            return is_code if found is None else found.name.startswith("C:") or found.name in _METHODS
+        if type.name.endswith("#"):
+            return found is None and not is_code
+        if found is None:
+            return True
+        if found.name.startswith("C:") or type.name == "->":
+            return False
+        declaration = self.declaration(type)
+        if declaration is None:
+            return True
+        if not declaration.constructors:
+            return found.name not in BOXES
+        if any(each.name == found.name for each in declaration.constructors):
+            return True
+        if declaration.kind is not Kind.DATA:
+            return self._fits(unwrapped(declaration, type), closure, depth + 1)
+        # Some of a module's constructors may have left no trace.
+        return found.module == declaration.head.module and not self.declares(found)
+
+    def has_read(self, module: str) -> bool:
+        return any(name == module for name, _ in self._modules)
+
+    def declares(self, constructor: Constructor) -> bool:
+        return constructor.name in self.module(constructor.module, constructor.unit).constructors
+
+    def declaration(self, type: Type) -> Declaration | None:
+        key = type.name, type.module
+        if key not in self._declarations:
+            self._declarations[key] = None if type.is_variable else self._declaration(type)
+        return self._declarations[key]
+
+    def _declaration(self, type: Type) -> Declaration | None:
+        known = builtin(type.name, type.module)
+        if known is None:
+            is_declared = type.module and not type.name.endswith("#")
+            return self.module(type.module, type.unit).types.get(type.name) if is_declared else None
+        if known.head.unit in ("text", "bytestring") and known.constructors:
+            return self._of_this_version(known, type.unit)
+        if known.constructors and (box := known.constructors[0]).name in BOXES:
+            held = Field(Type(self.primitives.boxed_by(BOXES[box.name])), unpacked=False)
+            return known._replace(constructors=(box._replace(fields=(held,)),))
+        return known
+
+    def _of_this_version(self, known: Declaration, unit: str) -> Declaration:
+        """Without a trace of the package, it is taken to be the one that came with GHC."""
+        version = self._runtime.version
+        if known.head.name == "Text":
+            unit = (
+                unit or self._data.unit_of("Data.Text.Internal.Text\0") or f"text-{1 + (version >= (9, 4))}"
+            )
+            return known._replace(head=known.head._replace(unit=unit))
+        is_old = (
+            "-0.10." in unit
+            if unit
+            else version < (9, 2) and not self._data.unit_of("Data.ByteString.Internal.Type.")
+        )
+        return old_byte_string() if is_old and known.head.name == "ByteString" else known
+
+    def module(self, name: str, unit: str) -> Module:
+        if not unit:
+            unit = next((known for module, known in self._modules if module == name), "")
+            unit = unit or self._data.unit_of(f"{name}.")
+        if (name, unit) not in self._modules:
+            self._modules[name, unit] = self._read_module(name, unit)
+        return self._modules[name, unit]
+
+    @cached_property
+    def _provenance(self) -> dict[str, list[Node]]:
+        nodes: dict[str, list[Node]] = {}
+        for node in self._binary.ipe.nodes:
+            with log.skipping("a module's provenance", DamageError):
+                nodes.setdefault(node.entry(0).module, []).append(node)
+        return nodes
+
+    def _read_module(self, name: str, unit: str) -> Module:
+        entries: list[Provenance] = []
+        for node in self._provenance.get(name, ()):
+            with log.skipping(f"the provenance of {name}", DamageError):
+                if node.entry(0).unit in ("", unit) or not unit:
+                    entries += map(node.entry, range(len(node.keys)))
+        described, typed = describe(entries, self._binary.tables), self._typeables.constructors(name, unit)
+        own = {each.result.name for each in described.constructors.values()}
+        known = {
+            each: _merged(_at_home(described.constructors.get(each), own, name, unit), typed.get(each))
+            for each in (*described.constructors, *typed)
+        }
+        tables = {each: described.tables.get(each) or self._table(name, unit, each) for each in known}
+        known = {each: known[each]._replace(tag=table and table.srt_or_tag) for each, table in tables.items()}
+        declarations, path = self._interface(name, unit, known)
+        if path is None:
+            declarations = _declarations(known, described.newtype_labels)
+        log.found(f"the types of {name}", "in %s", path or f"the binary: {len(known)} constructors")
+        completed = [_completed(each, known if path else {}, name, unit) for each in declarations]
+        return Module(
+            known | {each.name: each for declaration in completed for each in declaration.constructors},
+            {each.head.name: each for each in completed if all(a.is_variable for a in each.head.arguments)},
+            path,
+        )
+
+    def _symbol(self, module: str, unit: str, name: str, suffix: str) -> int | None:
+        parts = map(zencoding.encode, (unit, module, name)[unit in ("", "main") :])
+        symbol = self._runtime.images.symbol_named("_".join([*parts, suffix]))
+        return symbol and symbol.address
+
+    def _table(self, module: str, unit: str, constructor: str) -> InfoTable | None:
+        address = self._symbol(module, unit, constructor, "con_info")
+        return self._binary.tables.find(address) if address else None
+
+    def _interface(
+        self, name: str, unit: str, known: dict[str, DataCon]
+    ) -> tuple[list[Declaration], str | None]:
+        for path, is_installed in islice(self.files.candidates(name, unit), _MAX_INTERFACES):
+            text = self.files.show(path) or ""
+            if f"\ninterface {name} " not in text:
+                self.problems.setdefault(name, f"{path} needs GHC {self.files.release} to be read")
+                continue
+            declarations = parse_interface(text, name)
+            why = contradiction(
+                declarations, known, self._data, lambda each: self._symbol(name, unit, each, "closure")
+            )
+            is_confirmed = is_installed or self.files.is_named(path) or any(c.worker for c in known.values())
+            if (
+                not why
+                and not is_confirmed
+                and _modified(path) > _modified(self.files.executable) + _CLOCK_SLACK
+            ):
+                why = "it is newer than the program"
+            if not why:
+                self.problems.pop(name, None)
+                return declarations, path
+            log.skipped(path, why)
+            self.problems.setdefault(name, f"{path} is from another build: {why}")
+        return [], None
+
+
+def unwrapped(declaration: Declaration, type: Type) -> Type:
+    """What a newtype or synonym stands for."""
+    [constructor] = declaration.constructors
+    return substitute(constructor.fields[0].type, match(constructor.result, type))
+
+
+def _modified(path: str) -> float:
+    return os.path.getmtime(path) if os.path.exists(path) else float("inf")
+
+
+def _value_at(closures: Closures, pointer: int) -> Closure | None:
+    try:
+        return closures.value_at(pointer)
+    except DamageError:
+        return None
+
+
+def _at_home(constructor: DataCon | None, own: set[str], module: str, unit: str) -> DataCon | None:
+    """Provenance qualifies no name, but those that the module declares are its own."""
+
+    def placed(type: Type) -> Type:
+        home = (module, unit) if type.name in own else ()
+        return Type(type.name, tuple(map(placed, type.arguments)), *home)
+
+    if constructor is None:
+        return None
+    fields = tuple(field._replace(type=placed(field.type)) for field in constructor.fields)
+    return constructor._replace(fields=fields, result=placed(constructor.result))
+
+
+def _merged(described: DataCon | None, typed: DataCon | None) -> DataCon:
+    """Typeable's types are the better ones: qualified, and without synonyms."""
+    if described and typed and len(described.fields) == len(typed.fields):
+        fields = tuple(
+            field._replace(type=other.type) for field, other in zip(described.fields, typed.fields)
+        )
+        return described._replace(fields=fields, result=typed.result)
+    found = described or typed
+    assert found
+    return found
+
+
+def _completed(declaration: Declaration, known: dict[str, DataCon], module: str, unit: str) -> Declaration:
+    """An interface file's declaration, with what the binary adds."""
+    constructors = []
+    for each in declaration.constructors:
+        if found := known.get(each.name):
+            typed = _merged(each, found) if all(_is_qualified(field.type) for field in found.fields) else each
+            fields = tuple(
+                field._replace(written=other.written) for field, other in zip(typed.fields, found.fields)
+            )
+            each = typed._replace(fields=fields, worker=found.worker)
+        is_bare = declaration.kind is Kind.NEWTYPE and module.endswith(_C_TYPES)
+        constructors.append(each._replace(name=HIDDEN) if is_bare else each)
+    return Declaration(
+        declaration.kind, declaration.head._replace(module=module, unit=unit), tuple(constructors)
+    )
+
+
+def _is_qualified(type: Type) -> bool:
+    has_home = bool(type.unit) or type.name == "->" or (type.is_variable and type.name[1:].isdigit())
+    return has_home and all(map(_is_qualified, type.arguments))
+
+
+def _declarations(known: dict[str, DataCon], labels: dict[str, str]) -> list[Declaration]:
+    """From the binary alone."""
+    by_type: dict[str, list[DataCon]] = {}
+    for each in known.values():
+        by_type.setdefault(each.result.name, []).append(each)
+    declarations = []
+    for name, constructors in by_type.items():
+        first, kind = constructors[0], Kind.DATA
+        tags = sorted(-1 if each.tag is None else each.tag for each in constructors)
+        if tags == list(range(len(tags))):
+            constructors.sort(key=lambda each: each.tag or 0)
+        elif len(constructors) == len(first.fields) == 1 and first.tag is None:
+            kind, field = Kind.WRAPPER, first.fields[0]._replace(label=labels.get(name) or None)
+            constructors = [first._replace(fields=(field,))]
+        else:
+            constructors = [each._replace(tag=None) for each in constructors]
+        head = first.result._replace(arguments=tuple(Type("_") for _ in first.result.arguments))
+        declarations.append(Declaration(kind, head, tuple(constructors)))
+    return declarations

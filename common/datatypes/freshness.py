@@ -1,0 +1,84 @@
+"""Whether an interface file comes from the build that made the binary."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .builtin import builtin
+from .declarations import Kind
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .declarations import DataCon, Declaration, Field
+    from .static_data import StaticData
+    from .syntax import Type
+
+
+def contradiction(
+    declarations: list[Declaration],
+    known: dict[str, DataCon],
+    data: StaticData,
+    closure_of: Callable[[str], int | None],
+) -> str | None:
+    """`known` are the binary's constructors, and `closure_of` finds a name of the module by its symbol."""
+    own = {each.head.name for each in declarations if each.kind is not Kind.SYNONYM}
+    declared = {constructor.name: constructor for each in declarations for constructor in each.constructors}
+    for name, found in known.items():
+        claimed = declared.get(name)
+        if claimed is None:
+            if found.tag is not None or found.worker:  # Classes have constructors too, which do not count.
+                return f"it lacks {name}"
+        elif len(claimed.fields) != len(found.fields) or found.tag not in (None, claimed.tag):
+            return f"{name} has other fields or another place in its type"
+        elif any(_differ(*pair, own) for pair in zip(claimed.fields, found.fields)):
+            return f"the fields of {name} differ"
+        elif (
+            claimed.is_record
+            and found.worker is None
+            and not _has_labels(claimed, declared, data, closure_of)
+        ):
+            return f"the fields of {name} have other names"
+    return None
+
+
+def _differ(claimed: Field, found: Field, own: set[str]) -> bool:
+    if found.label and found.label != claimed.label:
+        return True
+    return _clash(claimed.type, found.written or found.type, own, is_expanded=not found.written)
+
+
+def _clash(claimed: Type, found: Type, own: set[str], is_expanded: bool) -> bool:
+    """Any name may be a synonym, unless it is known not to be."""
+    if claimed.is_variable or found.is_variable:
+        return False
+    if claimed.name == found.name:
+        pairs = (
+            zip(claimed.arguments, found.arguments) if len(claimed.arguments) == len(found.arguments) else ()
+        )
+        return any(_clash(*pair, own, is_expanded) for pair in pairs)
+    if not is_expanded:
+        return (
+            claimed.name[0].isupper() and found.name[0].isupper() and "Type" not in (claimed.name, found.name)
+        )
+    known = builtin(claimed.name, claimed.module)
+    return known.kind is not Kind.SYNONYM if known else claimed.name in own and claimed.module == found.module
+
+
+def _has_labels(
+    claimed: DataCon, declared: dict[str, DataCon], data: StaticData, closure_of: Callable[[str], int | None]
+) -> bool:
+    """By the selectors' symbols, or else by the strings of a derived `Show`, if there are either."""
+    labels = [field.label or "" for field in claimed.fields]
+    if closure_of(f"$tc'{claimed.name}"):
+        for label in labels:
+            owners = [each.name for each in declared.values() if each.result.name == claimed.result.name]
+            names = [
+                label,
+                *(f"$fld:{owner}:{label}" for owner in owners),
+                *(f"$sel:{label}:{owner}" for owner in owners),
+            ]
+            if not any(map(closure_of, names)):
+                return False
+        return True
+    return not data.has_constant(f"\0{claimed.name} {{") or all(data.has_constant(label) for label in labels)

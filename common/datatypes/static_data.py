@@ -1,0 +1,88 @@
+"""Searches of the constants and static closures of a program's Haskell code."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from ..discovery.runtime import Runtime
+    from ..target.image import Image
+
+_NEAR = 4 << 20  # One module's static closures lie together.
+_SUBMODULE = re.compile(rb"[A-Z][\w']*\.")
+_UNIT = re.compile(rb"[\w.+-]+\Z")
+
+
+class StaticData:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @cached_property
+    def _images(self) -> list[Image]:
+        every = self._runtime.images.all
+        return [i for n, i in enumerate(every) if not n or i is self._runtime.image or "libHS" in i.path]
+
+    def _read(self, writable: bool) -> list[tuple[int, bytes]]:
+        found = []
+        for image in self._images:
+            segments = [each for each in image.segments if ("w" in each.permissions) == writable]
+            # Constants follow the code, in its segment unless there is one of their own.
+            if not writable and segments and "x" not in segments[-1].permissions:
+                segments = segments[-1:]
+            for start, end, _ in segments:
+                found += _joined(list(self._runtime.memory.pieces(start, end)))
+        return found
+
+    @cached_property
+    def _constants(self) -> list[tuple[int, bytes]]:
+        return self._read(writable=False)
+
+    @cached_property
+    def _closures(self) -> list[tuple[int, bytes]]:
+        return self._read(writable=True)
+
+    def find_constant(self, text: bytes) -> Iterator[int]:
+        for base, data in self._constants:
+            yield from (base + at for at in _occurrences(data, text, 0, len(data)))
+
+    def has_constant(self, text: str) -> bool:
+        return any(self.find_constant(text.encode()))
+
+    def find_word(self, word: int, near: int = 0) -> Iterator[int]:
+        needle = self._runtime.machine.pack(word)
+        for base, data in self._closures:
+            start, end = (
+                (max(near - base - _NEAR, 0), max(near - base + _NEAR, 0)) if near else (0, len(data))
+            )
+            found = (base + at for at in _occurrences(data, needle, start, end))
+            yield from (address for address in found if address % len(needle) == 0)
+
+    def unit_of(self, constructor: str) -> str:
+        """From the start of a constructor's qualified name; empty if the binary describes none such."""
+        for at in self.find_constant(f":{constructor}".encode()):
+            memory = self._runtime.memory
+            is_submodule = _SUBMODULE.match(memory.bytes_at(at + 1 + len(constructor.encode()), 128))
+            if not is_submodule and (unit := _UNIT.search(memory.bytes_at(at - 128, 128))):
+                return unit[0].decode()
+        return ""
+
+
+def _joined(pieces: list[tuple[int, bytes | memoryview]]) -> list[tuple[int, bytes]]:
+    runs: list[tuple[int, list[bytes | memoryview]]] = []
+    end = None
+    for start, piece in pieces:
+        if start != end:
+            runs.append((start, []))
+        runs[-1][1].append(piece)
+        end = start + len(piece)
+    return [(start, b"".join(parts)) for start, parts in runs]
+
+
+def _occurrences(data: bytes, needle: bytes, start: int, end: int) -> Iterator[int]:
+    while (start := data.find(needle, start, end)) >= 0:
+        yield start
+        start += 1

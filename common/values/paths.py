@@ -1,0 +1,193 @@
+"""Paths into a value, such as `.limits.maxBody`, `[3]` and `["bob"]`."""
+
+from __future__ import annotations
+
+import re
+from difflib import get_close_matches
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..errors import InspectError
+from .literals import read_literal
+from .nodes import STEP, Context, Entry, Gap, Items, Limits, Node, Value
+from .reader import Reading, read, typed
+from .tree import GLANCE, parts_of, summary
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ..stop import Stop
+    from .nodes import Plain
+
+_MAX_WRAPPERS = 32
+_MAX_STRING = 1 << 20  # characters that are compared
+_MAX_COMPLETIONS = 50
+
+
+class Step(NamedTuple):
+    text: str  # a field's name or number, an index, or a key as Haskell spells it
+    is_field: bool
+
+    def __str__(self) -> str:
+        return f".{self.text}" if self.is_field else f"[{self.text}]"
+
+
+class PathError(InspectError):
+    """A step that the value does not have."""
+
+
+class NoSuchFieldError(PathError):
+    pass
+
+
+class UnevaluatedError(PathError):
+    pass
+
+
+def parse_steps(text: str) -> list[Step]:
+    found = re.findall(STEP, text)
+    if "".join(found) != text:
+        raise InspectError(f'cannot read the path {text}; its steps are like .name, .2, [0] and ["key"]')
+    return [
+        Step(each[1:].strip("()"), True) if each[0] == "." else Step(each[1:-1].strip(), False)
+        for each in found
+    ]
+
+
+def walk(stop: Stop, value: Value, steps: Sequence[Step]) -> Value:
+    for step in steps:
+        holder, value = value, _take(stop, value, step)
+        if isinstance(value.stored, Node):  # It lies in no closure, so the nearest one stands for it.
+            value = value._replace(pointer=holder.pointer)
+    return value
+
+
+def layers(context: Context, value: Value) -> list[Reading]:
+    """A value, and whatever it only wraps, outermost first."""
+    found = [read(context, value)]
+    while (node := found[-1].node) and node.is_wrapper and len(found) < _MAX_WRAPPERS:
+        found.append(read(context, next(parts_of(context, found[-1]))))
+    return found
+
+
+def unwrapped(stop: Stop, value: Value) -> list[Node]:
+    """For comparisons, which need all of a string."""
+    nodes = [each.node for each in layers(Context(stop, GLANCE), value) if each.node]
+    if nodes[-1].cut:
+        whole = Context(stop, Limits(elements=_MAX_STRING, characters=2 * _MAX_STRING))
+        nodes = [each.node for each in layers(whole, value) if each.node]
+    return nodes
+
+
+def _fields(reading: Reading) -> list[Value]:
+    parts = reading.node.parts if reading.node else ()
+    return [typed(part, reading.bindings) for part in parts if isinstance(part, Value) and part.label]
+
+
+def _take(stop: Stop, value: Value, step: Step) -> Value:
+    context = Context(stop, GLANCE)
+    readings = layers(context, value)
+    if step.is_field:
+        for reading in readings:
+            for field in _fields(reading):
+                if step.text in (field.label, str(field.number or "")):
+                    return field._replace(precedence=0)
+    elif found := _element(context, readings[-1], step.text):
+        return found._replace(precedence=0)
+    last, shown = readings[-1].node, summary(stop, value, 60)
+    if last and last.is_thunk:
+        raise UnevaluatedError(f"cannot take {step} of {shown}, which has not been evaluated")
+    if not step.is_field:
+        raise PathError(f"there is no {step} in {shown}")
+    labels = _labels(readings)
+    close = get_close_matches(step.text, labels, 1)
+    listed = f"its fields are {', '.join(labels)}" if labels else "it has no fields"
+    hint = "; `ghc runtime` says what would reveal their names" * (
+        bool(labels) and all(map(str.isdigit, labels))
+    )
+    name = (last and last.constructor) or shown
+    raise NoSuchFieldError(
+        f"{name} has no field {step.text}{f' (did you mean {close[0]}?)' if close else ''}; {listed}{hint}"
+    )
+
+
+def _labels(readings: list[Reading]) -> list[str]:
+    named = [
+        field.label
+        for each in readings[:-1]
+        for field in _fields(each)
+        if each.node and each.node.constructor
+    ]
+    return [label for label in named if not label.isdigit()] + [
+        field.label for field in _fields(readings[-1])
+    ]
+
+
+def _element(context: Context, reading: Reading, key: str) -> Value | None:
+    wanted, skipped = read_literal(key), 0
+    while reading.node and (items := next((p for p in reading.node.parts if isinstance(p, Items)), None)):
+        first = next(items.each(), None)
+        if isinstance(first, Entry) or items.search:
+            entry = _entry(context.stop, items, key, wanted)
+            return entry and typed(entry.value, reading.bindings)
+        if (
+            not isinstance(wanted, int)
+            or wanted < 0
+            or (items.exact and items.size is not None and wanted - skipped >= items.size)
+        ):
+            return None
+        count = 0
+        for count, item in enumerate(islice(items.each(), wanted - skipped + 1), 1):
+            if isinstance(item, Gap):
+                raise UnevaluatedError(
+                    f"cannot reach [{key}]: what follows {count - 1:,} elements is not evaluated"
+                )
+            if isinstance(item, Value) and skipped + count > wanted:
+                return typed(item, reading.bindings)
+        rest = [field for field in _fields(reading) if field.label == "rest"]
+        if not rest or not count:
+            return None
+        reading, skipped = read(context, rest[0]), skipped + count
+        if reading.node and reading.node.is_thunk:
+            raise UnevaluatedError(
+                f"cannot reach [{key}]: what follows {skipped:,} elements is not evaluated"
+            )
+    return None
+
+
+def _entry(stop: Stop, items: Items, key: str, wanted: Plain | None) -> Entry | None:
+    """A string may go without its quotes, which a shell removes."""
+
+    def is_wanted(value: Value) -> bool:
+        plain = unwrapped(stop, value)[-1].plain
+        if plain is not None and (plain in (wanted, key)):
+            return True
+        return wanted is None and summary(stop, value, len(key) + 400).replace(" ", "") == key.replace(
+            " ", ""
+        )
+
+    def order(value: Value) -> int:
+        plain, goal = unwrapped(stop, value)[-1].plain, key if wanted is None else wanted
+        if isinstance(plain, str) and isinstance(goal, str):
+            return (goal > plain) - (goal < plain)
+        return (
+            0
+            if plain is None or isinstance(plain, str) or isinstance(goal, str)
+            else (goal > plain) - (goal < plain)
+        )
+
+    # The keys' own order is usually the obvious one, but need not be.
+    likely = items.search and items.search(order)
+    if likely and is_wanted(likely.key):
+        return likely
+    return next((item for item in items.each() if isinstance(item, Entry) and is_wanted(item.key)), None)
+
+
+def next_steps(stop: Stop, value: Value) -> list[str]:
+    """For completion."""
+    context = Context(stop, GLANCE)
+    readings = layers(context, value)
+    parts = islice(parts_of(context, readings[-1]), _MAX_COMPLETIONS)
+    return [f".{label}" for label in _labels(readings)] + [
+        each.label for each in parts if each.label[0] == "["
+    ]

@@ -1,0 +1,111 @@
+"""Constructors whose declarations are known, as derived `Show` prints them."""
+
+from __future__ import annotations
+
+import struct
+import sys
+from typing import TYPE_CHECKING
+
+from ..datatypes.storage import Opaque, Pointer, Record, Scalar
+from ..datatypes.syntax import is_operator
+from .literals import char_literal, float_literal
+from .nodes import APPLICATION, ATOM, Break, Node, Part, Value, integer, number, raw_word
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ..datatypes.declarations import DataCon
+    from ..datatypes.storage import Member
+    from ..datatypes.syntax import Type
+    from .nodes import Context
+
+_SUFFIXES = {"Int#": "#", "Word#": "##", "Char#": "#", "Float#": "#", "Double#": "##"}
+
+
+def member_value(context: Context, address: int, member: Member) -> Value:
+    label, type, storage, number = member
+    if isinstance(storage, Pointer):
+        return Value(
+            context.memory.word(address + storage.offset), 0, label or str(number), type, None, number
+        )
+    return Value(address, 0, label or str(number), type, storage, number)
+
+
+def record_node(context: Context, address: int, record: Record) -> Node:
+    return applied(record.declared, [member_value(context, address, each) for each in record.members])
+
+
+def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
+    name, parts = declared.name, list[Part]()
+    if not fields:
+        return Node(_prefix(name), constructor=name)
+    if name.startswith("(,"):
+        separated = [part for field in fields for part in (",", Break(fills=True), field)]
+        return Node(("(", Break(), *separated[2:], Break(closes=True), ")"), ATOM, "(...)", constructor=name)
+    if declared.is_record:
+        for field in fields:
+            parts += ",", Break(" "), f"{_prefix(field.label)} = ", field
+        parts = [f"{_prefix(name)} {{", Break(), *parts[2:], Break(closes=True), "}"]
+        return Node(parts, APPLICATION, f"{_prefix(name)} {{...}}", constructor=name)
+    if declared.fixity is not None:
+        left, right = (field._replace(precedence=declared.fixity + 1) for field in fields)
+        operator = name if is_operator(name) else f"`{name}`"
+        return Node(
+            (left, Break(" "), f"{operator} ", right),
+            declared.fixity,
+            f"... {operator} ...",
+            constructor=name,
+        )
+    return prefixed(name, fields)
+
+
+def prefixed(name: str, fields: Sequence[Value], *after: Part) -> Node:
+    space: Part = Break(" ", fills=True) if fields[1:] else " "
+    parts = [part for field in fields for part in (space, field._replace(precedence=ATOM))]
+    return Node((_prefix(name), *parts, *after), APPLICATION, f"{_prefix(name)} ...", constructor=name)
+
+
+def _prefix(name: str) -> str:
+    return f"({name})" if is_operator(name) else name
+
+
+def scalar_value(context: Context, address: int, scalar: Scalar) -> int | float:
+    data, machine = context.memory.read(address + scalar.offset, scalar.size), context.memory.machine
+    if scalar.primitive in ("Float#", "Double#"):
+        return float(struct.unpack(machine.struct_prefix + scalar.primitive[0].lower(), data)[0])
+    value = int.from_bytes(data, machine.byte_order, signed=scalar.primitive.startswith("Int"))
+    return value & 0xFFFFFFFF if scalar.primitive == "Char#" else value
+
+
+def scalar_node(context: Context, address: int, scalar: Scalar) -> Node:
+    value, primitive = scalar_value(context, address, scalar), scalar.primitive
+    if isinstance(value, float):
+        node = number(float_literal(value, scalar.size), value)
+    elif primitive == "Char#" and value <= sys.maxunicode:
+        node = Node(char_literal(chr(value)), public="<character>", plain=chr(value))
+    elif primitive in ("Addr#", "StablePtr#", "Char#"):
+        return Node(f"0x{value:0{2 * scalar.size}x}", plain=value)
+    else:
+        node = integer(value)
+    if scalar.boxed:
+        return node
+    if primitive in _SUFFIXES or context.stop.runtime.version >= (9, 8):
+        suffix = _SUFFIXES.get(primitive) or f"#{primitive[:-1]}"
+        return node._replace(parts=f"{node.parts}{suffix}", precedence=ATOM)
+    word = "int" if primitive.startswith("Int") else "word"
+    return node._replace(
+        parts=f"({word}To{primitive} {node.parts}#{'#' * (word == 'word')})", precedence=ATOM
+    )
+
+
+def opaque_node(context: Context, address: int, type: Type, storage: Opaque) -> Node:
+    """Its type's name, and the words that it was unpacked into."""
+    parts: list[Part] = []
+    for count, slot in enumerate(storage.slots, 1):
+        if isinstance(slot, Pointer):
+            parts += " ", Value(context.memory.word(address + slot.offset), ATOM, str(count))
+        elif storage.is_typed:
+            parts += " ", Value(address, 0, str(count), stored=slot._replace(boxed=True))
+        else:
+            parts.append(f" <raw {raw_word(context.memory.integer(address + slot.offset, slot.size))}>")
+    return Node((f"<unpacked {type}:", *parts, ">"), ATOM, f"<unpacked {type}>", is_raw=not storage.is_typed)
