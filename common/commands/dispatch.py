@@ -75,6 +75,12 @@ def answer(command: Command, options: argparse.Namespace, session: Session) -> R
         from .outputs import check_output
 
         check_output(output)
+    folders, ghc = getattr(options, "interfaces", None), getattr(options, "ghc", None)
+    if folders or ghc:
+        from ..datatypes.catalogue import DataTypes
+        from ..datatypes.interface_files import Settings
+
+        session.program.binary.shared(DataTypes).configure(Settings.given(folders, ghc))
     report = import_module(f"{__package__}.{command.module}").run(session, options)
     caveats = dict.fromkeys([*report.get("caveats", ()), *_target_caveats(session)])
     return {"schema": SCHEMA, **report, "caveats": list(caveats)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,7 +24,7 @@ from .typeable import Typeables
 
 if TYPE_CHECKING:
     from ..binary.info_tables import Constructor, InfoTable
-    from ..binary.ipe_nodes import Node
+    from ..binary.ipe_nodes import IpeNode
     from ..binary.provenance import Provenance
     from ..closure_decode import Closure, Closures
     from ..loaded import Binary
@@ -53,6 +53,7 @@ class DataTypes:
         self._typeables = Typeables(self._runtime, binary.tables, self._data)
         self.primitives = Primitives.of_runtime(self._runtime)
         self._solver = Solver(self.primitives, self._runtime.layout.sizes["StgHeader"], self.declaration)
+        self._in_binary = cache(self._read_binary)
         self.configure(Settings.given())
 
     def configure(self, settings: Settings) -> None:
@@ -169,14 +170,22 @@ class DataTypes:
         return self._modules[name, unit]
 
     @cached_property
-    def _provenance(self) -> dict[str, list[Node]]:
-        nodes: dict[str, list[Node]] = {}
+    def _provenance(self) -> dict[str, list[IpeNode]]:
+        nodes: dict[str, list[IpeNode]] = {}
         for node in self._binary.ipe.nodes:
             with log.skipping("a module's provenance", DamageError):
                 nodes.setdefault(node.entry(0).module, []).append(node)
         return nodes
 
-    def _read_module(self, name: str, unit: str) -> Module:
+    def may_declare(self, module: str, unit: str, type: str) -> bool:
+        """Without running a compiler."""
+        known, _ = self._in_binary(module, unit)
+        if known:
+            return any(each.result.name == type for each in known.values())
+        return self.files.mentions(module, unit, type)
+
+    def _read_binary(self, name: str, unit: str) -> tuple[dict[str, DataCon], dict[str, str]]:
+        """A module's constructors, and its newtypes' labels."""
         entries: list[Provenance] = []
         for node in self._provenance.get(name, ()):
             with log.skipping(f"the provenance of {name}", DamageError):
@@ -190,9 +199,13 @@ class DataTypes:
         }
         tables = {each: described.tables.get(each) or self._table(name, unit, each) for each in known}
         known = {each: known[each]._replace(tag=table and table.srt_or_tag) for each, table in tables.items()}
+        return known, described.newtype_labels
+
+    def _read_module(self, name: str, unit: str) -> Module:
+        known, labels = self._in_binary(name, unit)
         declarations, path = self._interface(name, unit, known)
         if path is None:
-            declarations = _declarations(known, described.newtype_labels)
+            declarations = _declarations(known, labels)
         log.found(f"the types of {name}", "in %s", path or f"the binary: {len(known)} constructors")
         completed = [_completed(each, known if path else {}, name, unit) for each in declarations]
         return Module(

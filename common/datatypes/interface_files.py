@@ -88,6 +88,13 @@ class InterfaceFiles:
             log.skipped(path, f"it is not GHC {self.release}'s")
         return False
 
+    def mentions(self, module: str, unit: str, name: str) -> bool:
+        for path, _ in self.candidates(module, unit):
+            with log.skipping(path, OSError), open(path, "rb") as file:
+                if name.encode() in file.read():
+                    return True
+        return False
+
     def is_named(self, path: str) -> bool:
         """Whether the user pointed to it."""
         return any(path.startswith(folder) for folder in self._settings.folders)

@@ -11,6 +11,7 @@ from ..errors import DamageError
 from ..rts.blocks import Blocks
 from ..rts.cost_centres import ccs_of_closure, cost_centres
 from ..stacks.frame_names import describe_frame
+from ..values import fields
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -145,9 +146,8 @@ def field_name(stop: Stop, closure: Closure, slot: int) -> str | None:
     with suppress(DamageError):
         for field in closure.fields():
             if field.address == slot and field.is_pointer:
-                return (
-                    f"pointer field {int(field.name) + 1}" if field.name.isdigit() else f"field {field.name}"
-                )
+                name = fields.field_name(stop, closure, slot) or field.name
+                return f"{'pointer ' * name.isdigit()}field {name}"
         if slot < closure.tail_address:
             return None
         if closure.shape.tail is Tail.POINTERS:

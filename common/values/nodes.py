@@ -123,7 +123,7 @@ class Node(NamedTuple):
     plain: Plain | None = None  # what it compares as
     constructor: str | None = None
     is_wrapper: bool = False  # like a newtype, `Just` or an `IORef`, which paths look through
-    is_thunk: bool = False
+    is_thunk: bool = False  # or a string that ends in one
     is_raw: bool = False  # whether it has words of no known type
 
 

@@ -23,7 +23,7 @@ _LEADING_LIMBS = 4
 _MAX_LIMBS = 64  # of an integer that is part of a date or the like
 
 
-def _scalar(context: Context, cell: Cell) -> Scalar:
+def box_scalar(context: Context, cell: Cell) -> Scalar:
     """Where a boxed number, character or address lies."""
     name = name_under(boxed, cell)
     if name is None or cell.pointers:
@@ -46,7 +46,7 @@ def _scalar(context: Context, cell: Cell) -> Scalar:
 @prints("base", "Integer", "IS", "S#", unpacked=True)
 @prints("base", "Natural", "NS", "NatS#")
 def boxed(context: Context, cell: Cell) -> Node:
-    return scalar_node(context, cell.address, _scalar(context, cell))
+    return scalar_node(context, cell.address, box_scalar(context, cell))
 
 
 def integer_value(context: Context, cell: Cell) -> int:
@@ -55,7 +55,7 @@ def integer_value(context: Context, cell: Cell) -> int:
         magnitude, skipped = _limbs(context, cell, _MAX_LIMBS)
         value = None if skipped else magnitude
     else:
-        scalar = _scalar(context, cell)
+        scalar = box_scalar(context, cell)
         value = int(scalar_value(context, cell.address, scalar)) if scalar.primitive[0] in "IW" else None
     if value is None:
         raise Mismatch

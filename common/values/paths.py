@@ -37,7 +37,9 @@ class PathError(InspectError):
 
 
 class NoSuchFieldError(PathError):
-    pass
+    def __init__(self, message: str, has_fields: bool) -> None:
+        super().__init__(message)
+        self.has_fields = has_fields  # If not, as with `Nothing`, the name may still be right.
 
 
 class UnevaluatedError(PathError):
@@ -105,9 +107,10 @@ def _take(stop: Stop, value: Value, step: Step) -> Value:
     hint = "; `ghc runtime` says what would reveal their names" * (
         bool(labels) and all(map(str.isdigit, labels))
     )
-    name = (last and last.constructor) or shown
+    name, guess = (last and last.constructor) or shown, f" (did you mean {close[0]}?)" if close else ""
     raise NoSuchFieldError(
-        f"{name} has no field {step.text}{f' (did you mean {close[0]}?)' if close else ''}; {listed}{hint}"
+        f"{name} has no field {step.text}{guess}; {listed}{hint}",
+        bool(labels) or bool(last and not last.constructor and last.plain is not None),
     )
 
 

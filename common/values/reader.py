@@ -154,9 +154,7 @@ def _closure(context: Context, closure: Closure, type: Type, elements: dict[str,
         pairs = enumerate(zip(closure.pointers, declared.fields), 1)
         fields = [Value(pointer, 0, str(number), field.type) for number, (pointer, field) in pairs]
         if len(fields) == len(declared.fields):
-            return Reading(
-                applied(declared, fields)._replace(is_wrapper=declared.name == "Just"), closure, elements
-            )
+            return Reading(applied(declared, fields), closure, elements)
     if record := record_of(context, closure):
         return Reading(
             record_node(context, closure.address, record), closure, match(record.declared.result, type)

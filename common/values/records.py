@@ -62,7 +62,13 @@ def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
 def prefixed(name: str, fields: Sequence[Value], *after: Part) -> Node:
     space: Part = Break(" ", fills=True) if fields[1:] else " "
     parts = [part for field in fields for part in (space, field._replace(precedence=ATOM))]
-    return Node((_prefix(name), *parts, *after), APPLICATION, f"{_prefix(name)} ...", constructor=name)
+    return Node(
+        (_prefix(name), *parts, *after),
+        APPLICATION,
+        f"{_prefix(name)} ...",
+        constructor=name,
+        is_wrapper=name == "Just" and len(fields) == 1,
+    )
 
 
 def _prefix(name: str) -> str:
@@ -80,7 +86,8 @@ def scalar_value(context: Context, address: int, scalar: Scalar) -> int | float:
 def scalar_node(context: Context, address: int, scalar: Scalar) -> Node:
     value, primitive = scalar_value(context, address, scalar), scalar.primitive
     if isinstance(value, float):
-        node = number(float_literal(value, scalar.size), value)
+        text = float_literal(value, scalar.size)
+        node = number(text, float(text))  # So that the Float 0.1 equals 0.1.
     elif primitive == "Char#" and value <= sys.maxunicode:
         node = Node(char_literal(chr(value)), public="<character>", plain=chr(value))
     elif primitive in ("Addr#", "StablePtr#", "Char#"):

@@ -18,6 +18,7 @@ from .registry import name_under, package_of, printer_for, prints, prints_type
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
+    from ..binary.info_tables import Constructor
     from .nodes import Cell, Context, Item
 
 _MAX_BYTES_PER_CHARACTER = 4
@@ -76,7 +77,7 @@ def _string(text: str, size: str, complete: bool, tail: int | None = None, unico
         return Node(f"{quoted}... <{size}>", public=public, cut=True)
     if tail is None:
         return Node(quoted, public=public, plain=text)
-    return Node((quoted, " ++ ", Value(tail, CONS, "rest")), CONS, f"{quoted} ++ ...", public)
+    return Node((quoted, " ++ ", Value(tail, CONS, "rest")), CONS, f"{quoted} ++ ...", public, is_thunk=True)
 
 
 @prints("base", "Types", ":", unpacked=True)
@@ -167,13 +168,18 @@ def empty_string(context: Context, closure: Closure) -> Node:
     return Node('""', plain="")
 
 
+def text_encoding(context: Context, constructor: Constructor) -> tuple[str, int]:
+    """With the size of the units that its offset and length count."""
+    is_old = package_of(constructor.unit)[1] < (2,)
+    return (f"utf-16-{context.memory.machine.byte_order[0]}e", 2) if is_old else ("utf-8", 1)
+
+
 @prints("text", "Internal", "Text", "Chunk", unpacked=True)
 @prints("text", "Text", "Text")
 def text_chunk(context: Context, closure: Cell) -> Node:
     constructor = closure.constructor
     assert constructor
-    utf16 = package_of(constructor.unit)[1] < (2,)
-    unit = 2 if utf16 else 1
+    encoding, unit = text_encoding(context, constructor)
 
     def slice_of(cell: Cell) -> _Slice:
         pointer, *_, offset, length = unpack(cell, pointers=2 if constructor.name == "Chunk" else 1, words=2)
@@ -182,7 +188,6 @@ def text_chunk(context: Context, closure: Cell) -> Node:
             raise Mismatch
         return _Slice(array.tail_address + offset * unit, length * unit)
 
-    encoding = f"utf-16-{context.memory.machine.byte_order[0]}e" if utf16 else "utf-8"
     return _packed(context, closure, slice_of, encoding)
 
 

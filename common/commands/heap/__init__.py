@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..spec import Argument, Command
+from ..spec import INTERFACES, Argument, Command
 
 _GROUPINGS = ("constructor", "type", "site", "module", "cost-centre")
 
@@ -31,11 +31,24 @@ COMMANDS = (
         details="Live means reachable. Sites need -finfo-table-map, and cost centres -prof.",
     ),
     Command(
+        "heap find",
+        "heap.find",
+        "List the live values of a constructor or type.",
+        Argument("target", "a constructor or a type", "text", "TARGET"),
+        Argument("--where", "only those that match, as in 'hits > 7 && role == \"staff\"'", "text", "EXPR"),
+        Argument("--select", "show only this part of each, such as user.name", "text", "PATH"),
+        _limit("values", 20),
+        *INTERFACES,
+        details="An expression has == /= < <= > >= contains && || not, and parentheses.\n"
+        "A value whose field is still a thunk does not match, and is counted apart.",
+    ),
+    Command(
         "heap retainers",
         "heap.retainers",
         "Show what keeps an object alive: shortest paths to it from a root.",
         Argument("target", "an address, FILE.hs:LINE, or any name in the census", "address", "TARGET"),
         _limit("paths", 3),
+        *INTERFACES,
     ),
     Command(
         "heap dominators",
@@ -44,6 +57,7 @@ COMMANDS = (
         Argument("-d --depth", "levels to show; 0 for all (default: 8 that branch)", "count", "DEPTH"),
         _limit("branches of each entry", 5),
         Argument("--all", "branches that retain less than 1% of the heap too"),
+        *INTERFACES,
         details="An object retains what would become garbage without it.",
     ),
     Command(

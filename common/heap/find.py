@@ -1,0 +1,122 @@
+"""The live values of a constructor or type that satisfy an expression."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from .. import log
+from ..binary.closure_types import CONSTRUCTORS
+from ..datatypes.builtin import builtin, plain_module
+from ..datatypes.catalogue import DataTypes
+from ..datatypes.declarations import Kind
+from ..errors import DamageError, InspectError
+from ..values.queries import Comparison, Not, parse_query
+from .arrays import lookup, marked
+from .build import graph_of
+from .comparisons import Comparer, Outcome, addresses_of
+
+if TYPE_CHECKING:
+    from ..binary.info_tables import Constructor
+    from ..stop import Stop
+    from ..values.queries import Query
+    from .arrays import Array
+    from .graph import Graph
+
+_PROBES = 50  # of each constructor, for a part of the expression that would otherwise not be tried
+
+
+class Found(NamedTuple):
+    constructors: list[Constructor]
+    candidates: int
+    unevaluated: int  # those that a thunk keeps from being decided
+    addresses: Array
+
+
+def find(stop: Stop, target: str, where: str | None = None) -> Found:
+    query = parse_query(where) if where is not None else None
+    graph = graph_of(stop)
+    kinds = _kinds_named(stop, graph, target.strip())
+    nodes = np.flatnonzero(lookup(marked(np.array(list(kinds)), len(graph.kinds)), graph.kind) & graph.live)
+    outcomes = np.full(len(nodes), Outcome.TRUE, np.uint8)
+    if query:
+        kind, models = graph.kind[nodes], {constructor: each for each, constructor in kinds.items()}
+        probes = np.concatenate([nodes[kind == each][:_PROBES] for each in models.values()])
+        outcomes = _evaluate(stop, graph, query, nodes, probes)
+    unevaluated = int(np.count_nonzero(outcomes == Outcome.THUNK))
+    addresses = addresses_of(graph, nodes[outcomes == Outcome.TRUE])
+    return Found(sorted(set(kinds.values())), len(nodes), unevaluated, addresses)
+
+
+def _evaluate(stop: Stop, graph: Graph, query: Query, nodes: Array, probes: Array) -> Array:
+    """A thunk leaves a comparison undecided, but the rest of the expression may decide without it."""
+    if isinstance(query, Comparison):
+        comparer = Comparer(stop, graph, query)
+        outcomes = comparer.of(nodes)
+        if not comparer.has_compared:
+            comparer.of(probes)
+        if not comparer.has_compared and comparer.mistake:
+            raise comparer.mistake
+        return outcomes
+    if isinstance(query, Not):
+        result: Array = np.uint8(Outcome.TRUE) - _evaluate(stop, graph, query.inner, nodes, probes)
+        return result
+    outcomes = _evaluate(stop, graph, query.left, nodes, probes)
+    undecided = outcomes != (Outcome.TRUE if query.is_or else Outcome.FALSE)
+    right = _evaluate(stop, graph, query.right, nodes[undecided], probes)
+    outcomes[undecided] = (np.maximum if query.is_or else np.minimum)(outcomes[undecided], right)
+    return outcomes
+
+
+def _kinds_named(stop: Stop, graph: Graph, target: str) -> dict[int, Constructor]:
+    """A constructor's name comes before a type's."""
+    kinds = graph.kinds
+
+    def constructors(chosen: Array) -> dict[int, Constructor]:
+        found = {}
+        for kind in np.flatnonzero(chosen & kinds.among(CONSTRUCTORS)).tolist():
+            with log.skipping("a constructor's name", DamageError):
+                found[kind] = stop.tables.constructor(kinds.table(kind))
+        return found
+
+    def named(among: dict[int, Constructor]) -> dict[int, Constructor]:
+        spellings = {target, target.removeprefix("(").removesuffix(")")}
+        return {kind: each for kind, each in among.items() if spellings & {each.name, each.qualified}}
+
+    live = constructors(graph.live_kinds)
+    # A large program has far more kinds of static closure, so only those of a likely shape are named.
+    if models := list(named(live)):
+        alike = np.isin(kinds.size, kinds.size[models]) & np.isin(kinds.tag, kinds.tag[models])
+        return named(
+            live | constructors(graph.live_static_kinds & alike & np.isin(kinds.fields, kinds.fields[models]))
+        )
+    live |= constructors(graph.live_static_kinds)
+    found = named(live) or _of_type(stop, live, target)
+    if not found:
+        close = get_close_matches(target, {each.name for each in live.values()}, 1, 0.8)
+        advice = (
+            f"did you mean {close[0]}?" if close else "`ghc heap census` lists the constructors that have"
+        )
+        raise InspectError(f"no constructor or type {target} has a live value; {advice}")
+    return found
+
+
+def _of_type(stop: Stop, live: dict[int, Constructor], target: str) -> dict[int, Constructor]:
+    types, (qualifier, _, name) = stop.binary.shared(DataTypes), target.rpartition(".")
+    homes = {
+        (each.module, each.unit) for each in live.values() if each.module and qualifier in ("", each.module)
+    }
+    wanted = set()
+    for module, unit in homes:
+        declaration = builtin(name, module)
+        if declaration is None or plain_module(module) != declaration.head.module:
+            declaration = (
+                types.module(module, unit).types.get(name) if types.may_declare(module, unit, name) else None
+            )
+        if declaration and declaration.kind in (Kind.NEWTYPE, Kind.SYNONYM):
+            inner = declaration.constructors[0].fields[0].type
+            raise InspectError(f"{target} has no closures of its own: its values are those of {inner}")
+        wanted |= {(module, each.name) for each in declaration.constructors} if declaration else set()
+    return {kind: each for kind, each in live.items() if (each.module, each.name) in wanted}
