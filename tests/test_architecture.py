@@ -20,7 +20,7 @@ LAYERS = [
     {"target", "layouts", "query", "privacy"},
     {"binary", "discovery", "ipe", "closure_decode"},
     {"stackwalk", "stacks", "rts", "cstack", "loaded", "stop"},
-    {"datatypes", "values", "heap", "diagnose", "profile"},
+    {"datatypes", "values", "heap", "exceptions", "diagnose", "profile"},
     {"program"},
     {"render", "commands", "debugger"},
 ]

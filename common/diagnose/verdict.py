@@ -34,6 +34,8 @@ class CrashKind(StrEnum):
     BREAKPOINT_TRAP = "breakpoint-trap"
     ARITHMETIC_FAULT = "arithmetic-fault"
     SIGNAL_SENT = "signal-sent"
+    RUNTIME_EXIT = "runtime-exit"
+    OUT_OF_MEMORY = "out-of-memory"
     UNKNOWN = "unknown"
 
 

@@ -9,15 +9,13 @@ from typing import TYPE_CHECKING
 
 from ...cstack.frames import c_runs
 from ...errors import InspectError
-from ...privacy import HIDDEN_WORD
 from ...stacks.folding import fold_both_ends
-from ..backtraces import SCREEN_FRAMES, StackView, stack_json, thread_json
+from .report import haskell_json
 
 if TYPE_CHECKING:
     from ...cstack.frames import CFrame
     from ...cstack.process import Process
     from ...diagnose.explain import Explanation
-    from ...privacy import Privacy
     from ...render.text import Report
     from ...rts.threads import Thread
 
@@ -132,33 +130,13 @@ class JoinedStacks:
         }
 
     def _haskell(self, thread: Thread, allowance: int, role: str) -> list[Report]:
-        program = self._process.stop
-        view = StackView(
-            None if allowance == SCREEN_FRAMES else allowance,
-            short=True,
-            value_depth=2 if self._privacy.values else None,
-        )
+        stop = self._process.stop
         try:
-            assert program
-            backtrace = program.backtrace(thread)
-            stack = stack_json(program, backtrace, view)
+            return (
+                [{"role": role, **haskell_json(stop, stop.backtrace(thread), allowance, self._privacy)}]
+                if stop
+                else []
+            )
         except InspectError as error:
-            self.caveats.append(f"the stack of thread {thread.id} cannot be read: {error}")
+            self.caveats += {f"the stack of thread {thread.id} cannot be read: {error}"} - {*self.caveats}
             return []
-        if (running := backtrace.activation) and self._privacy.hides(running.c_pc or 0):
-            stack["in_c_function"] = HIDDEN_WORD
-        about = {**thread_json(thread), "label": self._privacy.label(thread.label)}
-        return [{"language": "haskell", "role": role, "thread": about, **public_stack(stack, self._privacy)}]
-
-
-def public_stack(stack: Report, privacy: Privacy) -> Report:
-    """Without what it tells of the contents of memory, unless the user has asked for those."""
-    if privacy.values:
-        return stack
-    for frame in stack["frames"]:
-        frame.pop("arguments", None)
-        if "pc" in frame and privacy.hides(int(frame["pc"], 16)):
-            frame.update(pc=None, description=f"{HIDDEN_WORD}, which is not code")
-    # What is wrong with a frame is told by quoting its words.
-    problem = stack["problem"] and "a frame is damaged or missing; --values says how"
-    return {**stack, "problem": problem}

@@ -1,0 +1,1 @@
+"""Haskell exceptions: where they are thrown, what is thrown, and who can catch it."""

@@ -1,0 +1,59 @@
+"""An exception from its first throw to its end."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..values import Limits, show
+from .throw import is_uncaught
+from .value import makers, thrown_value
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from ..binary.info_tables import InfoTable
+    from ..stop import Stop
+    from .throw import Throw
+    from .value import Thrown
+
+_VALUE_LIMITS = Limits(depth=4, elements=8, characters=300)
+
+
+class Fate(Enum):
+    MAY_BE_CAUGHT = auto()
+    UNCAUGHT = auto()  # as it is thrown
+    ENDED_PROGRAM = auto()
+    ENDED_THREAD = auto()
+    HANDLED = auto()
+
+
+class Step(NamedTuple):
+    """One throw, at its own stop."""
+
+    stop: Stop
+    throw: Throw
+    thrown: Thrown
+    makers: Sequence[InfoTable] = ()  # the code that made the exception and its parts
+    value: str | None = None
+    is_new: bool = True  # false for a rethrow of the step before
+
+
+class Story(NamedTuple):
+    steps: Sequence[Step]  # the first throw, and then each rethrow, or exception that took its place
+    fate: Fate
+    message: str | None = None  # that the program printed
+    woken: Sequence[Step] = ()  # other threads that the runtime found to be stuck at the same time
+    times: int = 1
+    doubts: Sequence[str] = ()  # sentences
+
+
+def value_text(stop: Stop, thrown: Thrown, values: bool) -> str | None:
+    return show(stop, thrown.payload, _VALUE_LIMITS._replace(contents=values)) if thrown.payload else None
+
+
+def story_at(stop: Stop, throw: Throw, values: bool) -> Story:
+    """As far as the moment of the throw tells it."""
+    thrown = thrown_value(stop, throw.exception)
+    step = Step(stop, throw, thrown, makers(stop, throw.exception), value_text(stop, thrown, values))
+    return Story([step], Fate.UNCAUGHT if is_uncaught(stop, throw) else Fate.MAY_BE_CAUGHT)
