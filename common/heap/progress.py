@@ -14,12 +14,19 @@ if TYPE_CHECKING:
 
 _QUIET_SECONDS = 0.5
 _REFRESH_SECONDS = 0.1
+_is_hidden = False
+
+
+def hide_progress() -> None:
+    """For a front-end that draws on the whole screen."""
+    global _is_hidden
+    _is_hidden = True
 
 
 @contextmanager
 def progress(stop: Stop, task: str) -> Iterator[Callable[[float], None]]:
     """Yields a function to call with the fraction done. It shows that on a terminal, and notices Ctrl-C."""
-    visible = os.isatty(2) and os.environ.get("TERM") != "dumb"
+    visible = not _is_hidden and os.isatty(2) and os.environ.get("TERM") != "dumb"
     due = time.monotonic() + _QUIET_SECONDS
     show: Callable[[float], None] | None = None
 

@@ -84,7 +84,7 @@ def paths_to_many(stop: Stop, nodes: Array, limit: int) -> list[Path]:
         nearest = nodes[lookup(depths, nodes).argmin()]
         samples = np.concatenate([by_count, _sample_by_size(graph, nodes, places), [nearest]])
         counts, sizes = (np.repeat(weights, [_SAMPLES, _SAMPLES, 1]) for weights in ([1, 0, 0], [0, 1, 0]))
-    ways = _Ways(stop)
+    ways = stop.shared(_Ways)
     groups: dict[int, list[int]] = {}
     for index in np.argsort(depths[samples], kind="stable").tolist():
         groups.setdefault(ways.of(int(samples[index])), []).append(index)

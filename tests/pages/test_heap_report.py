@@ -1,6 +1,7 @@
 """The heap report, read as a user reads it: in a narrow window, with a real mouse and keyboard."""
 
 import re
+import time
 
 import pytest
 from playwright.sync_api import expect
@@ -8,7 +9,7 @@ from playwright.sync_api import expect
 from tests.service import SESSIONS, place_of, service_core
 from tests.support import run_json
 
-VIEWS = ["Retained", "Census", "Blocks", "Duplicates"]
+VIEWS = ["Suspects", "Retained", "Census", "Blocks", "Duplicates"]
 
 
 def write_report(path, *options, interface="cli", core=None):
@@ -42,6 +43,24 @@ def tab_to(page, text):
         ).startswith(text):
             return
     raise AssertionError(f"Tab never reaches {text}")
+
+
+def test_it_opens_on_the_suspect_and_leads_to_its_box(page, report):
+    assert report.stat().st_size < 1_000_000
+    expect(page.get_by_role("heading", level=1)).to_have_text("Heap of prog")
+    written = time.localtime(service_core().path.stat().st_mtime)
+    expect(page.get_by_role("banner")).to_contain_text(time.strftime("%Y-%m-%d %H:%M:%S", written))
+    suspect = page.get_by_role("article").first
+    expect(suspect).to_be_in_viewport()
+    for fact in ('"server"', "Main.serve", "Main.Session", place_of("open n")):
+        expect(suspect).to_contain_text(fact)
+
+    tab_to(page, "Show what it retains")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("tree")).to_be_focused()
+    expect(page.get_by_role("treeitem", selected=True)).to_contain_text("Data.Map.Internal.Bin")
+    page.go_back()
+    expect(page.get_by_role("button", name="Show what it retains").first).to_be_focused()
 
 
 def test_a_deep_culprit_shows_with_no_zoom_under_its_frame(page):

@@ -102,9 +102,9 @@ COMMANDS = (
     Command(
         "heap report",
         "heap.report",
-        "Write one HTML page with retained sizes, a census and a map of the blocks.",
+        "Write one HTML page with the suspects, what holds them, a census and a map of the blocks.",
         Argument("-o --output", "the file to write", "path", "FILE", "heap.html"),
-        Argument("--values", "also show what duplicated strings and byte arrays hold"),
+        Argument("--values", "also show what duplicated strings hold, and threads' whole labels"),
         details="The page works offline. By default it holds none of the program's data.",
     ),
 )

@@ -10,7 +10,7 @@ from ...heap.leaks.suspects import Leak
 from ...heap.retainers import Path, path_to
 from ...render.text import indented, plural, properties
 from .leak_words import cure, description
-from .paths import holder_spans, path_json, route_spans
+from .paths import SHOW_ALL, holder_spans, path_json, route_spans
 from .shared import (
     account_json,
     account_text,
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...heap.leaks.suspects import Suspect
+    from ...privacy import Privacy
     from ...program import Program
     from ...render.text import Line, Report, Span
     from ..session import Session
@@ -40,27 +41,29 @@ def run(session: Session, options: Namespace) -> Report:
     return leaks_json(session.program, earlier, options.limit)
 
 
-def leaks_json(program: Program, earlier: Program | None = None, limit: int = 0) -> Report:
+def leaks_json(
+    program: Program, earlier: Program | None = None, limit: int = 0, privacy: Privacy = SHOW_ALL
+) -> Report:
     leaks = find_leaks(program, earlier)
     return {
         "memory": account_json(leaks.account),
         "earlier_memory": leaks.earlier_account and account_json(leaks.earlier_account),
         "has_sites": len(program.ipe) > 0,
         "suspect_count": len(leaks.suspects),
-        "suspects": [_suspect_json(program, each) for each in leaks.suspects[: limit or None]],
-        "steady": [_suspect_json(program, each) for each in leaks.steady[: limit or None]],
+        "suspects": [_suspect_json(program, each, privacy) for each in leaks.suspects[: limit or None]],
+        "steady": [_suspect_json(program, each, privacy) for each in leaks.steady[: limit or None]],
         **limits_json(program, earlier),
     }
 
 
-def _suspect_json(program: Program, suspect: Suspect) -> Report:
+def _suspect_json(program: Program, suspect: Suspect, privacy: Privacy) -> Report:
     graph = graph_of(program)
     contents: dict[str, Report] = {}
     for label, count, held in suspect.contents:
         row = contents.setdefault(label.name, {"name": label.name, "count": 0, "bytes": 0})
         row.update(count=row["count"] + count, bytes=row["bytes"] + held)
     path, other = (
-        path_json(program, Path(path_to(graph, node))) if node else None
+        path_json(program, Path(path_to(graph, node)), privacy) if node else None
         for node in (suspect.node, suspect.other_holder)
     )
     return {
@@ -79,13 +82,13 @@ def _suspect_json(program: Program, suspect: Suspect) -> Report:
     }
 
 
-def _headline(number: int, suspect: Report) -> Line:
+def headline(number: int, suspect: Report) -> Line:
     growth = suspect["growth_bytes"]
     amount = size(suspect["bytes"]) if growth is None else f"+{size(growth)}, to {size(suspect['bytes'])}"
     return [f"{number}. ", (f"{amount}: {suspect['description']}", "problem")]
 
 
-def _details(suspect: Report) -> Iterator[Line]:
+def details(suspect: Report) -> Iterator[Line]:
     path, other = suspect["path"], suspect["other_path"]
     contents: list[Span] = []
     for row in suspect["contents"]:
@@ -124,11 +127,11 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         )
     if len(suspects) > _IN_FULL:
         yield f"{plural(report['suspect_count'], 'suspect')}:"
-        yield from indented(_headline(*each) for each in enumerate(suspects, 1))
+        yield from indented(headline(*each) for each in enumerate(suspects, 1))
     for number, suspect in enumerate(suspects, 1):
         yield ""
-        yield _headline(number, suspect)
-        yield from indented(_details(suspect), 3)
+        yield headline(number, suspect)
+        yield from indented(details(suspect), 3)
     yield from rest_text(len(suspects), report["suspect_count"], "suspect")
     for suspect in report["steady"]:
         yield [(f"Not growing: {size(suspect['bytes'])}, {suspect['description']}.", "note")]

@@ -16,6 +16,7 @@ from ...heap.build import graph_of
 from ...heap.groups import EVALUATED
 from ...heap.labels import Labels
 from ...heap.roots import RootKind
+from ...privacy import Privacy
 from ...render.text import columns, indented, plural
 from ...stacks.folding import fold_both_ends
 from ...stacks.frame_names import describe_frame
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from ...rts.threads import Thread
 
 _SHOWN_STEPS = 24
+SHOW_ALL = Privacy(values=True)
 _OTHER_ROOTS = {
     RootKind.STABLE_POINTER: "stable pointer {}",
     RootKind.CAF: "the runtime's list of CAFs",
@@ -50,7 +52,7 @@ def stack_prefix(graph: Graph, path: Sequence[int]) -> int:
     return count if count > 1 else 0
 
 
-def root_json(program: Program, root: Root, path: Sequence[int]) -> Report:
+def root_json(program: Program, root: Root, path: Sequence[int], privacy: Privacy = SHOW_ALL) -> Report:
     if root.kind in _OTHER_ROOTS:
         number = {"number": root.label} if root.kind is RootKind.STABLE_POINTER else {}
         return {"kind": root.kind, "description": _OTHER_ROOTS[root.kind].format(root.label), **number}
@@ -63,9 +65,8 @@ def root_json(program: Program, root: Root, path: Sequence[int]) -> Report:
             labels = program.shared(Labels)
             if holder := labels.frame(graph.edge_between(path[count - 1], path[count])):
                 frame = _frame_json(program, thread, graph.address(path[count - 1]), holder.address)
-    description = (
-        f"thread {thread.id}" + (f' "{thread.label}"' if thread.label else "") + f" ({thread.status})"
-    )
+    label = privacy.label(thread.label)
+    description = f"thread {thread.id}" + (f' "{label}"' if label else "") + f" ({thread.status})"
     if frame:
         description += f", frame #{frame['index']} {frame['description']}"
     if root.kind is RootKind.REGISTERS and not root.place:
@@ -94,9 +95,9 @@ def _frame_json(program: Program, thread: Thread, chunk: int, address: int) -> R
     }
 
 
-def path_json(program: Program, path: Path) -> Report:
+def path_json(program: Program, path: Path, privacy: Privacy = SHOW_ALL) -> Report:
     graph, labels, nodes = graph_of(program), program.shared(Labels), path.nodes
-    root = root_json(program, graph.root_of(int(nodes[0])), nodes.data)
+    root = root_json(program, graph.root_of(int(nodes[0])), nodes.data, privacy)
     kinds = lookup(graph.kind, nodes)
     # The tables through which code refers to CAFs, and evaluated thunks, would only be noise.
     shown = ~lookup(graph.kinds.among(EVALUATED), kinds)

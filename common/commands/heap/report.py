@@ -19,7 +19,7 @@ from ...target.debugger_backend import DebuggerBackend
 from ..outputs import write_output
 from .duplicates import duplicates_json
 from .fragmentation import fragmentation_json
-from .report_parts import Boxes, censuses_json
+from .report_parts import Boxes, censuses_json, suspects_json
 from .shared import limits_json, limits_text, size
 
 if TYPE_CHECKING:
@@ -44,9 +44,7 @@ def run(session: Session, options: Namespace) -> Report:
         "when": _when(program),
         "ghc": format_version(program.runtime.version),
         "notes": [*damage, *limits["caveats"], *program.caveats()],
-        "memory": [],
-        "suspects": [],
-        "remarks": [],
+        **suspects_json(program, privacy, boxes),
         "boxes": boxes.json,
         "first_box": boxes.heaviest_end(),
         **censuses_json(program, privacy),

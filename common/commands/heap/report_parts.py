@@ -14,8 +14,10 @@ from ...heap.labels import Labels
 from ...heap.retainers import Path, path_to, paths_to_many
 from ...heap.retention import Retention
 from ...render.pages import page_line
+from .leaks import leaks_json
 from .paths import path_json, path_lines
 from .retainers import share_lead
+from .shared import ACCOUNT
 
 if TYPE_CHECKING:
     from ...heap.arrays import Array
@@ -30,20 +32,13 @@ _BRANCHES, _LEVELS, _MOST_BOXES = 40, 200, 4000
 _CENSUS_ROWS, _ROWS_WITH_HOLDERS, _SITES_OF_A_ROW = 1000, 100, 12
 _LARGE_ROW = 0.005  # of the heap; the holders of a smaller one are told from a few of its objects
 _FEW_OBJECTS, _WAYS = 16, 3
+_SUSPECTS = 20
 _ROOTS = "threads and CAFs"
 _COLOURED_AS = {
     **dict.fromkeys([ClosureType.TSO, ClosureType.STACK, ClosureType.IND_STATIC], _ROOTS),
     **dict.fromkeys(CONSTRUCTORS, "constructors"),
     **dict.fromkeys(THUNKS | FUNCTIONS, "thunks and functions"),
 }
-
-
-def _path_json(program: Program, path: Path, privacy: Privacy) -> Report:
-    report = path_json(program, path)
-    if label := report["root"].get("thread", {}).get("label"):
-        before, _, after = report["root"]["description"].partition(f'"{label}"')
-        report["root"]["description"] = f'{before}"{privacy.label(label)}"{after}'
-    return report
 
 
 def page_path(path: Report, lead: str = "Held") -> Report:
@@ -87,7 +82,7 @@ class Boxes:
         return len(self.json) - 1
 
     def _path(self, node: int) -> Report:
-        return _path_json(self._program, Path(path_to(self._graph, node)), self._privacy)
+        return path_json(self._program, Path(path_to(self._graph, node)), self._privacy)
 
     def _frame_box(self, group: Group, stack: int) -> int:
         """The stack's own box, unless one frame seems to hold the whole group."""
@@ -116,6 +111,27 @@ class Boxes:
         """The innermost box that has a node."""
         head = self._retention.head_of[node]
         return next((box for box, group in reversed(self._groups.items()) if head in group.heads), None)
+
+
+def suspects_json(program: Program, privacy: Privacy, boxes: Boxes) -> Report:
+    report = leaks_json(program, limit=_SUSPECTS, privacy=privacy)
+    parts = [{"name": name, "bytes": report["memory"][key]} for key, name in ACCOUNT.items()]
+    suspects = [
+        {
+            **{key: suspect[key] for key in ("bytes", "description", "contents", "sites", "code")},
+            "cure": page_line(suspect["cure"]),
+            "paths": [
+                page_path(suspect[key], lead)
+                for key, lead in (("path", "Held"), ("other_path", "Also held"))
+                if suspect[key]
+            ],
+            "box": suspect["address"]
+            and boxes.around(graph_of(program).node_at(int(suspect["address"], 16))),
+        }
+        for suspect in report["suspects"]
+    ]
+    memory = [part for part in parts if part["bytes"]]
+    return {"memory": memory, "suspects": suspects, "suspect_count": report["suspect_count"]}
 
 
 def censuses_json(program: Program, privacy: Privacy) -> Report:
@@ -175,7 +191,7 @@ class _Holders:
             if is_sampled:
                 nodes = nodes[np.linspace(0, len(nodes) - 1, _FEW_OBJECTS).astype(int)]
             found = paths_to_many(self._program, nodes, _WAYS)
-            paths = [_path_json(self._program, path, self._privacy) for path in found]
+            paths = [path_json(self._program, path, self._privacy) for path in found]
             self.json.append([page_path(path, _lead(path, len(nodes), is_sampled)) for path in paths])
         return number
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report, Span
     from ..session import Session
 
-_ACCOUNT = {
+ACCOUNT = {
     "live_bytes": "live",
     "garbage_bytes": "garbage",
     "nursery_bytes": "nursery",
@@ -79,9 +79,9 @@ def account_json(account: Account) -> Report:
 
 
 def account_text(memory: Report) -> Iterator[Line]:
-    parts = sorted(_ACCOUNT, key=lambda name: -memory[name])
+    parts = sorted(ACCOUNT, key=lambda name: -memory[name])
     shown = (
-        f"{size(memory[name])} {_ACCOUNT[name]}" for name in parts if memory[name] or name == "live_bytes"
+        f"{size(memory[name])} {ACCOUNT[name]}" for name in parts if memory[name] or name == "live_bytes"
     )
     yield f"The process has about {size(memory['total_bytes'])}: {', '.join(shown)}."
 

@@ -1,5 +1,6 @@
 "use strict";
 
+const FOR_SITES = "For source lines, build with -finfo-table-map -fdistinct-constructor-tables.";
 const total = data.total_bytes;
 const bytesColumns = (title, key) => [
   { title, key, format: size },
@@ -47,6 +48,50 @@ function drawHeader() {
   });
 }
 
+function drawSuspects() {
+  const parent = byId("suspects");
+  const whole = d3.sum(data.memory, (part) => part.bytes);
+  const colour = d3.scale.ordinal().range(["#0067a3", "#e3d27f", "#f6c177", "#f0a6a0", "#d5d8de", "#c9b8e6"]);
+  add(parent, "p", `The process has about ${size(whole)}.`);
+  const bar = add(parent, "div", "", { className: "bar" });
+  const legend = add(parent, "p", "", { className: "legend" });
+  for (const { name, bytes } of data.memory) {
+    Object.assign(add(bar, "span").style, { flexGrow: bytes, backgroundColor: colour(name) });
+    add(legend, "span", `${size(bytes)} ${name}`).style.borderColor = colour(name);
+  }
+  data.suspects.forEach((suspect, number) => drawSuspect(add(parent, "article"), suspect, number + 1));
+
+  const notes = [];
+  if (!data.suspects.length) add(parent, "h2", "No suspects"), notes.push("Nothing piles up much. The other views show what is live.");
+  else notes.push("Large is not always leaking: given an earlier core, `ghc-inspect heap leaks` ranks by growth.");
+  if (data.suspect_count > data.suspects.length) notes.push(`This page has only the largest ${data.suspects.length} of ${data.suspect_count} suspects.`);
+  if (!data.has_sites) notes.push(FOR_SITES);
+  for (const note of notes) add(parent, "p", note, { className: "note" });
+}
+
+function drawSuspect(card, suspect, number) {
+  add(card, "h2", `${number}. ${size(suspect.bytes)}: ${suspect.description}`);
+  const facts = add(card, "dl");
+  function fact(title, entries, fill = addNamed) {
+    if (entries.length) add(facts, "dt", title);
+    for (const entry of entries) fill(add(facts, "dd"), entry);
+  }
+  fact("Of", suspect.contents, (line, row) => {
+    line.append(`${size(row.bytes)} in ${count(row.count)} `);
+    const place = data.censuses.constructor.rows.findIndex(({ name }) => name === row.name);
+    const id = `constructor.${place}`;
+    const changes = { view: "census", by: null, filter: null, row: id };
+    addNamed(place < 0 ? line : addLink(line, `suspect.${number}.${id}`, "", changes, id), row);
+  });
+  fact("Made at", suspect.sites);
+  fact("In", suspect.code ? [suspect.code] : []);
+  for (const path of suspect.paths) addPath(card, path);
+  addLine(card, "p", suspect.cure).className = "cure";
+  if (!suspect.box) return;
+  const changes = { view: "retained", "retained.at": suspect.box, "retained.zoom": null, "retained.find": null };
+  addLink(card, `suspect.${number}`, "Show what it retains", changes, "retained.chart");
+}
+
 function drawRetained() {
   function describe(details, box) {
     if (box.address) {
@@ -89,7 +134,7 @@ function drawCensus() {
 function drawSites(parent, row) {
   const sites = row.sites.map((number) => ({ number, ...data.censuses.site.rows[number] }));
   if (!sites.some((site) => site.location)) {
-    const advice = data.has_sites ? "No site is recorded for these." : "For sites, build with -finfo-table-map -fdistinct-constructor-tables.";
+    const advice = data.has_sites ? "No site is recorded for these." : FOR_SITES;
     add(parent, "p", advice, { className: "note" });
     if (sites.length < 2) return;
   }
@@ -130,6 +175,7 @@ function drawDuplicates() {
 
 Object.setPrototypeOf(data.censuses, null);
 drawHeader();
+drawSuspects();
 drawRetained();
 for (const by of Object.keys(data.censuses)) add(byId("by"), "option", by);
 view.bind(byId("by"), "by", "constructor");
