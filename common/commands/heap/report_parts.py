@@ -107,10 +107,9 @@ class Boxes:
                 box = index
         return box
 
-    def around(self, node: int) -> int | None:
-        """The innermost box that has a node."""
-        head = self._retention.head_of[node]
-        return next((box for box, group in reversed(self._groups.items()) if head in group.heads), None)
+    def box_of(self, node: int) -> int | None:
+        """The box that has a node among its heads, unless that is too small to be drawn."""
+        return next((box for box, group in self._groups.items() if node in group.heads), None)
 
 
 def suspects_json(program: Program, privacy: Privacy, boxes: Boxes) -> Report:
@@ -126,7 +125,7 @@ def suspects_json(program: Program, privacy: Privacy, boxes: Boxes) -> Report:
                 if suspect[key]
             ],
             "box": suspect["address"]
-            and boxes.around(graph_of(program).node_at(int(suspect["address"], 16))),
+            and boxes.box_of(graph_of(program).node_at(int(suspect["address"], 16))),
         }
         for suspect in report["suspects"]
     ]
