@@ -6,6 +6,7 @@ import gdb
 
 from ghc_common.debugger.recognise import holds_runtime
 
+from .paths import with_any_paths
 from .settings import NAME
 
 
@@ -30,9 +31,9 @@ def _deactivate(event: gdb.ClearObjFilesEvent) -> None:
 
 
 def _consider(objfile: gdb.Objfile) -> None:
-    progspace, path = objfile.progspace, objfile.filename
+    progspace, path = objfile.progspace, with_any_paths(lambda: objfile.filename)
     if path and progspace and NAME not in progspace.frame_filters:
-        is_executable = path == progspace.filename
+        is_executable = path == with_any_paths(lambda: progspace.filename)
         if holds_runtime(path.removeprefix("target:"), is_executable=is_executable):
             activate(progspace)
 

@@ -16,6 +16,7 @@ from ghc_common.target.machine import machine_named
 from ghc_common.target.signals import exception_fault, signal_fault
 
 from .os_threads import kernel_id, register
+from .paths import with_any_paths
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -44,10 +45,7 @@ class GdbBackend(DebuggerBackend):
     def __init__(self) -> None:
         self._inferior = gdb.selected_inferior()
         self.has_process = self._inferior.pid != 0
-        try:
-            listing = gdb.execute("info files", to_string=True)
-        except UnicodeDecodeError as error:  # A path need not be UTF-8.
-            listing = os.fsdecode(error.object)
+        listing = with_any_paths(lambda: gdb.execute("info files", to_string=True))
         core, program = _CORE.search(listing), _EXECUTABLE.search(listing)
         if program is None and core is None:
             unnamed = "gdb has no executable loaded; name it with `file PROGRAM`"

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import os
 import re
+from functools import partial
 
 import gdb
 
 from ghc_common.errors import InspectError
+
+from .paths import with_any_paths
 
 _FIRST_WITH_QUOTES = 16  # Before this release, `core-file` takes the rest of the line as it is.
 
@@ -20,9 +23,12 @@ def load_core(core: str, executable: str) -> None:
     release = int(re.findall(r"(\d+)\.\d", gdb.VERSION)[0])
     core = os.path.abspath(core)
     try:
-        gdb.execute("core-file", to_string=True)
-        gdb.execute(f"file {_quoted(os.path.abspath(executable))}", to_string=True)
-        gdb.execute(f"core-file {_quoted(core) if release >= _FIRST_WITH_QUOTES else core}", to_string=True)
+        for command in (
+            "core-file",
+            f"file {_quoted(os.path.abspath(executable))}",
+            f"core-file {_quoted(core) if release >= _FIRST_WITH_QUOTES else core}",
+        ):
+            with_any_paths(partial(gdb.execute, command, to_string=True))
     except gdb.error as error:
         raise InspectError(f"gdb cannot load the core: {error}") from None
 

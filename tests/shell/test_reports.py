@@ -18,7 +18,7 @@ from markdown_it import MarkdownIt
 from ghc_common.render.text import Display, defuse
 from ghc_inspect.ci import formats
 from ghc_inspect.ci.outcomes import Outcome, Results
-from tests.support import CLI, REPO, cli, environment, make_core, run_json, session, validate
+from tests.support import CLI, REPO, cli, debugger, environment, make_core, run_json, session, validate
 from tests.support.provision import write_script
 
 from .watched import program
@@ -151,7 +151,18 @@ def test_a_folder_whose_name_is_not_utf8(tmp_path, tool):
     options = ["--keep-core", folder, "--debugger", tool, "--json", "--output", "-"]
     [group] = json.loads(cli("run", *options, "sh", "-c", 'ulimit -c 0; exec "$0" c', copy).output)["groups"]
     assert (group["report"]["stacks"][0]["found_by"], group["report"]["caveats"]) == ("unwinding", [])
-    assert cli("heap", "census", "--core", next(folder.glob("core*"))).ok
+    core = next(folder.glob("core*"))
+    assert cli("heap", "census", "--core", core).ok
+    by_hand = debugger(tool)
+    commands = [
+        word for line in (by_hand.load, "ghc stack") for word in ("-ex" if tool == "gdb" else "-o", line)
+    ]
+    early = ["-iex", by_hand.load] if tool == "gdb" else []
+    done = subprocess.run(
+        [*by_hand.argv, *early, *commands, copy, "-c", core], env=by_hand.env, capture_output=True, check=True
+    )
+    assert b"Main.main" in done.stdout
+    assert b"Error" not in done.stderr
 
 
 def test_running_out_of_memory_is_said_plainly():
