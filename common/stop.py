@@ -105,14 +105,14 @@ class Stop:
         innermost = self.backend.registers(found.os_thread)[self.runtime.machine.c_sp]
         return innermost < result < found.c_sp
 
-    def backtrace(self, thread: Thread | None = None) -> Backtrace:
+    def backtrace(self, thread: Thread | None = None, max_chunks: int | None = None) -> Backtrace:
         """A thread's stack; by default, that of `threads.current()`."""
         thread = thread or self.threads.current()
         if thread.finished:
             return Backtrace(thread, None, Stack(self.walker.chunks))
         activation = self.activation(thread)
         sp = self._first_frame(activation) if activation else self.interpreter_sp(thread)
-        stack = self.walker.walk(thread.stack_object, sp)
+        stack = self.walker.walk(thread.stack_object, sp, max_chunks)
         if stack.problem and not stack and stack.objects and not activation and self._pushing_first_frames():
             stack = self.walker.walk(thread.stack_object, self.closures.at(thread.stack_object)["sp"])
         return Backtrace(thread, activation, stack)

@@ -22,6 +22,8 @@ lazy from .ci import triage
 SHELL_COMMANDS = {
     "run": ("run", "Run a command, and explain it if it crashes or times out."),
     "snapshot": ("snapshot", "Save a core of a running process, with the shortest pause."),
+    "profile": ("profile.command", "Show where a running program's time or allocation goes."),
+    "top": ("profile.top", "Show what a running program is doing, live."),
     "setup": ("install.setup", "Load ghc-inspect from gdb's and lldb's init files."),
     "doctor": ("install.doctor", "Say why a debugger does not load ghc-inspect."),
     "completion": ("completion", "Print a completion script for bash, zsh or fish."),

@@ -14,6 +14,7 @@ from ghc_common.commands.table import BY_NAME
 from ghc_common.errors import InspectError
 from ghc_common.render.text import Display, defuse
 
+from .arguments import parse_with_command, seconds
 from .ci import formats
 from .ci.outcomes import Results
 from .debuggers import choose_tools
@@ -23,7 +24,7 @@ lazy from .watch.launch import exit_as, shell_status
 lazy from .watch.supervisor import Supervisor
 
 _TIMED_OUT = 124
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
+
 
 COMMAND = Command(
     "run",
@@ -42,17 +43,15 @@ USAGE = f"{COMMAND.usage(ShellSession.prefix)} -- COMMAND ..."
 
 
 def main(argv: list[str]) -> int:
-    ours, command = _split(argv)
-    if dispatch.wants_help(ours):
-        text = COMMAND.help(ShellSession.prefix).replace(COMMAND.usage(ShellSession.prefix), USAGE)
-        dispatch.write_lines(ShellSession(), text.splitlines())
+    parsed = parse_with_command(COMMAND, USAGE, argv)
+    if parsed is None:
         return 0
-    options = dispatch.parse(COMMAND, ours, ShellSession.prefix)
+    options, command = parsed
     if not command:
         raise InspectError("say what to run, as in `ghc-inspect run -- cabal test`")
     if sys.platform != "linux":
         raise InspectError("`run` needs Linux; here, run the program in lldb or gdb and type `ghc triage`")
-    timeout = _seconds(options.timeout)
+    timeout = seconds("--timeout", options.timeout)
     choose_tools(options.debugger)
     outputs = [options.junit, options.markdown, options.output]
     prepare_outputs(outputs, [0, shutil.which(command[0]), *command[1:]])
@@ -73,26 +72,6 @@ def descriptors_for(outputs: list[str | None]) -> set[int]:
     aliases = {"-": "1", "/dev/stdout": "1"}
     numbers = (aliases.get(path) or re.sub("^/(dev|proc/self)/fd/", "", path) for path in outputs if path)
     return {2, *map(int, filter(str.isdecimal, numbers))}
-
-
-def _split(words: list[str]) -> tuple[list[str], list[str]]:
-    """Our options, and the command: it follows `--`, or starts at the first word that is not ours."""
-    with_value = {name for a in COMMAND.arguments if a.kind != "flag" for name in a.names}
-    index = 0
-    while index < len(words) and words[index].startswith("-"):
-        if words[index] == "--":
-            return words[:index], words[index + 1 :]
-        index += 2 if words[index] in with_value else 1
-    return words[:index], words[index:]
-
-
-def _seconds(text: str | None) -> float | None:
-    if text is None:
-        return None
-    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)([smh]?)", text)
-    if match is None:
-        raise InspectError(f"--timeout {text}: give a time such as 90, 0.5, 10m or 1h")
-    return float(match[1]) * _UNITS[match[2]] or None  # As with timeout(1), 0 means no limit.
 
 
 def _publish(results: Results, options: Namespace, failures: list[str]) -> None:

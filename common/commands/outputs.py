@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from ..errors import InspectError
@@ -25,13 +25,23 @@ def _writing(path: str) -> Iterator[None]:
         raise InspectError(f"cannot write {path}: {error.strerror}") from None
 
 
+def _is_pprof(head: bytes) -> bool:
+    """As `profile` writes it: gzip, around a message that starts with the type of its samples."""
+    import zlib
+
+    with suppress(zlib.error):
+        return zlib.decompressobj(wbits=31).decompress(head, 6) == b"\n\4\x08\1\x10\2"
+    return False
+
+
 def check_output(path: str, inputs: Iterable[str | int | None] = ()) -> None:
     """Refuse a file that is one of `inputs`, which are paths or descriptors, or holds a core or a program."""
     if not os.path.isfile(path):
         return
     with _writing(path):
         with open(path, "rb") as file:
-            if _PRECIOUS.search(file.read(4096)):
+            head = file.read(4096)
+            if _PRECIOUS.search(head) and not _is_pprof(head):
                 raise InspectError(
                     f"{path} is a program, a core or other data; choose another name for the output"
                 )

@@ -13,7 +13,7 @@ from .collector import require_readable_heap
 from .io_managers import IoManagers
 from .tasks import Tasks
 from .thread_lists import add_unlisted, list_heads
-from .thread_records import BOUND, ID, Record, Records
+from .thread_records import BOUND, ID, WHAT_NEXT, Record, Records
 from .thread_status import STATUSES, Status
 
 if TYPE_CHECKING:
@@ -149,10 +149,19 @@ class Threads:
     def all(self) -> list[Thread]:
         return list(map(self.of_record, self.records))
 
+    @property
+    def last_service_id(self) -> int:
+        """Of the threads that the runtime starts for itself."""
+        return (len(self._runtime.capabilities) + _STARTUP_THREADS) * self._runtime.way.threaded
+
+    @property
+    def living(self) -> list[Record]:
+        return [record for record in self.records if record[WHAT_NEXT] not in self.endings]
+
     @cached_property
     def main_id(self) -> int | None:
         """The first call into Haskell after the runtime has started its own threads, if it still runs."""
-        last = 1 + (len(self._runtime.capabilities) + _STARTUP_THREADS) * self._runtime.way.threaded
+        last = self.last_service_id + 1
         early = (self.of_record(r) for r in self.records[:last] if r[BOUND] and r[ID] <= last)
         return next((thread.id for thread in early if not thread.finished), None)
 

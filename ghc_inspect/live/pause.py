@@ -19,7 +19,7 @@ from .syscalls import Stopping
 
 _PATIENCE = 0.5  # seconds, for a thread that has just gone into an uninterruptible call
 _BATCH = 32
-_SPINS = 200
+_SPINS = 40
 
 
 class Pause:
@@ -84,7 +84,12 @@ class Pause:
             if time.monotonic() > deadline:
                 raise InspectError(f"OS thread {waiting[0]} is in an uninterruptible call; try again")
             turns += 1
-            os.sched_yield() if turns < _SPINS else time.sleep(0.0001)
+            if turns < _SPINS:
+                os.sched_yield()
+            else:
+                time.sleep(0.0001)
+                # The exit of a process's first thread is not reported while it has others.
+                waiting = [thread for thread in waiting if thread != self._pid or proc.is_alive(thread)]
 
     def _has_stopped(self, thread: int) -> bool:
         # Left unreaped, a signal is still delivered if this process is killed before it passes it on.
@@ -94,7 +99,7 @@ class Pause:
         except ChildProcessError:
             return True
         if event is None:
-            return thread == self._pid and not proc.is_alive(thread)
+            return False
         if event.si_code == os.CLD_TRAPPED:
             self._stopped[thread] = event.si_status if event.si_status < signal.NSIG else 0
             if registers := ptrace.registers(thread):

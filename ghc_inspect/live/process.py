@@ -68,6 +68,10 @@ class LiveProcess:
         self._changing: dict[int, None] = {}  # pages, the latest last
 
     @property
+    def is_alive(self) -> bool:
+        return proc.living_thread(self.pid) is not None
+
+    @property
     def binary(self) -> Binary | None:
         """None for a runtime that cannot be read."""
         self.running.notice_libraries()

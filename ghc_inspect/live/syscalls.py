@@ -51,6 +51,7 @@ _CALLS = {
         {128, 98, 133, 101, 115, 73, 72, 260, 95}, {63, 65}, {64, 66, 206, 211, 71, 76}, {207: 3, 212: 2}
     ),
 }
+_EPOLL = {"x86_64": {232, 281, 441}, "i386": {256, 319, 441}}
 
 
 class Sleep(NamedTuple):
@@ -117,7 +118,15 @@ class EndedCall:
     @classmethod
     def of(cls, thread: int, registers: bytes | None) -> EndedCall | None:
         call = cls(thread, registers) if _IS_X86 and registers else None
-        return call if call and call._values[call._at.number] >= 0 else None
+        return call if call and call.number >= 0 else None
+
+    @property
+    def number(self) -> int:
+        return self._values[self._at.number]
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self.failed or -516 <= self.result <= -512  # ERESTART_RESTARTBLOCK to ERESTARTSYS
 
     @property
     def result(self) -> int:
@@ -129,10 +138,7 @@ class EndedCall:
 
     @property
     def fell_short(self) -> bool:
-        return (
-            self._values[self._at.number] in self._at.resumable
-            and 0 < self.result < self._values[self._at.length]
-        )
+        return self.number in self._at.resumable and 0 < self.result < self._values[self._at.length]
 
     def restart(self, skip: int = 0) -> None:
         """Make the call again, for all but `skip` bytes. A signal handler still makes it fail."""
@@ -141,7 +147,7 @@ class EndedCall:
     def restart_at_once(self) -> None:
         """The same at a syscall-exit-stop, after which the kernel may not look for signals."""
         self._values[self._at.pc] -= _SYSCALL_BYTES
-        self._move(0, self._values[self._at.number])
+        self._move(0, self.number)
 
     def account_for(self, skipped: int) -> None:
         """Put back the arguments that `restart` changed, and return the count for both parts."""
@@ -157,3 +163,9 @@ class EndedCall:
 def restart_if_failed(thread: int, registers: bytes | None) -> None:
     if (call := EndedCall.of(thread, registers)) and call.failed:
         call.restart()
+
+
+def was_waiting(registers: bytes, cpu: str) -> bool:
+    """Whether a thread that was found ready to run is only on its way into or out of a sleep."""
+    call = EndedCall.of(0, registers)
+    return call is not None and (call.number in _CALLS[cpu].harmless | _EPOLL[cpu] or call.was_interrupted)

@@ -5,7 +5,6 @@ import re
 import shutil
 import signal
 import subprocess
-from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -26,22 +25,10 @@ from tests.support import (
     validate,
 )
 
-from .watched import program, status, wait_until
+from .watched import program, status, ticking, wait_until
 
 TOOLS = ["gdb", "lldb", *(pytest.param(name, marks=pytest.mark.slow) for name in OTHER_DEBUGGERS)]
 UNSHARE = [shutil.which("unshare"), "--mount", *(["--map-root-user"] if os.geteuid() else [])]
-
-
-@contextmanager
-def ticking(folder, exe=None, args=("wait", "worker")):
-    """Yields the process id, and afterwards checks that the program still runs, untraced."""
-    with running(Live(exe or program(), tuple(map(str, args)), hang=True), folder) as process:
-        yield process.pid
-        size = (folder / "stdout").stat().st_size
-        wait_until(lambda: process.poll() is not None or (folder / "stdout").stat().st_size > size)
-        assert set((folder / "stdout").read_text().split()) <= {"ready", "tick"}
-        assert process.poll() is None
-        assert {status(thread, "TracerPid") for thread in proc.threads_of(process.pid)} <= {"0", None}
 
 
 def labels(*target, **settings):

@@ -1,9 +1,11 @@
 """The program that these tests watch, and what they ask about processes."""
 
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
-from tests.support import DEFAULT_GHC, REPO, build, ipe_flags
+from ghc_inspect.live import proc
+from tests.support import DEFAULT_GHC, REPO, Live, build, ipe_flags, running
 from tests.support.targets import TIMEOUT
 
 
@@ -29,3 +31,15 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.01)
+
+
+@contextmanager
+def ticking(folder, exe=None, args=("wait", "worker")):
+    """Yields the process id, and afterwards checks that the program still runs, untraced."""
+    with running(Live(exe or program(), tuple(map(str, args)), hang=True), folder) as process:
+        yield process.pid
+        size = (folder / "stdout").stat().st_size
+        wait_until(lambda: process.poll() is not None or (folder / "stdout").stat().st_size > size)
+        assert set((folder / "stdout").read_text().split()) <= {"ready", "tick"}
+        assert process.poll() is None
+        assert {status(thread, "TracerPid") for thread in proc.threads_of(process.pid)} <= {"0", None}

@@ -1,0 +1,1 @@
+"""Samples of a running program's stacks."""

@@ -1,0 +1,156 @@
+"""Hardware breakpoints in a process that this one did not start.
+
+Those that ptrace sets would outlive a tracer that is killed, and then kill the program with SIGTRAP. These
+belong to descriptors of this process (perf_event_open(2)), and stop a thread with a signal that it ignores.
+"""
+
+import ctypes
+import errno
+import fcntl
+import os
+import signal
+import struct
+import time
+from collections.abc import Hashable
+from contextlib import suppress
+from enum import IntEnum
+from typing import NamedTuple, Self
+
+from ghc_common.errors import InspectError
+
+from . import proc, ptrace, syscalls
+from .pause import refusal
+
+_SIGNAL = signal.SIGURG
+_PERF_EVENT_OPEN = {"x86_64": 298, "i686": 336, "aarch64": 241}
+_TYPE_BREAKPOINT, _USER_ONLY, _CLOSE_ON_EXEC = 5, 0b1100000, 8
+_F_SETOWN_EX = 15
+_POLL_IN = 1  # the si_code of a descriptor's signal
+
+
+class Trigger(IntEnum):
+    WRITE = 2  # after the instruction
+    EXECUTE = 4  # before it
+
+
+class Hit(NamedTuple):
+    pid: int
+    thread: int  # stopped until it is resumed
+    name: Hashable
+    registers: bytes
+
+
+class Breakpoints:
+    """Use it in a thread that ends afterwards, with SIGCHLD blocked: only that lets sleeping threads go."""
+
+    def __init__(self) -> None:
+        self._descriptors: dict[tuple[int, Hashable], int] = {}
+        self._traced: dict[int, int] = {}  # the process of each thread
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for thread, name in list(self._descriptors):
+            self.remove(thread, name)
+
+    def has(self, thread: int, name: Hashable) -> bool:
+        return (thread, name) in self._descriptors
+
+    def place(
+        self, pid: int, thread: int, name: Hashable, address: int, trigger: Trigger, every: int = 1
+    ) -> None:
+        """In one thread, instead of its breakpoint of that name. One hit in `every` stops it."""
+        self.remove(thread, name)
+        try:
+            if thread not in self._traced:
+                ptrace.seize(thread)
+                self._traced[thread] = pid
+            descriptor = self._descriptors[thread, name] = _open_event(thread, address, trigger, every)
+            fcntl.fcntl(descriptor, _F_SETOWN_EX, struct.pack("ii", 0, thread))
+            fcntl.fcntl(descriptor, fcntl.F_SETSIG, _SIGNAL)
+            fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_ASYNC)
+        except OSError as error:
+            if proc.is_alive(thread):
+                raise (_unavailable(error) if thread in self._traced else refusal(pid, thread)) from None
+
+    def remove(self, thread: int, name: Hashable) -> None:
+        if (descriptor := self._descriptors.pop((thread, name), None)) is not None:
+            os.close(descriptor)
+
+    def resume(self, hit: Hit) -> None:
+        ptrace.resume(hit.thread)
+
+    def wait(self, seconds: float) -> Hit | None:
+        """Keep the threads going until one reaches a breakpoint."""
+        deadline = time.monotonic() + seconds
+        while True:
+            event = None
+            with suppress(ChildProcessError):
+                # Left unreaped, a signal is still delivered if this process is killed before it passes it on.
+                event = os.waitid(os.P_ALL, 0, os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_OWN)
+            if event and (hit := self._at_stop(event.si_pid, event.si_status)):
+                return hit
+            if (remaining := deadline - time.monotonic()) <= 0:
+                return None
+            info = None if event else signal.sigtimedwait([signal.SIGCHLD], remaining)
+            if info and info.si_code != os.CLD_TRAPPED:
+                self.forget_the_dead()
+
+    def _at_stop(self, thread: int, status: int) -> Hit | None:
+        registers, info = ptrace.registers(thread), ptrace.signal_info(thread)
+        if status >= signal.NSIG:
+            ptrace.resume(thread) if status & 0xFF == signal.SIGTRAP else ptrace.listen(thread)
+            return None
+        if status == _SIGNAL and registers and info:
+            code, descriptor = struct.unpack_from("8xi0Pli", info)[::2]
+            if code == _POLL_IN:
+                for (owner, name), ours in self._descriptors.items():
+                    if (owner, ours) == (thread, descriptor):
+                        return Hit(self._traced[thread], thread, name, registers)
+        syscalls.restart_if_failed(thread, registers)
+        ptrace.resume(thread, status)
+        return None
+
+    def forget_the_dead(self) -> None:
+        """A process cannot end until its tracer has reaped its threads."""
+        for thread, pid in list(self._traced.items()):
+            try:
+                # The exit status of a child of this process is not for the tracer to take.
+                flags = os.WEXITED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_OWN
+                event = os.waitid(os.P_PID, thread, flags)
+                if event is None or event.si_code == os.CLD_TRAPPED:
+                    continue
+                if thread != pid or proc.status_of(pid).get("PPid") != str(os.getpid()):
+                    os.waitpid(thread, ptrace.WAIT_OWN)
+            except ChildProcessError:
+                pass
+            del self._traced[thread]
+            for owner, name in list(self._descriptors):
+                if owner == thread:
+                    self.remove(owner, name)
+
+
+def _open_event(thread: int, address: int, trigger: Trigger, every: int) -> int:
+    cpu = os.uname().machine
+    if cpu not in _PERF_EVENT_OPEN:
+        raise OSError(errno.ENOSYS, "not on this CPU")
+    length = ctypes.sizeof(ctypes.c_long) if trigger is Trigger.EXECUTE and cpu != "aarch64" else 4
+    # struct perf_event_attr, as far as bp_len
+    fields = (_TYPE_BREAKPOINT, 72, 0, every, 0, 0, _USER_ONLY, 1, trigger, address, length)
+    numbers = map(ctypes.c_long, (thread, -1, -1, _CLOSE_ON_EXEC))
+    descriptor = ptrace.libc.syscall(
+        ctypes.c_long(_PERF_EVENT_OPEN[cpu]), struct.pack("IIQQQQQIIQQ", *fields), *numbers
+    )
+    if descriptor < 0:
+        raise ptrace.last_error()
+    return int(descriptor)
+
+
+def _unavailable(error: OSError) -> InspectError:
+    if error.errno in (errno.EACCES, errno.EPERM):
+        return InspectError(
+            "not allowed to set a hardware breakpoint; use sudo or set kernel.perf_event_paranoid to 2, "
+            "and start a container with --cap-add=PERFMON"
+        )
+    return InspectError(f"cannot set a hardware breakpoint on this machine ({error.strerror})")

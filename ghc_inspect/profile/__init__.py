@@ -1,0 +1,1 @@
+"""`profile` and `top`: sampling a running program from outside."""

@@ -1,0 +1,170 @@
+"""Sampling a process and its Haskell descendants, in a thread of this one."""
+
+import gc
+import os
+import random
+import sys
+import threading
+import time
+from collections.abc import Iterable
+
+from ghc_common import log
+from ghc_common.errors import DamageError, InspectError, TransientError
+from ghc_common.loaded import Binary
+from ghc_common.profile.samples import UNREADABLE, Mode, Profile
+from ghc_common.target.backend import UndecodableError
+
+from ..live import proc
+from ..live.backend import haskell_process
+from ..live.breakpoints import Breakpoints
+from .allocation import AllocationSampler
+from .modes import CpuSampler, Sample, Sampler, WallSampler
+from .subject import Subject
+
+_DISCOVERY, _REFRESH = 0.025, 1.0  # seconds
+_STARTING = 2.0  # seconds in which a new process may still load and start a Haskell runtime
+
+
+class Descendants:
+    """A process and those below it, found at the cost of one read while no process is being created."""
+
+    def __init__(self, root: int) -> None:
+        self._seen: set[int] = set()
+        self._latest = b""
+        self.members = {root}
+
+    def update(self) -> set[int]:
+        latest = proc.read(".", "loadavg").rpartition(b" ")[2]
+        if latest != self._latest:
+            self._latest, everyone = latest, {int(name) for name in os.listdir("/proc") if name.isdigit()}
+            parents = {pid: int(proc.status_of(pid).get("PPid", 0)) for pid in everyone - self._seen}
+            while more := {pid for pid, parent in parents.items() if parent in self.members} - self.members:
+                self.members |= more
+            self._seen = everyone
+            self.members &= everyone
+        return self.members
+
+
+class Recorder:
+    """Start it with SIGCHLD blocked. Take `lock` to read `profile` or `subjects` while it runs."""
+
+    def __init__(self, root: int, mode: Mode, rate: float) -> None:
+        self.profile = Profile(mode)
+        self.lock = threading.Lock()
+        self.failure: BaseException | None = None
+        self.problems: dict[str, None] = {}
+        self.programs: dict[str, Binary] = {}
+        self._period = 1 / rate
+        self._family = Descendants(root)
+        self._samplers: dict[int, Sampler] = {}
+        self._others: dict[
+            int, tuple[str, float]
+        ] = {}  # what each runs, and until when it may turn out Haskell
+        self._breakpoints = Breakpoints()
+        self._stopping = False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+
+    @property
+    def subjects(self) -> list[Subject]:
+        return [sampler.subject for sampler in self._samplers.values()]
+
+    @property
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
+    def start(self) -> None:
+        sys.setswitchinterval(0.0005)  # A stopped thread must not wait for this process's other thread.
+        with self.lock:
+            self._discover()
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping = True
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            with self._breakpoints:
+                self._sample()
+        except BaseException as error:
+            self.failure = error
+        finally:
+            with self.lock:
+                while self._samplers:
+                    self._samplers.popitem()[1].close()
+
+    def _sample(self) -> None:
+        due = discovery = time.monotonic()
+        refresh = due + _REFRESH
+        while not self._stopping:
+            with self.lock:
+                if due >= discovery:
+                    self._discover()
+                    gc.collect(0)  # Here, and never while a thread is stopped.
+                    discovery = due + _DISCOVERY
+                if due >= refresh:
+                    for subject in self.subjects:
+                        subject.refresh()
+                    refresh = due + _REFRESH
+                for sampler in self._samplers.values():
+                    self._add(sampler, sampler.tick())
+            # A fixed period could keep step with the program's own.
+            due = max(due + self._period * random.uniform(0.5, 1.5), time.monotonic())
+            while not self._stopping and self._wait(due - time.monotonic()):
+                pass
+
+    def _wait(self, seconds: float) -> bool:
+        """False once the time is up."""
+        if self.profile.mode is not Mode.ALLOCATION:
+            time.sleep(min(max(seconds, 0), 0.05))
+        elif hit := self._breakpoints.wait(min(seconds, 0.05)):
+            sampler = self._samplers.get(hit.pid)
+            if isinstance(sampler, AllocationSampler):
+                with self.lock:
+                    self._add(sampler, sampler.at_hit(hit))
+            else:
+                self._breakpoints.resume(hit)
+            return True
+        return seconds > 0.05
+
+    def _add(self, sampler: Sampler, samples: Iterable[Sample]) -> None:
+        with log.skipping("a tick", DamageError, TransientError):
+            for sites, weight in samples:
+                if sites[0] is not UNREADABLE or sampler.subject.is_alive:
+                    self.profile.add(sampler.subject.name, sites, weight)
+
+    def _discover(self) -> None:
+        members, now = self._family.update(), time.monotonic()
+        self._breakpoints.forget_the_dead()
+        for pid in [pid for pid, sampler in self._samplers.items() if not sampler.subject.is_alive]:
+            self._samplers.pop(pid).close()
+        self._others = {pid: other for pid, other in self._others.items() if pid in members}
+        for pid in members - self._samplers.keys():
+            name = proc.name_of(pid)
+            if self._others.get(pid, ("", 0))[0] != name:
+                self._others[pid] = name, now + _STARTING
+            if now < self._others[pid][1] and self._try(pid):
+                del self._others[pid]
+
+    def _try(self, pid: int) -> bool:
+        running = haskell_process(pid)
+        if running is None:
+            return False
+        try:
+            binary = Binary(running)
+            if not binary.has_started:
+                return False
+            subject = Subject(pid, running, binary)
+        except UndecodableError as error:
+            self.problems[f"{proc.name_of(pid)} was not sampled: {error}"] = None
+            return False
+        except InspectError, OSError:
+            return False
+        self.programs[subject.name] = binary
+        if self.profile.mode is Mode.ALLOCATION:
+            self._samplers[pid] = AllocationSampler(subject, self._period, self._breakpoints)
+        else:
+            self._samplers[pid] = (CpuSampler if self.profile.mode is Mode.CPU else WallSampler)(
+                subject, self._period
+            )
+        return True

@@ -1,0 +1,157 @@
+"""One Haskell process that is being sampled."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from ghc_common import log
+from ghc_common.errors import InspectError
+from ghc_common.loaded import Binary
+from ghc_common.profile.capture import Capture, Copied, SampleBackend
+from ghc_common.profile.samples import UNREADABLE, Sites
+from ghc_common.profile.sites import SiteReader
+from ghc_common.stop import Stop
+
+from ..live import proc, syscalls
+from ..live.backend import RunningProcess
+from ..live.pause import Pause, sleeper_registers
+
+
+class Shot(NamedTuple):
+    """An OS thread as it was stopped."""
+
+    thread: int
+    registers: dict[str, int]
+    copied: Copied
+    is_waiting: bool  # in a system call that sleeps
+
+
+class Subject:
+    def __init__(self, pid: int, running: RunningProcess, binary: Binary) -> None:
+        self.pid, self.running = pid, running
+        self.name = os.path.basename(running.images()[0].path)
+        self._memory = os.open(f"/proc/{running.pid}/mem", os.O_RDONLY)
+        self._tasks: dict[int, int] = {}  # by OS thread
+        self._adopt(binary)
+
+    def _adopt(self, binary: Binary) -> None:
+        self.binary, self._mappings = binary, self.running.mappings()
+        self._capture = Capture(binary.runtime_at(self.running), self.read)
+        self.sites = SiteReader(self._capture)
+
+    def close(self) -> None:
+        os.close(self._memory)
+
+    def read(self, size: int, address: int) -> bytes:
+        try:
+            return os.pread(self._memory, size, address)
+        except OSError, OverflowError:
+            return b""
+
+    def word(self, address: int) -> int:
+        machine = self.running.machine
+        return int.from_bytes(self.read(machine.word_size, address), machine.byte_order)
+
+    @property
+    def capabilities(self) -> list[int]:
+        return self._capture.capabilities
+
+    @property
+    def is_alive(self) -> bool:
+        """False also once it has started another program."""
+        return bool(self.read(1, self.running.images()[0].start))
+
+    def refresh(self) -> None:
+        """Take in new code, mappings and capabilities."""
+        with log.skipping("what the program has loaded", InspectError, OSError):
+            self.running.notice_libraries()
+            self._mappings = self.running.mappings()
+            if not self.binary.is_current(self.running):
+                self._adopt(Binary(self.running))
+            self._capture.capabilities = self.binary.runtime_at(self.running).capabilities
+            self._tasks = {
+                thread: task for thread, task in self._tasks.items() if proc.read(thread, "schedstat")
+            }
+
+    def now(self, registers: dict[int, dict[str, int]] | None = None, copied: Copied | None = None) -> Stop:
+        """The process as it runs, but for what was copied."""
+        backend = SampleBackend(
+            self.running, self._mappings, registers or {}, copied.pieces if copied else []
+        )
+        stop = Stop(backend, self.binary)
+        stop.runtime.capabilities, stop.runtime.generations = (
+            self._capture.capabilities,
+            self.binary.reader.generations,
+        )
+        return stop
+
+    def named(self, raw: bytes) -> dict[str, int]:
+        machine = self.running.machine
+        return dict(zip(machine.core_registers, machine.words(raw)))
+
+    def shoot(self, thread: int) -> Shot | None:
+        """Stop one OS thread for a moment. None if it is gone."""
+        self.find_task(thread)
+        with Pause(self.pid, self.running.machine) as pause:
+            pause.stop([thread])
+            if thread not in pause.registers:
+                return None
+            return self.capture(thread, pause.registers[thread])
+
+    def shoot_if_harmless(self, thread: int) -> Shot | None:
+        """The same for one that may be asleep in an unsafe call, which is then read where it lies."""
+        machine, sleep = self.running.machine, syscalls.sleep_of(thread)
+        if (
+            sleep
+            and syscalls.effect_of_stopping(thread, sleep, machine.cpu) is not syscalls.Stopping.HARMLESS
+        ):
+            return self.capture(thread, sleeper_registers(sleep, machine))
+        return self.shoot(thread)
+
+    def capture(self, thread: int, raw: bytes) -> Shot:
+        """Of a thread that is stopped."""
+        machine, registers = self.running.machine, self.named(raw)
+        sp = registers[machine.stg_registers["Sp"]]
+        copied = self._capture.take(self._tasks.get(thread, 0), registers[machine.c_sp], sp)
+        return Shot(thread, registers, copied, syscalls.was_waiting(raw, machine.cpu))
+
+    def sites_of(self, shot: Shot) -> Sites:
+        stop = self.now({shot.thread: shot.registers}, shot.copied)
+        with log.skipping("a sample", InspectError):
+            if shot.thread in self._tasks or not self._learn_task(shot, stop):
+                return self.sites.of_os_thread(stop, shot.thread, shot.copied)
+        return (UNREADABLE,)
+
+    def active_tasks(self, stop: Stop) -> list[int]:
+        """Those that hold a capability or are in a foreign call."""
+        field = stop.runtime.field
+        tasks = [field(capability, "Capability.running_task") for capability in stop.runtime.capabilities]
+        return [
+            *filter(None, tasks),
+            *(field(c, "InCall.task") for c in stop.threads.tasks.foreign_calls.values()),
+        ]
+
+    def find_task(self, thread: int) -> int:
+        """The runtime's record of an OS thread, or 0. It is known only once it has been seen at work."""
+        if thread not in self._tasks:
+            with suppress(InspectError):
+                self._match(thread, self.now({thread: {}}), thread == self.pid)
+        return self._tasks.get(thread, 0)
+
+    def _learn_task(self, shot: Shot, stop: Stop) -> bool:
+        """In a PID namespace, only its stack pointer tells which task a thread is."""
+        self._match(shot.thread, stop, stop.names.is_haskell_code(shot.registers[stop.runtime.machine.pc]))
+        return shot.thread in self._tasks
+
+    def _match(self, thread: int, stop: Stop, runs_haskell: bool) -> None:
+        for task in set(self.active_tasks(stop)) - set(self._tasks.values()):
+            if stop.threads.tasks.os_thread(task) == thread if stop.runtime.way.threaded else runs_haskell:
+                self._tasks[thread] = task
+
+    def thread_of(self, task: int) -> int | None:
+        if task not in self._tasks.values():
+            stop = self.now(dict.fromkeys(proc.threads_of(self.pid), {}))  # noqa: RUF024
+            thread = stop.threads.tasks.os_thread(task) if stop.runtime.way.threaded else self.pid
+            if thread:
+                self._tasks[thread] = task
+        return next((thread for thread, known in self._tasks.items() if known == task), None)
