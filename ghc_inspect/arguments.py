@@ -3,6 +3,7 @@
 import re
 from argparse import Namespace
 
+from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Command
 from ghc_common.errors import InspectError
@@ -26,7 +27,9 @@ def parse_with_command(command: Command, usage: str, words: list[str]) -> tuple[
         text = command.help(ShellSession.prefix).replace(command.usage(ShellSession.prefix), usage)
         dispatch.write_lines(ShellSession(), text.splitlines())
         return None
-    return dispatch.parse(command, ours, ShellSession.prefix), rest[rest[:1] == ["--"] :]
+    options = dispatch.parse(command, ours, ShellSession.prefix)
+    log.set_verbose(options.verbose)
+    return options, rest[rest[:1] == ["--"] :]
 
 
 def seconds(option: str, text: str | None) -> float | None:

@@ -18,7 +18,7 @@ from .arguments import parse_with_command, seconds
 from .ci import formats
 from .ci.outcomes import Results
 from .debuggers import choose_tools
-from .session import DEBUGGER, REPORT_ARGUMENTS, ShellSession, warn
+from .session import DEBUGGER, REPORT_ARGUMENTS, VERBOSE, ShellSession, warn
 lazy from .watch.examiner import Examiner
 lazy from .watch.launch import exit_as, shell_status
 lazy from .watch.supervisor import Supervisor
@@ -35,6 +35,7 @@ COMMAND = Command(
     Argument("--output", "write the report to a file instead of standard error", "path", "FILE"),
     *REPORT_ARGUMENTS,
     DEBUGGER,
+    VERBOSE,
     *(argument for argument in BY_NAME["triage"].arguments if argument.names != ["--json"]),
     details="The command comes last, after `--`. Its descendants are watched too. The exit status is the "
     "command's own: 128 plus the signal for a crash, and 124 after a timeout.",

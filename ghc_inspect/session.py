@@ -7,6 +7,7 @@ from functools import partial
 from typing import TextIO
 lazy from collections.abc import Callable
 
+from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.commands.session import Session
 from ghc_common.commands.spec import Argument, Command
@@ -29,6 +30,7 @@ DEBUGGER = Argument(
     "text",
     "NAME",
 )
+VERBOSE = Argument("--verbose", "log which way each thing was found, and what was skipped")
 TARGET_ARGUMENTS = (
     Argument(
         "--core", "a core file, which may be compressed; for triage, also a folder of them", "path", "FILE"
@@ -37,6 +39,7 @@ TARGET_ARGUMENTS = (
     Argument("--exe", "the program, if it is not where the core says", "path", "FILE"),
     Argument("--sysroot", "a folder that stands for the root of the process's file system", "path", "DIR"),
     DEBUGGER,
+    VERBOSE,
 )
 
 
@@ -66,6 +69,7 @@ class ShellSession(Session):
 
     def answer(self, command: Command, options: Namespace) -> Report:
         """Of the core or process that the options name."""
+        log.set_verbose(options.verbose)
         if options.core and options.pid is not None:
             raise InspectError("give either --core or --pid, not both")
         tools = choose_tools(options.debugger) if options.debugger or command.name == "triage" else []

@@ -17,7 +17,7 @@ from ghc_common.render.text import Line, Report, defuse
 lazy from ghc_common.profile.samples import Mode
 
 from ..arguments import parse_with_command, seconds
-from ..session import ShellSession, warn
+from ..session import VERBOSE, ShellSession, warn
 lazy from ..live.process import LiveProcess
 lazy from ..watch.launch import exit_as, launch
 lazy from ..watch.relay import SIGNALS, Relay
@@ -50,6 +50,7 @@ COMMAND = Command(
     Argument("-o --output", "write the profile to a file instead of a summary", "path", "FILE"),
     Argument("--format", "by default, as the file's name suggests", "text", choices=tuple(_FORMATS)),
     LIMIT,
+    VERBOSE,
     details="Give --pid, or a command after `--`. Haskell programs that it starts are sampled too.\n"
     "Ctrl-C or the program's end writes what was gathered. The exit status is the command's own.",
 )

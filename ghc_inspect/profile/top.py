@@ -19,7 +19,7 @@ lazy from ghc_common.commands.heap.shared import size
 lazy from ghc_common.profile.samples import Mode, Profile
 
 from ..arguments import parse_with_command, seconds
-from ..session import ShellSession
+from ..session import VERBOSE, ShellSession
 from .command import ENDINGS, LIMIT, PID, RATE, caveats_of, check_rate
 lazy from ..live.process import LiveProcess
 lazy from . import summary
@@ -38,6 +38,7 @@ COMMAND = Command(
     RATE,
     Argument("--duration", "stop after this long: 90, 0.5, 10m, 1h", "text", "TIME"),
     LIMIT,
+    VERBOSE,
     details=f"On a terminal it shows the last {_WINDOW} seconds until Ctrl-C.\n"
     f"Otherwise, and with --json, it prints one report, after {_ONCE:g} seconds by default.",
 )

@@ -3,7 +3,6 @@
 import gzip
 import itertools
 import json
-import os
 import re
 import shutil
 import signal
@@ -177,10 +176,9 @@ def test_top():
         (["--rate", "0", "true"], "samples a second"),
         (["-o", "out.svg", "true"], "give --format"),
         (["--duration", "long", "true"], "give a time"),
-        (["--pid", os.getpid()], "not a Haskell program"),
+        (["--pid", "0"], "there is no process 0"),
         (["true"], "no Haskell program ran"),
     ],
-    ids=range(6),
 )
 def test_bad_input(tmp_path, arguments, said):
     result = cli("profile", *arguments, cwd=tmp_path)
