@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from .declarations import Declaration, parse_declaration
+from .declarations import DataCon, Declaration, parse_declaration
 from .syntax import LIST, Type
 
 # By package and module, with `Internal` and `Type` left out of the module's name. `@` is UNPACK.
@@ -89,6 +89,7 @@ _DECLARATIONS = {
     ("stm", "Control.Concurrent.STM.TBQueue"): "data TBQueue a",
     ("async", "Control.Concurrent.Async"): "data Async a = Async @ThreadId wait",
 }
+_UTC_TIME = "Data.Time.Clock.Internal.UTCTime"
 _TYPE_OF = {
     "Just": "Maybe",
     "Left": "Either",
@@ -127,13 +128,16 @@ def builtin(name: str, module: str) -> Declaration | None:
     return None
 
 
+def is_common(constructor: str, module: str) -> bool:
+    """Whether it is too common to look up, and has boxed fields alone."""
+    is_listed = constructor in _TYPE_OF or constructor.startswith("(,")
+    return is_listed and (module.startswith("GHC.") or module in ("Data.Either", _UTC_TIME))
+
+
 @cache
-def builtin_owning(constructor: str, module: str) -> Declaration | None:
-    """For the constructors that are too common to look up."""
-    if constructor in _TYPE_OF or constructor.startswith("(,"):
-        declaration = builtin(_TYPE_OF.get(constructor, constructor), module)
-        return declaration if module.startswith(("GHC.", "Data.")) else None
-    return None
+def common_constructor(name: str, module: str) -> DataCon | None:
+    declaration = builtin(_TYPE_OF.get(name, name), module)
+    return declaration and next(each for each in declaration.constructors if each.name == name)
 
 
 def old_byte_string() -> Declaration:

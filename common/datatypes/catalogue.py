@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 _MAX_INTERFACES = 4  # that are tried for one module
 _MAX_UNWRAPPING = 12
-_CLOCK_SLACK = 2  # seconds, for files that were copied together
+_CLOCK_SLACK = 0.2  # seconds, for files that were copied together
 # A class with one method has that method for its dictionary.
 _METHODS = ("TrTyCon", "TrApp", "TrFun", "TrType", "NS", "NB", "Eq#", "EmptyCallStack", "PushCallStack")
 _C_TYPES = ("Foreign.C.Types", "System.Posix.Types")
@@ -62,6 +62,7 @@ class DataTypes:
         self.files = InterfaceFiles(runtime.images.all[0].path, runtime.version, suffixes, settings)
         self.problems: dict[str, str] = {}  # by module: why an interface file that was found was not used
         self._modules: dict[tuple[str, str], Module] = {}
+        self._units: dict[str, str] = {}  # of the modules that have been read
         self._declarations: dict[tuple[str, str], Declaration | None] = {}
         self._records: dict[Constructor, Record] = {}
         self._unsolved: set[tuple[object, ...]] = set()
@@ -123,7 +124,7 @@ class DataTypes:
         return found.module == declaration.head.module and not self.declares(found)
 
     def has_read(self, module: str) -> bool:
-        return any(name == module for name, _ in self._modules)
+        return module in self._units
 
     def declares(self, constructor: Constructor) -> bool:
         return constructor.name in self.module(constructor.module, constructor.unit).constructors
@@ -163,10 +164,10 @@ class DataTypes:
 
     def module(self, name: str, unit: str) -> Module:
         if not unit:
-            unit = next((known for module, known in self._modules if module == name), "")
-            unit = unit or self._data.unit_of(f"{name}.")
+            unit = self._units[name] if name in self._units else self._data.unit_of(f"{name}.")
         if (name, unit) not in self._modules:
             self._modules[name, unit] = self._read_module(name, unit)
+            self._units.setdefault(name, unit)
         return self._modules[name, unit]
 
     @cached_property

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
 DEFAULT_FIXITY = 9
 HIDDEN = "_"  # the constructor of a newtype that `show` leaves out
 
-_DECLARATION = re.compile(r"^  ((?:data|newtype|type) (?!family |role ).*(?:\n   .*)*)", re.MULTILINE)
-_FIXITIES = re.compile(r"^fixities (.*(?:\n .*)*)", re.MULTILINE)
-_FIXITY = re.compile(r"infix[lr]? (\d) (\S+?),?(?=\s|$)")
+_DECLARATION = r"(?m)^  ((?:data|newtype|type) (?!family |role ).*(?:\n   .*)*)"
+_FIXITIES = r"(?m)^fixities (.*(?:\n .*)*)"
+_FIXITY = r"infix[lr]? (\d) (\S+?),?(?=\s|$)"
 
 
 class Field(NamedTuple):
@@ -40,7 +40,7 @@ class DataCon(NamedTuple):
 
     @property
     def is_record(self) -> bool:
-        return bool(self.fields) and all(field.label for field in self.fields)
+        return bool(self.fields and self.fields[0].label) and all(field.label for field in self.fields)
 
 
 class Kind(Enum):
@@ -57,10 +57,12 @@ class Declaration(NamedTuple):
 
 
 def parse_interface(text: str, module: str) -> list[Declaration]:
-    listed = _FIXITIES.search(text)
-    fixities = {name.strip("`"): int(level) for level, name in _FIXITY.findall(listed[1])} if listed else {}
+    listed = re.search(_FIXITIES, text)
+    fixities = (
+        {name.strip("`"): int(level) for level, name in re.findall(_FIXITY, listed[1])} if listed else {}
+    )
     declarations = []
-    for each in _DECLARATION.findall(text):
+    for each in re.findall(_DECLARATION, text):
         with log.skipping(f"a declaration in {module}", SyntaxProblem):
             if declaration := parse_declaration(each, module, fixities):
                 declarations.append(declaration)

@@ -53,13 +53,13 @@ class StaticData:
         return any(self.find_constant(text.encode()))
 
     def find_word(self, word: int, near: int = 0) -> Iterator[int]:
-        needle = self._runtime.machine.pack(word)
+        whole = self._runtime.machine.pack(word)
+        needle = whole.rstrip(b"\0") or whole  # A search is slow if it ends in the commonest byte.
         for base, data in self._closures:
-            start, end = (
-                (max(near - base - _NEAR, 0), max(near - base + _NEAR, 0)) if near else (0, len(data))
-            )
-            found = (base + at for at in _occurrences(data, needle, start, end))
-            yield from (address for address in found if address % len(needle) == 0)
+            window = (max(near - base - _NEAR, 0), max(near - base + _NEAR, 0)) if near else (0, len(data))
+            for at in _occurrences(data, needle, *window):
+                if (base + at) % len(whole) == 0 and data.startswith(whole, at):
+                    yield base + at
 
     def unit_of(self, constructor: str) -> str:
         """From the start of a constructor's qualified name; empty if the binary describes none such."""

@@ -11,15 +11,16 @@ if TYPE_CHECKING:
 FUNCTION, LIST, UNBOXED_TUPLE, UNBOXED_SUM = "->", "[]", "(#,#)", "(#|#)"
 UNPACK = "{-# UNPACK #-}"
 
+# Most values are shown without reading any type, so the patterns are compiled on first use.
 _SYMBOLS = r"[^\w\s()\[\]{},`'\";]+"
-_TOKEN = re.compile(
+_TOKEN = (
     re.escape(UNPACK)
     + r"""|\(#(?=[\s,|])|#\)|[()\[\]{},`]|"(?:\\.|[^"\\])*"|"""
     + rf"(?:[A-Z][\w']*\.)*(?:(?:[RN]:)?\w[\w']*#*|{_SYMBOLS})"
 )
 # Multiplicities, and the unit before a name that two packages define.
-_NOISE = re.compile(r"%\S+(?=\s+->)|\b[a-z][\w.-]*:(?=[A-Z])")
-_QUALIFIED = re.compile(r"((?:[A-Z][\w']*\.)*)(.+)", re.DOTALL)
+_NOISE = r"%\S+(?=\s+->)|\b[a-z][\w.-]*:(?=[A-Z])"
+_QUALIFIED = r"(?s)((?:[A-Z][\w']*\.)*)(.+)"
 _CLOSERS = {"(": ")", "[": "]", "{": "}", "(#": "#)"}
 _MAX_NESTING = 40
 _MAX_TOKENS = 50_000
@@ -101,7 +102,7 @@ def match(pattern: Type, type: Type) -> dict[str, Type]:
 
 
 def tokens_of(text: str) -> list[Token]:
-    words = _TOKEN.findall(_NOISE.sub("", text).replace("⊸", "->"))
+    words = re.findall(_TOKEN, re.sub(_NOISE, "", text).replace("⊸", "->"))
     path = [Group("", [])]
     for word in words[:_MAX_TOKENS]:
         if word in _CLOSERS:
@@ -129,11 +130,12 @@ def split(tokens: Sequence[Token], separator: str) -> list[list[Token]]:
 
 
 def is_operator(token: Token) -> bool:
-    return isinstance(token, str) and re.fullmatch(_SYMBOLS, unqualified(token)) is not None
+    is_word = not isinstance(token, str) or token[-1].isalnum()
+    return not is_word and re.fullmatch(_SYMBOLS, unqualified(str(token))) is not None
 
 
 def unqualified(name: str) -> str:
-    parts = _QUALIFIED.fullmatch(name)
+    parts = re.fullmatch(_QUALIFIED, name)
     return parts[2] if parts else name
 
 

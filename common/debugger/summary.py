@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..render.text import printable
 from ..values import Limits, show
 from ..values.nodes import Value
-from ..values.paths import unwrapped
 from ..values.tree import children, summary
 
 if TYPE_CHECKING:
@@ -29,6 +28,8 @@ def as_variable(program: Program, value: Value) -> ClosurePointer | int | float 
     """A field in terms that a debugger has types for."""
     if value.address is not None:
         return ClosurePointer(value.address)
+    from ..values.paths import unwrapped
+
     plain = unwrapped(program, value)[-1].plain
     if isinstance(plain, float | str) or (isinstance(plain, int) and -(1 << 63) <= plain < 1 << 64):
         return plain

@@ -86,8 +86,8 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
             text = f"the old copy of {text}"
         if offset >= stop.runtime.word_size:
             field = field_name(stop, closure, closure.address + offset - offset % stop.runtime.word_size)
-            if not field and (name := fields.field_name(stop, closure, closure.address + offset)):
-                field = f"field {name}" if closure.constructor and not name.isdigit() else None
+            if not field and (label := fields.field_name(stop, closure, closure.address + offset)):
+                field = f"field {label}" if closure.constructor and not label.isdigit() else None
             text = f"{field} of {text}" if field else f"{offset:,} bytes into {text}"
         if block:
             return Place(Region.HEAP_OBJECT, f"{text}, in {block_words(block)}", closure)

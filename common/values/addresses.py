@@ -20,15 +20,13 @@ _NUMBER = re.compile(r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}")
 _BARE_HEX = re.compile(r"[0-9][0-9a-fA-F]{5,15}")
 _OFFSET = re.compile(rf"(.*[\w'])\s*([-+])\s*({_NUMBER.pattern})")
 HASKELL_NAME = re.compile(r"((?:[A-Z][\w']*\.)*[A-Z][\w']*)\.(\S+)")
-_PATH = re.compile(rf"((?:[A-Z][\w']*\.)+[^\W\dA-Z][\w']*|0[xX][0-9a-fA-F]+|[0-9]+)((?:{STEP})+)")
-_ANY_PATH = re.compile(rf"(.+?)((?:{STEP})+)")
+_PATH = rf"((?:[A-Z][\w']*\.)+[^\W\dA-Z][\w']*|0[xX][0-9a-fA-F]+|[0-9]+)((?:{STEP})+)"
+_ANY_PATH = rf"(.+?)((?:{STEP})+)"
 _HIDDEN = "if GHC inlined it, export it or mark it NOINLINE"
 
 
 def resolve_address(stop: Stop, expression: str) -> int:
     text = expression.strip()
-    if "." not in text and "[" not in text:
-        return _root(stop, text)
     value = resolve_value(stop, text)
     if not value.stored:
         return value.pointer
@@ -42,13 +40,15 @@ def resolve_address(stop: Stop, expression: str) -> int:
 def resolve_value(stop: Stop, expression: str) -> Value:
     """An address, and perhaps a path from it."""
     text = expression.strip()
-    path = _PATH.fullmatch(text)
+    if "." not in text and "[" not in text:
+        return Value(_root(stop, text))
+    path = re.fullmatch(_PATH, text)
     if path is None:
         try:
             return Value(_root(stop, text))
         except InspectError:
             # Only now, since a debugger's expression may look like a path.
-            path = None if HASKELL_NAME.fullmatch(text) else _ANY_PATH.fullmatch(text)
+            path = None if HASKELL_NAME.fullmatch(text) else re.fullmatch(_ANY_PATH, text)
             if path is None:
                 raise
     from .paths import parse_steps, walk

@@ -13,7 +13,7 @@ from .nodes import (
     ATOM,
     CONS,
     ELEMENT,
-    Break,
+    SPACE,
     Entry,
     Gap,
     Items,
@@ -93,7 +93,7 @@ def some_exception(context: Context, closure: Closure) -> Node:
         name += f" @{kind}"
     parts: list[Part] = [f"{name} ", Value(exception, ATOM, "exception")]
     if annotations and not _is_empty_context(context, annotations[0]):
-        parts += Break(" "), "<with ", Value(annotations[0], 0, "context"), ">"
+        parts += SPACE, "<with ", Value(annotations[0], 0, "context"), ">"
     return Node(parts, APPLICATION, f"{name} ...", constructor=name.split()[0])
 
 
@@ -133,7 +133,7 @@ def handle(context: Context, cell: Cell) -> Node:
     if not isinstance(path, str):
         return Node(("{handle: ", Value(first.address, label="path"), "}"), ATOM, "{handle: ...}")
     return Node(
-        path if path in ("<stdin>", "<stdout>", "<stderr>") else f"{{handle: {path}}}",
+        f"{{handle: {path}}}",
         public="<Handle>",
         plain=path,
     )

@@ -55,7 +55,7 @@ def _from_list(
 
 
 def _walk(context: Context, contents: _Contents, expand: _Expand) -> Iterator[Item]:
-    path = [iter(contents)]
+    path, empty = [iter(contents)], set[int]()  # Half of a tree's pointers are to its one empty leaf.
     while path:
         entry = next(path[-1], None)
         if entry is None:
@@ -65,11 +65,15 @@ def _walk(context: Context, contents: _Contents, expand: _Expand) -> Iterator[It
         elif len(path) > _MAX_HEIGHT:
             yield Gap(literal(Node(f"<the tree does not end at {entry.pointer:#x}>")))
             return
-        else:
+        elif entry.pointer not in empty:
             try:
-                path.append(iter(expand(context.closures.value_at(entry.pointer), entry.level)))
+                contents = expand(context.closures.value_at(entry.pointer), entry.level)
             except (Mismatch, DamageError):
                 yield Gap(Value(entry.pointer, ATOM))
+                continue
+            if contents == ():
+                empty.add(entry.pointer)
+            path.append(iter(contents))
 
 
 def _recorded_size(context: Context, root: Closure) -> int | None:

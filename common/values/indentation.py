@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from .nodes import Break
+from .nodes import CLOSE, FILL, FILLING_SPACE, Break
 
 _STEP = 2
 _LEAST_ROOM = 30  # Deeper nodes are not indented further.
 
 
-def indented(pieces: list[str], breaks: dict[int, Break], ends: dict[int, int], width: int) -> str:
-    """`breaks` are by piece, and `ends` gives the last piece of each node by its first.
+def indented(pieces: list[str], ends: dict[int, int], width: int) -> str:
+    """`ends` gives the last piece of each node by its first.
 
     A node that does not fit takes all its breaks, unless it is a list of plain things, which fills its lines.
     """
+    breaks = [index for index, piece in enumerate(pieces) if isinstance(piece, Break)]
     before = [0, *accumulate(map(len, pieces))]
     following = dict(pairwise([*breaks, len(pieces)]))
     next_node = dict(pairwise([*sorted(ends), len(pieces)]))
@@ -36,17 +35,14 @@ def indented(pieces: list[str], breaks: dict[int, Break], ends: dict[int, int], 
                     next_node[index] > last,
                 )
             )
-        if index in breaks:
+        if index in following:
             _, indent, is_plain = nodes[-1]
-            if (
-                is_plain
-                and breaks[index].fills
-                and len(line) + before[following[index]] - before[index] <= width
-            ):
+            fills = is_plain and (pieces[index] is FILL or pieces[index] is FILLING_SPACE)
+            if fills and len(line) + before[following[index]] - before[index] <= width:
                 line += pieces[index]
             else:
                 lines.append(line.rstrip(" "))
-                line = " " * (indent + _STEP * (not breaks[index].closes))
+                line = " " * (indent + _STEP * (pieces[index] is not CLOSE))
         else:
             line += pieces[index]
         if nodes and nodes[-1][0] == index:

@@ -103,15 +103,18 @@ class Items(NamedTuple):
     search: Callable[[Callable[[Value], int]], Entry | None] | None = None
 
 
-class Break(NamedTuple):
-    """Where a line may be broken."""
+class Break(str):
+    """What stands where a line may be broken, if it is not."""
 
-    flat: str = ""
-    closes: bool = False  # before a closing bracket
-    fills: bool = False
+    __slots__ = ()
 
 
-Part = str | Value | Items | Break
+OPEN, CLOSE = Break(), Break()  # inside brackets; told apart by identity, as are the others
+SPACE = Break(" ")
+FILL, FILLING_SPACE = Break(), Break(" ")  # between things that may share a line
+
+
+Part = str | Value | Items
 
 
 class Node(NamedTuple):
@@ -143,6 +146,10 @@ class Context:
         # Some characters are kept back for closing brackets and sizes.
         self.room = limits.characters - min(limits.characters // 5, 400)
         self.countable = min(limits.characters * _CELLS_PER_CHARACTER, _MAX_COUNTED_CELLS)
+        self.constants: dict[int, Node] = {}  # by address: constructors without fields
+        self.scalars: dict[int, Scalar] = {}  # by info pointer: where a box holds its number
+        self.records: dict[int, Record] = {}  # by info pointer
+        self.plain_types: set[Type] = set()  # those that add nothing to what their closures say
         self.shown: dict[int, int] = {}  # closures that are not to be written twice, and where they start
 
     @cached_property
@@ -150,6 +157,10 @@ class Context:
         from ..datatypes.catalogue import DataTypes
 
         return self.stop.binary.shared(DataTypes)
+
+    def has_read(self, module: str) -> bool:
+        """Whether this value has needed a module's declarations already, so that they cost nothing more."""
+        return "types" in vars(self) and self.types.has_read(module)
 
     @property
     def string_limit(self) -> int:

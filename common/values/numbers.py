@@ -46,7 +46,10 @@ def box_scalar(context: Context, cell: Cell) -> Scalar:
 @prints("base", "Integer", "IS", "S#", unpacked=True)
 @prints("base", "Natural", "NS", "NatS#")
 def boxed(context: Context, cell: Cell) -> Node:
-    return scalar_node(context, cell.address, box_scalar(context, cell))
+    scalar = box_scalar(context, cell)
+    if not isinstance(cell, Unpacked):
+        context.scalars[cell.table.address] = scalar
+    return scalar_node(context, cell.address, scalar)
 
 
 def integer_value(context: Context, cell: Cell) -> int:

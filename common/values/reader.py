@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
 from ..binary.closure_types import FUNCTIONS, THUNKS, ClosureType
-from ..datatypes.builtin import builtin, builtin_owning
+from ..datatypes.builtin import builtin, common_constructor, is_common
 from ..datatypes.declarations import HIDDEN, Kind
+from ..datatypes.primitives import BOXES
 from ..datatypes.storage import Opaque, Record, Scalar, Sum
 from ..datatypes.syntax import UNKNOWN, Type, match, substitute
 from ..errors import DamageError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .nodes import Cell, Context
 
 _MAX_UNWRAPPING = 32
+_PLAIN = ("Just", "Left", "Right")
 _UNEVALUATED = THUNKS | {
     ClosureType.AP,
     ClosureType.AP_STACK,
@@ -42,13 +44,15 @@ class Reading(NamedTuple):
 def typed(child: Value, bindings: dict[str, Type] | None) -> Value:
     """A part of a node, with the type that it has there."""
     type = child.type
-    if type is UNKNOWN or (not bindings and type.is_variable) or not type.has_variables:
-        return child
-    return child._replace(type=substitute(type, bindings or {}))
+    if not type.arguments:
+        return (
+            child._replace(type=bindings.get(type.name, UNKNOWN)) if bindings and type.is_variable else child
+        )
+    return child._replace(type=substitute(type, bindings or {})) if type.has_variables else child
 
 
 def read(context: Context, value: Value) -> Reading:
-    if value.stored is None and value.type.is_variable:
+    if value.stored is None and (value.type.is_variable or (value.type in context.plain_types)):
         return _closure(context, context.closures.value_at(value.pointer), UNKNOWN, None)
     for _ in range(_MAX_UNWRAPPING):
         stored, type = value.stored, value.type
@@ -79,6 +83,8 @@ def read(context: Context, value: Value) -> Reading:
     if isinstance(stored, Opaque):
         return Reading(opaque_node(context, value.pointer, value.type, stored))
     elements = match(declaration.head, value.type) if declaration else None
+    if declaration and not value.type.arguments and _is_plain(declaration):
+        context.plain_types.add(value.type)
     if isinstance(stored, Record):
         printed = _printed(context, cell_of(context, value))
         if printed is None:
@@ -93,13 +99,19 @@ def read(context: Context, value: Value) -> Reading:
     return _closure(context, context.closures.value_at(value.pointer), value.type, elements)
 
 
+def _is_plain(declaration: Declaration) -> bool:
+    """Whether its closures say all that its name does."""
+    constructors = declaration.constructors
+    is_one_field = len(constructors) == 1 and len(constructors[0].fields) == 1
+    return declaration.kind is Kind.DATA and (not is_one_field or constructors[0].name in BOXES)
+
+
 def _declaration(context: Context, value: Value) -> Declaration | None:
     """A library's interface file is not worth reading for a value that is still a thunk or a function."""
     type = value.type
-    if not value.stored and not builtin(type.name, type.module):
-        closure = context.closures.value_at(value.pointer)
-        if closure.type in _CODE and not context.types.has_read(type.module):
-            return None
+    is_cheap = value.stored or context.has_read(type.module) or builtin(type.name, type.module)
+    if not is_cheap and context.closures.value_at(value.pointer).type in _CODE:
+        return None
     return context.types.declaration(type)
 
 
@@ -129,15 +141,24 @@ def _inside(context: Context, value: Value, declaration: Declaration | None) -> 
 
 
 def _printed(context: Context, cell: Cell) -> Node | Closure | None:
-    if cell.constructor and (printer := printer_for(cell.constructor, isinstance(cell, Unpacked))):
-        with log.skipping(f"the printer for {cell.constructor.qualified}", Mismatch, DamageError):
+    constructor = cell.constructor
+    if constructor and (printer := printer_for(constructor, isinstance(cell, Unpacked))):
+        try:
             return printer(context, cell)
+        except (Mismatch, DamageError) as error:
+            log.skipped(f"the printer for {constructor.qualified}", repr(error))
     return None
 
 
 def _closure(context: Context, closure: Closure, type: Type, elements: dict[str, Type] | None) -> Reading:
     if closure.address in context.shown:
         return Reading(None, closure)
+    if constant := context.constants.get(closure.address):
+        return Reading(constant, closure)
+    if scalar := context.scalars.get(closure.table.address):
+        return Reading(scalar_node(context, closure.address, scalar), closure)
+    if record := context.records.get(closure.table.address):
+        return _record(context, closure, record, type)
     constructor = closure.constructor
     if constructor is None:
         node = object_node(context, closure)
@@ -146,20 +167,30 @@ def _closure(context: Context, closure: Closure, type: Type, elements: dict[str,
         )
     printed = _printed(context, closure)
     if isinstance(printed, Node):
+        if printed.constructor and isinstance(printed.parts, str):
+            context.constants[closure.address] = printed
         return Reading(printed, closure, elements)
     if printed:
         return _closure(context, printed, type, elements)
-    if (known := builtin_owning(constructor.name, constructor.module)) and not closure.words:
-        declared = next(each for each in known.constructors if each.name == constructor.name)
-        pairs = enumerate(zip(closure.pointers, declared.fields), 1)
-        fields = [Value(pointer, 0, str(number), field.type) for number, (pointer, field) in pairs]
-        if len(fields) == len(declared.fields):
+    name, module = constructor.name, constructor.module
+    # Without a type to hand down, the commonest need nothing but their names.
+    if is_common(name, module) and (elements or (name not in _PLAIN and name[0] != "(")):
+        declared = common_constructor(name, module)
+        if declared and (len(declared.fields), 0) == (closure.table.pointers, closure.table.non_pointers):
+            fields = [
+                Value(pointer, 0, field.label or str(number), field.type, None, number)
+                for number, (pointer, field) in enumerate(zip(closure.pointers, declared.fields), 1)
+            ]
             return Reading(applied(declared, fields), closure, elements)
     if record := record_of(context, closure):
-        return Reading(
-            record_node(context, closure.address, record), closure, match(record.declared.result, type)
-        )
+        context.records[closure.table.address] = record
+        return _record(context, closure, record, type)
     return Reading(constructor_node(context, closure, constructor), closure)
+
+
+def _record(context: Context, closure: Closure, record: Record, type: Type) -> Reading:
+    bindings = match(record.declared.result, type) if type.arguments else None
+    return Reading(record_node(context, closure.address, record), closure, bindings)
 
 
 def record_of(context: Context, closure: Closure) -> Record | None:
@@ -167,8 +198,8 @@ def record_of(context: Context, closure: Closure) -> Record | None:
     constructor = closure.constructor
     if not constructor or constructor.name.startswith("C:") or printer_for(constructor):
         return None
-    if builtin_owning(constructor.name, constructor.module):
+    if is_common(constructor.name, constructor.module):
         return None
-    if is_nullary(context.stop, closure) and not context.types.has_read(constructor.module):
+    if is_nullary(context.stop, closure) and not context.has_read(constructor.module):
         return None
     return context.types.record(closure, context.closures)

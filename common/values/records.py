@@ -9,7 +9,21 @@ from typing import TYPE_CHECKING
 from ..datatypes.storage import Opaque, Pointer, Record, Scalar
 from ..datatypes.syntax import is_operator
 from .literals import char_literal, float_literal
-from .nodes import APPLICATION, ATOM, Break, Node, Part, Value, integer, number, raw_word
+from .nodes import (
+    APPLICATION,
+    ATOM,
+    CLOSE,
+    FILL,
+    FILLING_SPACE,
+    OPEN,
+    SPACE,
+    Node,
+    Part,
+    Value,
+    integer,
+    number,
+    raw_word,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -22,17 +36,24 @@ if TYPE_CHECKING:
 _SUFFIXES = {"Int#": "#", "Word#": "##", "Char#": "#", "Float#": "#", "Double#": "##"}
 
 
-def member_value(context: Context, address: int, member: Member) -> Value:
+def member_value(context: Context, address: int, member: Member, precedence: int = 0) -> Value:
     label, type, storage, number = member
     if isinstance(storage, Pointer):
         return Value(
-            context.memory.word(address + storage.offset), 0, label or str(number), type, None, number
+            context.memory.word(address + storage.offset),
+            precedence,
+            label or str(number),
+            type,
+            None,
+            number,
         )
-    return Value(address, 0, label or str(number), type, storage, number)
+    return Value(address, precedence, label or str(number), type, storage, number)
 
 
 def record_node(context: Context, address: int, record: Record) -> Node:
-    return applied(record.declared, [member_value(context, address, each) for each in record.members])
+    declared = record.declared
+    precedence = 0 if declared.is_record or declared.name[0] == "(" else ATOM
+    return applied(declared, [member_value(context, address, each, precedence) for each in record.members])
 
 
 def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
@@ -40,18 +61,18 @@ def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
     if not fields:
         return Node(_prefix(name), constructor=name)
     if name.startswith("(,"):
-        separated = [part for field in fields for part in (",", Break(fills=True), field)]
-        return Node(("(", Break(), *separated[2:], Break(closes=True), ")"), ATOM, "(...)", constructor=name)
+        separated = [part for field in fields for part in (",", FILL, field)]
+        return Node(("(", OPEN, *separated[2:], CLOSE, ")"), ATOM, "(...)", constructor=name)
     if declared.is_record:
         for field in fields:
-            parts += ",", Break(" "), f"{_prefix(field.label)} = ", field
-        parts = [f"{_prefix(name)} {{", Break(), *parts[2:], Break(closes=True), "}"]
+            parts += ",", SPACE, f"{_prefix(field.label)} = ", field
+        parts = [f"{_prefix(name)} {{", OPEN, *parts[2:], CLOSE, "}"]
         return Node(parts, APPLICATION, f"{_prefix(name)} {{...}}", constructor=name)
     if declared.fixity is not None:
         left, right = (field._replace(precedence=declared.fixity + 1) for field in fields)
         operator = name if is_operator(name) else f"`{name}`"
         return Node(
-            (left, Break(" "), f"{operator} ", right),
+            (left, SPACE, f"{operator} ", right),
             declared.fixity,
             f"... {operator} ...",
             constructor=name,
@@ -60,15 +81,12 @@ def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
 
 
 def prefixed(name: str, fields: Sequence[Value], *after: Part) -> Node:
-    space: Part = Break(" ", fills=True) if fields[1:] else " "
-    parts = [part for field in fields for part in (space, field._replace(precedence=ATOM))]
-    return Node(
-        (_prefix(name), *parts, *after),
-        APPLICATION,
-        f"{_prefix(name)} ...",
-        constructor=name,
-        is_wrapper=name == "Just" and len(fields) == 1,
-    )
+    space, shown = FILLING_SPACE if fields[1:] else " ", _prefix(name)
+    parts: list[Part] = [shown]
+    for field in fields:
+        parts += space, field if field.precedence == ATOM else field._replace(precedence=ATOM)
+    is_wrapper = name == "Just" and len(fields) == 1
+    return Node([*parts, *after], APPLICATION, f"{shown} ...", constructor=name, is_wrapper=is_wrapper)
 
 
 def _prefix(name: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+from functools import cache
 from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -95,8 +96,8 @@ def list_cell(context: Context, cell: Cell) -> Node:
         return chain(before, (context.memory.word(address + head) for address in spine.cells))
 
     try:
-        shown = islice(heads(), context.string_limit or 1)
-        text = "".join(char_value(context.closures.value_at(pointer)) for pointer in shown)
+        character = cache(lambda pointer: char_value(context.closures.value_at(pointer)))
+        text = "".join(map(character, islice(heads(), context.string_limit or 1)))
     except (Mismatch, DamageError):
         pass
     else:

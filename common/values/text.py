@@ -3,12 +3,25 @@
 from __future__ import annotations
 
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import InspectError
 from .indentation import indented
-from .nodes import ATOM, Break, Context, Entry, Gap, Items, Limits, Node, Value, amount
+from .nodes import (
+    ATOM,
+    CLOSE,
+    FILL,
+    OPEN,
+    Context,
+    Entry,
+    Gap,
+    Items,
+    Limits,
+    Node,
+    Value,
+    amount,
+)
 from .reader import read, typed
 
 if TYPE_CHECKING:
@@ -27,7 +40,7 @@ _CELLS_PER_TREE_ELEMENT = 10
 class _Open(NamedTuple):
     """A node whose parts are being written."""
 
-    parts: Iterator[str | Value | Break]
+    parts: Iterator[str | Value]
     bindings: dict[str, Type] | None
     closure: Closure | None
     start: int  # its first piece, which is an opening parenthesis or empty
@@ -42,7 +55,6 @@ class Writer(Context):
         super().__init__(stop, limits)
         self.has_raw_words = False
         self._width = width
-        self._breaks: dict[int, Break] = {}  # by piece
         self._ends: dict[int, int] = {}  # the last piece of each node, by its first
         self.cut = False  # whether a limit has hidden something
         self._pieces: list[str] = []
@@ -51,21 +63,20 @@ class Writer(Context):
         self._references: dict[int, list[int]] = {}  # the pieces that refer to a first piece
 
     def write(self, value: Value) -> str:
-        part: str | Value | Break | None = value
+        pieces, opened = self._pieces, self._open
+        part: str | Value | None = value
         while True:
             try:
-                if isinstance(part, Value):
-                    self._enter(typed(part, self._open[-1].bindings) if self._open else part)
-                elif isinstance(part, Break):
-                    self._breaks[len(self._pieces)] = part
-                    self._add(part.flat)
+                if isinstance(part, str):
+                    pieces.append(part)
+                    self.room -= len(part)
                 elif part is None:
-                    self._leave(self._open.pop())
+                    self._leave(opened.pop())
                 else:
-                    self._add(part)
-                if not self._open:
+                    self._enter(typed(part, opened[-1].bindings) if opened else part)
+                if not opened:
                     return self._finish()
-                part = next(self._open[-1].parts, None)
+                part = next(opened[-1].parts, None)
             except InspectError as error:
                 part = f"<{error}>"
 
@@ -95,29 +106,31 @@ class Writer(Context):
         if isinstance(parts, str):
             self._add(f"({parts})" if parenthesised else parts)
         else:
-            self._open.append(_Open(self._flattened(parts), bindings, closure, start, self.room))
+            flat = (
+                self._flattened(parts)
+                if Items in map(type, parts)
+                else cast("Iterator[str | Value]", iter(parts))
+            )
+            self._open.append(_Open(flat, bindings, closure, start, self.room))
             self._add("(" if parenthesised else "")
 
-    def _flattened(self, parts: Sequence[Part]) -> Iterator[str | Value | Break]:
+    def _flattened(self, parts: Sequence[Part]) -> Iterator[str | Value]:
         for part in parts:
-            if isinstance(part, Items):
-                is_broken = self._width and part.size != 0
-                yield from (
-                    chain([Break()], self._items(part), [Break(closes=True)])
-                    if is_broken and part.separator == ","
-                    else self._items(part)
-                )
-            else:
+            if not isinstance(part, Items):
                 yield part
+            elif self._width and part.size != 0 and part.separator == ",":
+                yield from chain([OPEN], self._items(part), [CLOSE])
+            else:
+                yield from self._items(part)
 
-    def _items(self, items: Items) -> Iterator[str | Value | Break]:
+    def _items(self, items: Items) -> Iterator[str | Value]:
         """As many as the limits allow. If their number is not recorded, the rest are counted if few."""
         rest, count, exact = items.each(), items.size, items.exact
         for index, item in enumerate(rest):
             if index:
                 yield items.separator
                 if self._width:
-                    yield Break(fills=True)
+                    yield FILL
             if index >= self.limits.elements or self.room <= 0:
                 if count is None:
                     bound = self.countable // _CELLS_PER_TREE_ELEMENT
@@ -154,16 +167,16 @@ class Writer(Context):
             pieces[start] = f"x{number}@{pieces[start]}"
         text = "".join(pieces)
         if not text.isprintable():  # Names come from the target too.
-            pieces = ["".join(c if c.isprintable() else f"\\{ord(c)}" for c in piece) for piece in pieces]
+            pieces = [piece if piece.isprintable() else _escaped(piece) for piece in pieces]
             text = "".join(pieces)
         if len(text) > self.limits.characters:
             self.cut = True
             return (text[: max(0, self.limits.characters - 3)] + "...")[: self.limits.characters]
-        return (
-            indented(pieces, self._breaks, self._ends, self._width)
-            if self._width and len(text) > self._width
-            else text
-        )
+        return indented(pieces, self._ends, self._width) if self._width and len(text) > self._width else text
+
+
+def _escaped(text: str) -> str:
+    return "".join(char if char.isprintable() else f"\\{ord(char)}" for char in text)
 
 
 def _is_trivial(leaf: Closure, text: str) -> bool:

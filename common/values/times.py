@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from .literals import decimal_literal, integer_literal
@@ -11,6 +10,8 @@ from .numbers import integer_value
 from .registry import prints, prints_type
 
 if TYPE_CHECKING:
+    from fractions import Fraction
+
     from .nodes import Cell, Context, Value
 
 _PICO = 10**12
@@ -38,6 +39,12 @@ def _fixed(units: int, resolution: int, *, trimmed: bool) -> str:
     return f"{'-' * (units < 0)}{whole}{'.' * bool(digits)}{digits}"
 
 
+def _exact(numerator: int, denominator: int) -> Fraction:
+    from fractions import Fraction
+
+    return Fraction(numerator, denominator)
+
+
 def _integer_at(context: Context, pointer: int) -> int:
     return integer_value(context, context.closures.value_at(pointer))
 
@@ -51,7 +58,7 @@ def day(context: Context, value: Value) -> Node:
 @prints_type("time", "DiffTime", "NominalDiffTime")
 def duration(context: Context, value: Value) -> Node:
     units = integer_value(context, cell_of(context, value))
-    return Node(f"{_fixed(units, _PICO, trimmed=True)}s", plain=Fraction(units, _PICO))
+    return Node(f"{_fixed(units, _PICO, trimmed=True)}s", plain=_exact(units, _PICO))
 
 
 @prints_type("base", "Fixed")
@@ -64,7 +71,7 @@ def fixed(context: Context, value: Value) -> Node:
     else:
         raise Mismatch
     units = integer_value(context, cell_of(context, value))
-    return number(_fixed(units, resolution, trimmed=False), Fraction(units, resolution))
+    return number(_fixed(units, resolution, trimmed=False), _exact(units, resolution))
 
 
 @prints("time", "UTCTime", "UTCTime", unpacked=True)
@@ -85,7 +92,7 @@ def scientific(context: Context, cell: Cell) -> Node:
     coefficient, exponent = _integer_at(context, pointer), context.signed(word)
     digits = integer_literal(abs(coefficient))
     text = decimal_literal(digits.rstrip("0"), len(digits) + exponent) if coefficient else "0.0"
-    exact = coefficient * Fraction(10) ** exponent if abs(exponent) < 1000 else None
+    exact = coefficient * _exact(10, 1) ** exponent if abs(exponent) < 1000 else None
     return number("-" * (coefficient < 0) + text, exact)
 
 

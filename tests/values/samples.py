@@ -7,6 +7,7 @@ from typing import NamedTuple
 from ghc_common.commands.dispatch import run_line
 from ghc_common.commands.inspect import COMMANDS
 from ghc_common.commands.session import Session
+from ghc_common.rts.stable_pointers import first_stable_number, stable_table
 from ghc_common.values import Limits, show
 from ghc_inspect import open_core
 from tests.support import build, ipe_flags, make_core
@@ -35,17 +36,16 @@ def open_program(core):
     return open_core(str(core.path), str(core.exe))
 
 
+def stable_values(program, numbers):
+    """With their tags."""
+    table, first = stable_table(program.runtime), first_stable_number(program.runtime)
+    return [program.memory.word(table[int(number) - first]) for number in numbers]
+
+
 def samples_of(core, program):
-    memory = program.memory
-    table = memory.word(program.runtime.variable("stable_ptr_table"))
-    rows = {name: rest for name, *rest in (line.split("\t") for line in core.stdout.splitlines())}
-
-    def pointer(index):
-        return memory.word(table + index * memory.word_size)
-
-    # Some releases number stable pointers from 1.
-    south = program.closure(pointer(int(rows["nullary"][0]))).constructor.name == "South"
-    return {name: Sample(pointer(int(root) - (not south)), *rest) for name, (root, *rest) in rows.items()}
+    rows = [line.split("\t") for line in core.stdout.splitlines()]
+    pointers = stable_values(program, [row[1] for row in rows])
+    return {name: Sample(pointer, *rest) for pointer, (name, _, *rest) in zip(pointers, rows)}
 
 
 class InProcess(Session):

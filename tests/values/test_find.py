@@ -174,7 +174,7 @@ def test_a_wide_value_is_indented(service, monkeypatch):
     ]
     assert "".join("".join(lines).split()) == "".join(FIRST.split())
     lines = service.run("Main.server -n 3").text.splitlines()
-    assert max(len(line) for line in lines if "thunk" not in line and "Use -n" not in line) <= 60
+    assert max(len(line) for line in lines if "thunk" not in line and "CAF" not in line) <= 60
 
 
 def test_json_has_the_tree(service):

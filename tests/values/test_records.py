@@ -14,7 +14,7 @@ from tests.support import GHC_VERSIONS, Core, build, make_core
 from tests.support.compilers import compiler
 
 from . import generated
-from .samples import open_program
+from .samples import open_program, stable_values
 
 PROVENANCE = ("-finfo-table-map",)
 TOKEN = re.compile(r"""(?:"[^"]*"|'.'|-?\d[\d.e-]*)#*|\w+ =|[A-Z]\w*|:[^\w\s()]+""")
@@ -38,12 +38,8 @@ class Run:
         self.first = int(first)
 
     def shown(self, program):
-        memory, table = program.memory, program.memory.word(program.runtime.variable("stable_ptr_table"))
-        slots = [table + (self.first + n) * memory.word_size for n in range(len(self.expected) + 1)]
-        # Some releases number stable pointers from 1.
-        from_one = program.closure(memory.word(slots[0])).constructor.name.startswith("H")
-        slots = slots[:-1] if from_one else slots[1:]
-        return [show(program, memory.word(slot), Limits(depth=100, characters=10**6)) for slot in slots]
+        pointers = stable_values(program, range(self.first + 1, self.first + 1 + len(self.expected)))
+        return [show(program, each, Limits(depth=100, characters=10**6)) for each in pointers]
 
     def with_interfaces(self):
         program = open_program(self.core)
