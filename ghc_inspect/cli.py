@@ -21,6 +21,7 @@ lazy from .ci import triage
 # Commands of the shell alone: the module with their `main(argv) -> int`, and their summary.
 SHELL_COMMANDS = {
     "run": ("run", "Run a command, and explain it if it crashes or times out."),
+    "browse": ("browse", "Explore threads, frames, values and the heap, in the terminal."),
     "snapshot": ("snapshot", "Save a core of a running process, with the shortest pause."),
     "profile": ("profile.command", "Show where a running program's time or allocation goes."),
     "top": ("profile.top", "Show what a running program is doing, live."),

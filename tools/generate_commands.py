@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from ghc_common.commands.spec import JSON
 from ghc_common.commands.table import COMMANDS
-from ghc_inspect import run, snapshot
+from ghc_inspect import browse, run, snapshot
 from ghc_inspect.cli import SHELL_COMMANDS
 from ghc_inspect.profile import command as profile
 from ghc_inspect.profile import top
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
-_DESCRIBED = {module.COMMAND.name: module for module in (run, snapshot, profile, top)}
+_DESCRIBED = {module.COMMAND.name: module for module in (run, browse, snapshot, profile, top)}
 
 _INTRODUCTION = """\
 <!-- Generated from the command table by `python -m tools.generate_commands`. -->

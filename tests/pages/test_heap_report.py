@@ -68,9 +68,9 @@ def test_a_deep_culprit_shows_with_no_zoom_under_its_frame(page):
     culprit = page.get_by_role("treeitem", name="Main.Session").first
     assert int(culprit.get_attribute("aria-level")) > 12
     expect(culprit).to_be_in_viewport(ratio=0.99)
-    expect(culprit).to_contain_text(place_of("open n"))
     expect(page.get_by_role("treeitem", name="frame Main.serve")).to_contain_text("Service.hs:")
     culprit.hover()
+    expect(page.locator(".details")).to_contain_text(place_of("open n"))
     expect(page.locator(".details")).to_contain_text(
         re.compile('Held by thread 2 "server".*frame #1 Main.serve')
     )
@@ -98,7 +98,7 @@ def test_a_census_row_leads_to_its_holders_and_sites_by_keyboard(page):
         re.compile('100% are held by thread 2 "server".*Main.Store')
     )
 
-    tab_to(page, "Main.Session")
+    page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     expect(page.get_by_label("Group by")).to_have_value("site")
     site = page.get_by_role("button", name=place_of("open n"), expanded=True)

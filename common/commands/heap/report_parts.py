@@ -13,6 +13,7 @@ from ...heap.census import census, cost_centre_stacks
 from ...heap.labels import Labels
 from ...heap.retainers import Path, path_to, paths_to_many
 from ...heap.retention import Retention
+from ...heap.sites import sites_of
 from ...render.pages import page_line
 from .leaks import leaks_json
 from .paths import path_json, path_lines
@@ -32,7 +33,7 @@ _BRANCHES, _LEVELS, _MOST_BOXES = 40, 200, 4000
 _CENSUS_ROWS, _ROWS_WITH_HOLDERS, _SITES_OF_A_ROW = 1000, 100, 12
 _LARGE_ROW = 0.005  # of the heap; the holders of a smaller one are told from a few of its objects
 _FEW_OBJECTS, _WAYS = 16, 3
-_SUSPECTS = 20
+_SUSPECTS, _SITES_OF_A_BOX = 20, 3
 _ROOTS = "threads and CAFs"
 _COLOURED_AS = {
     **dict.fromkeys([ClosureType.TSO, ClosureType.STACK, ClosureType.IND_STATIC], _ROOTS),
@@ -74,6 +75,7 @@ class Boxes:
             "count": group.objects,
             "address": hex(graph.address(group.node)),
             "note": labels.note(group),
+            "sites": [] if label.location else sites_of(self._program, group.heads)[:_SITES_OF_A_BOX],
         }
         if on_stack or not parent:
             lead = "The largest is held" if len(group.heads) > 1 else "Held"

@@ -63,14 +63,14 @@ function drawSuspects() {
 
   const notes = [];
   if (!data.suspects.length) add(parent, "h2", "No suspects"), notes.push("Nothing piles up much. The other views show what is live.");
-  else notes.push("Large is not always leaking: given an earlier core, `ghc-inspect heap leaks` ranks by growth.");
+  else notes.push("Large is not always leaking: given an earlier core, the command heap leaks ranks by growth.");
   if (data.suspect_count > data.suspects.length) notes.push(`This page has only the largest ${data.suspects.length} of ${data.suspect_count} suspects.`);
   if (!data.has_sites) notes.push(FOR_SITES);
   for (const note of notes) add(parent, "p", note, { className: "note" });
 }
 
 function drawSuspect(card, suspect, number) {
-  add(card, "h2", `${number}. ${size(suspect.bytes)}: ${suspect.description}`);
+  add(card, "h2", `${size(suspect.bytes)}: ${suspect.description}`);
   const facts = add(card, "dl");
   function fact(title, entries, fill = addNamed) {
     if (entries.length) add(facts, "dt", title);
@@ -98,6 +98,8 @@ function drawRetained() {
       const which = box.count > 1 ? `${count(box.count)} objects, of which the largest is at` : "At";
       add(details, "p", `${which} ${box.address}${box.note ? `; ${box.note}` : ""}`, { className: "note" });
     }
+    const sites = box.sites?.flatMap(([location, part]) => [[" ", ""], [location, "location"], [` (${share(part, 1)})`, ""]]);
+    if (sites?.length) addLine(details, "p", [["Made at", ""], ...sites]);
     while (box && !box.root) box = box.above;
     if (box) addLine(details, "p", box.root);
   }
@@ -121,7 +123,7 @@ function drawCensus() {
     const cell = add(add(body, "tr", "", { className: "opened" }), "td", "", { colSpan: 4 });
     for (const path of data.holders[row.holders] ?? []) addPath(cell, path);
     if (!(row.holders in data.holders)) {
-      add(cell, "p", "This page has the holders of the largest rows only; `heap retainers` finds any.", { className: "note" });
+      add(cell, "p", "This page has the holders of the largest rows only; the command heap retainers finds any.", { className: "note" });
     }
     if (by !== "site") drawSites(cell, row);
   }

@@ -31,9 +31,10 @@ data Tag = Int :</ Int
 
 {-# NOINLINE open #-}
 open :: Int -> Session
-open n = length name `seq` visits `seq` Session name (n `mod` 10) (if n `mod` 100 == 0 then "staff" else "guest") visits
+open n = length name `seq` length post `seq` visits `seq` Session name (n `mod` 10) post visits
   where
     name = 'u' : show n
+    post = if n `mod` 100 == 0 then "staff" else "guest"
     visits = foldl' (\rest k -> (: rest) $! Visit k n) [] [1 .. n `mod` 4]
 
 {-# NOINLINE assemble #-}

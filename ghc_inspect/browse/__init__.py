@@ -1,0 +1,48 @@
+"""`ghc-inspect browse`"""
+
+import gc
+import operator
+import os
+
+from ghc_common.commands import dispatch
+from ghc_common.commands.spec import Argument, Command
+from ghc_common.errors import InspectError
+lazy from ghc_common.heap.progress import hide_progress
+
+from ..bare_files import with_options
+from ..session import DEBUGGER, TARGET_ARGUMENTS, ShellSession
+lazy from ..live.process import Extent, LiveProcess
+lazy from .app import Browser
+lazy from .views import Views
+
+COMMAND = Command(
+    "browse",
+    "",
+    "Explore threads, frames, values and the heap, in the terminal.",
+    *(argument for argument in TARGET_ARGUMENTS if argument is not DEBUGGER),
+    Argument("--source", "the folder that GHC ran in, if it is not here or above the program", "path", "DIR"),
+    details="A running process is copied once, and goes on.",
+)
+COMMAND.arguments = COMMAND.arguments[:-1]  # It has no --json.
+
+
+def main(argv: list[str]) -> int:
+    if dispatch.wants_help(argv):
+        dispatch.write_lines(ShellSession(), COMMAND.help(ShellSession.prefix).splitlines())
+        return 0
+    options = dispatch.parse(COMMAND, with_options(argv, COMMAND.arguments), ShellSession.prefix)
+    if bool(options.core) == (options.pid is not None):
+        raise InspectError("say what to browse, with either --core FILE or --pid PID")
+    if not (os.isatty(0) and os.isatty(1) and os.isatty(2)):
+        raise InspectError("`browse` needs a terminal; in a script, use `ghc threads` or `ghc heap leaks`")
+    if options.core:
+        program = ShellSession(options).open_core(options.core)
+    else:
+        program = (
+            LiveProcess(options.pid, options.exe, options.sysroot).look(operator.call, Extent.ALL).answer
+        )
+    gc.enable()
+    hide_progress()
+    browser = Browser(Views(program, options.source))
+    browser.run()
+    return browser.return_code or 0
