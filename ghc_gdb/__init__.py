@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from . import settings as settings
 from .activation import watch_for_haskell
 from .commands import register_commands
@@ -22,3 +24,7 @@ def program() -> Program:
 register_commands()
 register_functions()
 watch_for_haskell()
+if "gdb.dap" in sys.modules:
+    from .dap_filters import offer_filters
+
+    offer_filters()

@@ -15,11 +15,11 @@ _MAX_ANCHORS = 64
 
 
 def set_breakpoint(program: Program, address: int) -> int:
-    gdb.execute(f"break {_location(program, address)}", to_string=True)
+    gdb.execute(f"break {location_of(program, address)}", to_string=True)
     return int(gdb.parse_and_eval("$bpnum"))
 
 
-def _location(program: Program, address: int) -> str:
+def location_of(program: Program, address: int) -> str:
     """gdb evaluates this again each time that it loads a file."""
     images = program.runtime.images
     image, at = images.at(address), address

@@ -5,7 +5,7 @@ from __future__ import annotations
 import gdb
 
 from ghc_common.commands.spec import Command
-from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
+from ghc_common.commands.table import BY_NAME, DEBUGGER_GROUPS, SUMMARY
 
 from .activation import activate
 
@@ -93,7 +93,7 @@ class _Break(_Leaf):
 
 def register_commands() -> None:
     _PrefixCommand("ghc", SUMMARY)
-    for name, summary in GROUPS.items():
+    for name, summary in DEBUGGER_GROUPS.items():
         _PrefixCommand(f"ghc {name}", summary)
     for name, command in BY_NAME.items():
         (_Break if name == "break" else _Leaf)(f"ghc {name}", command)

@@ -68,3 +68,15 @@ def ghc_field(value: gdb.Value, which: gdb.Value) -> gdb.Value:
 
 def ghc_show(value: gdb.Value) -> str:
     return summarise(SESSION.quiet_program, int(value), SESSION.element_limit, SESSION.depth_limit)
+
+
+def ghc_throws(kind: gdb.Value) -> bool:
+    from ghc_common.debugger.catching import Catch
+
+    return Catch(kind.string()).stops(SESSION.at_breakpoint)
+
+
+def ghc_uncaught() -> bool:
+    from ghc_common.debugger.catching import Catch
+
+    return Catch(only_uncaught=True).stops(SESSION.at_breakpoint)

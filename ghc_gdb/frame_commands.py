@@ -61,10 +61,25 @@ def _on_stop(event: gdb.StopEvent) -> None:
     if any(point in _finishing for point in points):
         gdb.write("The Haskell thread has returned, on another OS thread.\n")
         show_frame()
+    elif any(map(_announces_throw, points)):
+        show_throw()
     elif not points or not all(map(_is_silent, points)):
         show_frame()
     for point in _finishing:
         point.enabled = False  # Other listeners have yet to look at it.
+
+
+def _announces_throw(point: gdb.Breakpoint) -> bool:
+    """A catchpoint that is not silent, or its hidden companion."""
+    visible = getattr(point, "catchpoint", point)
+    condition = (visible.condition or "") if visible.is_valid() else ""
+    return ("$ghc_throws" in condition or "$ghc_uncaught" in condition) and not _is_silent(visible)
+
+
+def show_throw() -> None:
+    from ghc_common.commands.native.catch import announce_throw
+
+    announce_throw(SESSION, SESSION.at_breakpoint)
 
 
 def _forget_finish(_event: object = None) -> None:
@@ -85,7 +100,8 @@ def follow_finish() -> None:
             finish = Finish(program, program.backtrace(place.frames.thread), _selected_frame()[1], plain=True)
             _finishing.extend(
                 HiddenBreakpoint(
-                    address, lambda: gdb.selected_thread() != here and SESSION.passes(finish.ends_at)
+                    f"*{address:#x}",
+                    lambda: gdb.selected_thread() != here and finish.ends_at(SESSION.at_breakpoint),
                 )
                 for address in finish.addresses
             )

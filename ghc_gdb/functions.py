@@ -10,6 +10,8 @@ _FUNCTIONS = {
     "constructor": "CLOSURE: the name of a value's constructor; empty if it is a thunk or a function.",
     "field": 'CLOSURE, N or "PATH": a field, by name or path, or by number from 1 with boxed fields first.',
     "show": "CLOSURE: the value in Haskell syntax, as a string.",
+    "throws": '"TYPE": whether an exception of this type or constructor is being thrown here.',
+    "uncaught": ": whether an exception is being thrown here that will end its thread.",
 }
 
 
@@ -17,6 +19,7 @@ class _Function(gdb.Function):
     def __init__(self, name: str, summary: str) -> None:
         parameters, _, meaning = summary.partition(": ")
         self._name, self._usage = name, f"$ghc_{name}({parameters})"
+        self._arity = parameters.count(",") + bool(parameters)
         self.__doc__ = f"{meaning[0].upper()}{meaning[1:]}\nUsage: {self._usage}"
         super().__init__(f"ghc_{name}")
 
@@ -25,7 +28,7 @@ class _Function(gdb.Function):
 
         from . import conditions
 
-        if len(arguments) != self._usage.count(",") + 1:
+        if len(arguments) != self._arity:
             raise gdb.GdbError(f"usage: {self._usage}")
         try:
             result: gdb.Value | str | int = getattr(conditions, f"ghc_{self._name}")(*arguments)

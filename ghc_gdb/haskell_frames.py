@@ -14,7 +14,7 @@ import gdb
 from ghc_common.debugger.debuggee import activation_at
 from ghc_common.debugger.thread_frames import EntriesIntoHaskell, ThreadFrames
 
-from .os_threads import kernel_id, register, stg_registers
+from .os_threads import kernel_id, register, registers_of
 from .session import SESSION
 from .settings import LIMIT
 
@@ -41,9 +41,7 @@ class _FrameId(NamedTuple):
 
 
 def activation_of(frame: gdb.PendingFrame | gdb.Frame, program: Stop) -> Activation:
-    return activation_at(
-        program, kernel_id(gdb.selected_thread()), stg_registers(frame, program.runtime.machine)
-    )
+    return activation_at(program, kernel_id(gdb.selected_thread()), registers_of(frame, SESSION.debuggee))
 
 
 class HaskellFrames:

@@ -8,6 +8,7 @@ import gdb
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from ghc_common.debugger.debuggee import Debuggee
     from ghc_common.target.machine import Machine
 
 
@@ -26,10 +27,10 @@ def register(frame: gdb.PendingFrame | gdb.Frame, name: str, machine: Machine) -
     return int(frame.read_register(name)) % (1 << 8 * machine.word_size)
 
 
-def stg_registers(frame: gdb.PendingFrame | gdb.Frame, machine: Machine) -> dict[str, int]:
-    """Those that Haskell code uses, as far as gdb can recover them."""
+def registers_of(frame: gdb.PendingFrame | gdb.Frame, debuggee: Debuggee) -> dict[str, int]:
+    """As far as gdb can recover them."""
     registers = {}
-    for name in (machine.pc, machine.c_sp, *machine.stg_registers.values()):
+    for name in debuggee.register_names:
         with suppress(gdb.error):
-            registers[name] = register(frame, name, machine)
+            registers[name] = register(frame, name, debuggee.machine)
     return registers

@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 
 class HiddenBreakpoint(gdb.Breakpoint):
-    def __init__(self, address: int, is_wanted: Callable[[], bool]) -> None:
-        super().__init__(f"*{address:#x}", internal=True)
+    def __init__(self, location: str, is_wanted: Callable[[], bool]) -> None:
+        super().__init__(location, internal=True)
         self.silent = True
         self._is_wanted = is_wanted
 
@@ -31,10 +31,10 @@ def run_until(addresses: Iterable[int], is_wanted: Callable[[], bool]) -> str | 
     stops: list[gdb.StopEvent] = []
     gdb.events.stop.connect(remember := stops.append)
     try:
-        points.extend(HiddenBreakpoint(address, is_wanted) for address in addresses)
+        points.extend(HiddenBreakpoint(f"*{address:#x}", is_wanted) for address in addresses)
         said = gdb.execute("continue", to_string=True)
         hit = [point for stop in stops if isinstance(stop, gdb.BreakpointEvent) for point in stop.breakpoints]
-        return None if any(isinstance(point, HiddenBreakpoint) for point in hit) else said
+        return None if any(point in points for point in hit) else said
     except gdb.error as error:
         raise InspectError(f"gdb cannot run the program: {error}") from None
     finally:

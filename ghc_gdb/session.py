@@ -11,13 +11,15 @@ import gdb
 from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 
-from .os_threads import is_resumed, kernel_id, stg_registers
+from .os_threads import is_resumed, kernel_id, registers_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from ghc_common.commands.native.session import StopTest
+    from ghc_common.debugger.catching import Catch
     from ghc_common.debugger.debuggee import Debuggee
+    from ghc_common.exceptions.sites import ThrowSites
     from ghc_common.program import Program
 
 _UNLIMITED = 1 << 30
@@ -110,6 +112,11 @@ class GdbSession(DebuggerSession):
 
         return set_breakpoint(self.program, address)
 
+    def set_catchpoint(self, catch: Catch, sites: ThrowSites | None) -> int:
+        from .catchpoints import set_catchpoint
+
+        return set_catchpoint(catch, self.program, sites).number
+
     def load_core(self, core: str, executable: str) -> None:
         from .cores import load_core
 
@@ -120,14 +127,16 @@ class GdbSession(DebuggerSession):
     def can_run(self) -> bool:
         return bool(gdb.selected_inferior().pid) and not getattr(self.debuggee.backend, "core", None)
 
-    def passes(self, test: StopTest) -> bool:
-        """For a breakpoint's `stop` method."""
-        return test(self.quiet_program, stg_registers(gdb.newest_frame(), self.debuggee.machine))
+    @property
+    def at_breakpoint(self) -> Program:
+        """For conditions, with the registers of the selected thread."""
+        debuggee, os_thread = self.debuggee, kernel_id(gdb.selected_thread())
+        return debuggee.quiet_program([os_thread], registers_of(gdb.newest_frame(), debuggee))
 
     def run_until(self, addresses: Iterable[int], test: StopTest) -> str | None:
         from .running import run_until
 
-        return run_until(addresses, lambda: self.passes(test))
+        return run_until(addresses, lambda: test(self.at_breakpoint))
 
     def float_register(self, name: str) -> bytes:
         return int(gdb.newest_frame().read_register(name)["v2_int64"][0]).to_bytes(8, "little", signed=True)

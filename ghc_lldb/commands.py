@@ -5,7 +5,7 @@ from __future__ import annotations
 import lldb
 
 from ghc_common.commands.spec import Command
-from ghc_common.commands.table import BY_NAME, GROUPS, SUMMARY
+from ghc_common.commands.table import BY_NAME, DEBUGGER_GROUPS, SUMMARY
 
 from .activation import HAS_PROVIDERS, ScriptCommand, quietly, set_frames, watch_for_haskell
 
@@ -76,7 +76,9 @@ def register_commands(debugger: lldb.SBDebugger) -> None:
     if debugger.GetCommandInterpreter().UserCommandExists("ghc-stack"):
         return
     lines = [f'command container add -o -h "{SUMMARY}" ghc']
-    lines += [f'command container add -o -h "{summary}" ghc {name}' for name, summary in GROUPS.items()]
+    lines += [
+        f'command container add -o -h "{summary}" ghc {name}' for name, summary in DEBUGGER_GROUPS.items()
+    ]
     names = {**{f"ghc {name}": command for name, command in BY_NAME.items()}, "ghc-stack": BY_NAME["stack"]}
     for number, (name, command) in enumerate(names.items()):
         # lldb wants a class for each command, and looks it up by name.

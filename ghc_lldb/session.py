@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
     from ghc_common.commands.native.session import StopTest
+    from ghc_common.debugger.catching import Catch
     from ghc_common.debugger.debuggee import Debuggee
+    from ghc_common.exceptions.sites import ThrowSites
     from ghc_common.program import Program
 
     from .backend import LldbBackend
@@ -54,13 +56,12 @@ def program_in(target: lldb.SBTarget, selected: lldb.SBThread | None = None) -> 
     return _programs[stop]
 
 
-def passes(test: StopTest, frame: lldb.SBFrame) -> bool:
-    """For a breakpoint's callback."""
+def at_breakpoint(frame: lldb.SBFrame) -> Program:
+    """For a breakpoint's callback, with the registers of its thread."""
     thread = frame.GetThread()
     debuggee = debuggee_of(thread.GetProcess().GetTarget())[0]
-    names = (debuggee.machine.pc, debuggee.machine.c_sp, *debuggee.machine.stg_registers.values())
-    registers = {name: frame.FindRegister(name).GetValueAsUnsigned() for name in names}
-    return test(debuggee.quiet_program([thread.GetThreadID()]), registers)
+    registers = {name: frame.FindRegister(name).GetValueAsUnsigned() for name in debuggee.register_names}
+    return debuggee.quiet_program([thread.GetThreadID()], registers)
 
 
 def element_limit(debugger: lldb.SBDebugger) -> int | None:
@@ -85,6 +86,28 @@ class LldbSession(DebuggerSession):
         resolve = target.ResolveLoadAddress if target.GetProcess().is_alive else target.ResolveFileAddress
         return int(target.BreakpointCreateBySBAddress(resolve(address)).GetID())
 
+    def set_catchpoint(self, catch: Catch, sites: ThrowSites | None) -> int:
+        from ghc_common.commands.native.catch import announce_throw
+        from ghc_common.debugger.catching import THROW_SYMBOL
+
+        from .running import breakpoint_at, stop_only_if
+
+        def is_caught(frame: lldb.SBFrame) -> bool:
+            stop, said = at_breakpoint(frame), lldb.SBCommandReturnObject()
+            if not catch.stops(stop):
+                return False
+            announce_throw(LldbSession(debugger, lldb.SBExecutionContext(frame), said), stop)
+            print(said.GetOutput() or "", end="", flush=True)
+            return True
+
+        target = self.context.GetTarget()
+        debugger = target.GetDebugger()
+        addresses = [*filter(None, sites[:2])] if sites else []
+        point = breakpoint_at(target, addresses) if addresses else target.BreakpointCreateByName(THROW_SYMBOL)
+        point.AddName("ghc_uncaught" if catch.only_uncaught else f"ghc_throw_{catch.type.replace('.', '_')}")
+        stop_only_if(point, is_caught)
+        return int(point.GetID())
+
     def load_core(self, core: str, executable: str) -> None:
         from .cores import load_core
 
@@ -100,7 +123,7 @@ class LldbSession(DebuggerSession):
         from .running import run_until
 
         target = self.context.GetTarget()
-        said = run_until(target, addresses, lambda frame: passes(test, frame))
+        said = run_until(target, addresses, lambda frame: test(at_breakpoint(frame)))
         self.context = lldb.SBExecutionContext(target.GetProcess().GetSelectedThread() or target)
         return said
 

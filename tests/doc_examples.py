@@ -17,6 +17,7 @@ from pathlib import Path
 from tests import crash_cases
 from tests.heap.zoo import PROGRAMS
 from tests.native import program as native
+from tests.native import test_stepping
 from tests.support import CACHE, CLI, REPO, Core, build, debugger, environment, ipe_flags, make_core, session
 from tests.support.provision import once, write_script
 
@@ -48,6 +49,7 @@ SUBJECTS = {
     "basket, without ghc-inspect": _basket,
     "shop": _shop,
     "callbacks": lambda: {"core": make_core(native.executable(), ["2"], env={"CRASH": "1"})},
+    "exceptions, not started": lambda: {"core": test_stepping.program()},
     "callbacks, not started": lambda: {"core": native.executable()},
     **{
         path.name: lambda name=path.name: {"core": crash_cases.core(name)}
@@ -81,7 +83,7 @@ def _transcript(block):
             else:
                 tool = debugger("gdb" if prompt == "(gdb)" else "lldb-22")
                 options = {"debugger": tool, "load": "without" not in subject}
-                options["setup"] = ["set auto-load off"] if tool.kind == "gdb" else []
+                options["setup"] = ["set auto-load off", "set print thread-events off"] if tool.kind == "gdb" else []
                 opened = opened or stack.enter_context(session(tool.kind, files["core"], **options))
                 output = opened.execute(line).text
             parts.append(f"{prompt} {line}\n")

@@ -137,7 +137,7 @@ def test_library_code_is_put_in_its_own_package_or_none(pair):
         assert bare.names.table_before(address).address == address, name
         assert bare.names.table_before(last) in (full.names.table_before(last), None), name
         guess, haskell = bare.names.of_code(last), parse_symbol(name)
-        if guess.package:
+        if guess.package and not guess.location:  # A constructor's table may be a copy in its user's module.
             assert guess.package == Name(unit=haskell.unit or "main").package, name
             assert guess.module in (None, haskell.module), name
         placed += bool(guess.place)

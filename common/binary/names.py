@@ -18,7 +18,7 @@ from .code_name import NamedBy
 from .code_tables import CodeTables
 from .neighbours import RETURN_LABEL, Neighbours, symbol_beside
 from .procedures import PROCEDURES, TOP_LEVEL, Procedures
-from .recorded_names import RecordedNames
+from .recorded_names import EXCEPTION_METHODS, RecordedNames
 from .recorded_names import name_of_symbol as name_of_symbol
 from .zencoding import encode, parse_internal_symbol, parse_symbol
 
@@ -110,7 +110,7 @@ class Names:
         if labelled.qualified == owner.qualified:
             return labelled
         if self._recorded.is_declaration(labelled):
-            return owner._replace(inlined=labelled.name)
+            return owner._replace(inlined=_inlined(labelled))
         procedure = self.procedures.around(frame.address)
         # A closure may have been inlined too, into the very function that the label names.
         top_level = procedure and self.procedures.top_level(procedure)
@@ -158,14 +158,14 @@ class Names:
                     type=None,
                     symbol=own and own.symbol,
                     local=local,
-                    inlined=labelled and labelled.name,
+                    inlined=_inlined(labelled),
                     inferred=True,
                 )
         elif entry and (inferred := self._by_parts(table) or self._by_callers(table, entry)):
             inferred = inferred._replace(symbol=own and own.symbol, inferred=True)
             if labelled and labelled.module and not self._recorded.is_declaration(labelled):
                 return inferred._replace(local=labelled.name, location=labelled.location, approximate=False)
-            return inferred._replace(inlined=labelled and labelled.name)
+            return inferred._replace(inlined=_inlined(labelled))
         elif exported and (wrapper := self._by_wrapper(table, exported)):
             return wrapper
         if labelled:
@@ -252,6 +252,10 @@ class Names:
     def _line(self, address: int) -> str | None:
         line = self._runtime.backend.source_line(address)
         return f"{line.file}:{line.line}" if line else None
+
+
+def _inlined(labelled: Name | None) -> str | None:
+    return labelled.name if labelled and labelled.name not in EXCEPTION_METHODS else None
 
 
 def _improves(line: str | None, name: Name) -> bool:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 _PROFILING_DESCRIPTION = re.compile(r"<((?:[^.:]+(?:\.\d[^.:]*)*:(?=\w))?)(.+)>", re.DOTALL)
 _LITERATE_COLUMN = 3  # where a top-level binding starts after `> `
 # Their defaults are inlined into every handler and every throw.
-_EXCEPTION_METHODS = ("fromException", "toException")
+EXCEPTION_METHODS = ("fromException", "toException")
 
 
 class RecordedNames:
@@ -128,7 +128,7 @@ class RecordedNames:
 
     def is_declaration(self, labelled: Name) -> bool:
         """Whether a label's span is a mere declaration: a record field's name, or an instance's head."""
-        if labelled.name in _EXCEPTION_METHODS and not labelled.local:
+        if labelled.name in EXCEPTION_METHODS and not labelled.local:
             return True
         name, span = labelled.name or "", source_span(labelled.location)
         if (

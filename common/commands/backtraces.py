@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..binary.code_name import NamedBy
 from ..errors import DamageError
 from ..render.text import columns, indented, plural
-from ..stacks.annotations import annotation_text
+from ..stacks.annotations import annotation_at
 from ..stacks.arguments import arguments_at_entry
 from ..stacks.captured import frames_held_by
 from ..stacks.folding import USERS, Run, fold, fold_both_ends, fold_plumbing
@@ -154,7 +154,7 @@ def _frame_json(program: Stop, frame: Frame, index: int, view: StackView) -> Rep
     shows_value = described.kind is FrameKind.ANNOTATION and (
         view.annotations or view.value_depth is not None
     )
-    value = annotation_text(program, frame) if shows_value else None
+    value = _shown(program, annotation_at(program.runtime, program.closures, frame.address), 6) if shows_value else None
     return {
         "index": index,
         "kind": described.kind,
@@ -179,12 +179,16 @@ def _fields_json(program: Stop, frame: Frame, view: StackView) -> Report:
         return {"fields": [], "problem": str(error)}
 
 
-def field_json(program: Stop, field: Field, depth: int) -> Report:
+def _shown(program: Stop, pointer: int, depth: int) -> str:
     from ..values import Limits, show
 
+    return show(program, pointer, Limits(depth=depth, elements=10, characters=200))
+
+
+def field_json(program: Stop, field: Field, depth: int) -> Report:
     report: Report = {"name": field.name, "word": hex(field.value), "pointer": field.is_pointer}
     if field.is_pointer:
-        report["value"] = show(program, field.value, Limits(depth=depth, elements=10, characters=200))
+        report["value"] = _shown(program, field.value, depth)
         if captured := frames_held_by(program, field.value):
             report["stack"] = frames_json(program, captured, StackView(_CAPTURED_FRAMES, annotations=True))
     return report

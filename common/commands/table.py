@@ -8,5 +8,6 @@ COMMANDS = (*inspect.COMMANDS, *triage.COMMANDS, *heap.COMMANDS, *native.COMMAND
 
 SUMMARY = "Inspect a program compiled by GHC: stacks, values, threads and the heap."
 GROUPS = {"heap": "Analyse the whole heap."}
+DEBUGGER_GROUPS = {**GROUPS, "catch": "Stop at Haskell exceptions."}
 
 BY_NAME = {name: command for command in COMMANDS for name in (command.name, *command.aliases)}

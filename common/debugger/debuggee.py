@@ -64,9 +64,21 @@ class Debuggee:
     def program(self) -> Program:
         return Program(self.backend, self._current())
 
-    def quiet_program(self, os_threads: list[int]) -> Program:
-        """For unwinders, printers and conditions, which run while the debugger holds its frames."""
-        return Program(_QuietBackend(self.backend, os_threads), self._current())
+    def quiet_program(self, os_threads: list[int], registers: dict[str, int] | None = None) -> Program:
+        """For unwinders, printers and conditions, which run while the debugger holds its frames.
+
+        `registers` are those of the first thread.
+        """
+        backend = _QuietBackend(self.backend, os_threads)
+        if registers:
+            backend.known_registers[os_threads[0]] = registers
+        return Program(backend, self._current())
+
+    @property
+    def register_names(self) -> tuple[str, ...]:
+        """Those that matter at a breakpoint in Haskell code or at the entry of a C function."""
+        machine = self.machine
+        return machine.pc, machine.c_sp, *machine.stg_registers.values(), *machine.c_arguments[:3]
 
     def may_be_haskell(self, pc: int) -> bool:
         if pc not in self._verdicts:

@@ -9,11 +9,14 @@ from enum import StrEnum
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+from .. import log
 from ..binary.closure_types import FRAMES, THUNKS, ClosureType
 from ..binary.procedures import TOP_LEVEL
 from ..errors import InspectError
+from ..exceptions.throw import catch_frames, running_thread, sites_of
 from ..stacks.folding import FrameRole
 from ..stacks.frame_names import FrameKind, describe_frame, holds_running_frame, instruction
+from .catching import throw_here
 from .source_points import SourcePoints
 from .thread_frames import chunk_depths, depth_in_bytes
 
@@ -29,7 +32,6 @@ if TYPE_CHECKING:
 MAX_BREAKPOINTS = 1000
 _SEARCHED_FRAMES = 200
 _ARGUMENT_BYTES = 1024  # that a function may have been passed on the stack
-_HANDLERS = (ClosureType.CATCH_FRAME, ClosureType.CATCH_STM_FRAME)
 
 
 class StepEnd(StrEnum):
@@ -53,35 +55,42 @@ class Motion:
         self._base = self._base_bytes = 0
         self._outer_handlers = 0  # the depth from which a catch frame is outside the code being stepped
         self._tables: dict[int, InfoTable] = {}  # by the address of each breakpoint in Haskell code
-        symbols = (stop.runtime.images.symbol_named(name) for name in ("StgReturn", "stg_raisezh"))
-        self._to_scheduler, self._throw = (symbol and symbol.address for symbol in symbols)
-        if not self._to_scheduler or not self._throw:
-            self.caveats.append("the runtime has no symbols, so a step does not end at a wait or a throw")
+        symbol = stop.runtime.images.symbol_named("StgReturn")
+        self._to_scheduler = symbol and symbol.address
+        self._throws: set[int] = set()
+        with log.skipping("where exceptions are thrown", InspectError):
+            self._throws = {*filter(None, stop.binary.shared(sites_of)[:2])}
+        if not self._to_scheduler or not self._throws:
+            self.caveats.append("the runtime has no symbols, so a step may not end at a wait or a throw")
 
     @property
     def addresses(self) -> set[int]:
-        return {*self._tables, *filter(None, [self._to_scheduler, self._throw])}
+        return {*self._tables, *self._throws, *filter(None, [self._to_scheduler])}
 
-    def ends_at(self, stop: Stop, registers: dict[str, int]) -> bool:
+    def ends_at(self, stop: Stop) -> bool:
         """Other threads may be running meanwhile, so this reads only the one at the breakpoint."""
-        runtime, roles = stop.runtime, stop.runtime.machine.stg_registers
-        pc, sp, base = registers[runtime.machine.pc], registers[roles["Sp"]], registers[roles["BaseReg"]]
-        tso = runtime.field(base - runtime.layout.offset("Capability.r"), "Capability.r.rCurrentTSO")
-        if runtime.field(tso, "StgTSO.id") != self.thread_id:
+        machine, registers = stop.runtime.machine, stop.backend.registers(stop.backend.os_threads()[0])
+        pc, sp = registers[machine.pc], registers[machine.stg_registers["Sp"]]
+        if pc in self._throws:
+            throw = throw_here(stop)
+            if throw and throw.thread.id == self.thread_id and not self._is_handled(stop, throw.stack):
+                self.end = StepEnd.THREW
+            return self.end is not None
+        thread = running_thread(stop, registers[machine.stg_registers["BaseReg"]])
+        if thread.id != self.thread_id:
             return False
-        thread, table = stop.threads.at(tso), self._tables.get(pc)
         if pc == self._to_scheduler:
             self.end = StepEnd.ENDED if thread.finished else StepEnd.BLOCKED if thread.blocked else None
-        elif pc == self._throw:
-            frames = _lasting(stop, stop.walker.walk(thread.stack_object, sp))
-            inner = frames[: max(0, len(frames) - self._outer_handlers)]
-            is_handled = any(stop.tables.at(info).type in _HANDLERS for info in set(inner))
-            self.end = None if is_handled else StepEnd.THREW
-        elif table and self._ends_in(stop, thread, table, sp):
+        elif self._ends_in(stop, thread, table := self._tables[pc], sp):
             self.has_returned = table.type in FRAMES
             returned = StepEnd.ENDED if table.type == ClosureType.STOP_FRAME else StepEnd.RETURNED
             self.end = returned if self.has_returned else StepEnd.ENTERED
         return self.end is not None
+
+    def _is_handled(self, stop: Stop, stack: Stack) -> bool:
+        """Whether the nearest handler is inside the code that is being stepped over."""
+        nearest = next(catch_frames(stop, stack), None)
+        return nearest is not None and len(_lasting(stop, stack, nearest)) > self._outer_handlers
 
     def _ends_in(self, stop: Stop, thread: Thread, table: InfoTable, sp: int) -> bool:
         raise NotImplementedError
@@ -121,7 +130,7 @@ class Finish(Motion):
             first = next((at + 1 for at in range(len(stack)) if stack[at].address == selected), first)
             pc = stack[first - 1].table.address
         if plain:
-            self._to_scheduler = self._throw = None
+            self._to_scheduler, self._throws = None, set()
         procedure = stop.names.procedures.around(pc) if pc else None
         self.result_type = stop.names.of_table(procedure).type if procedure else None
         for index in range(first, len(stack)):
@@ -160,7 +169,7 @@ class Step(Motion):
         self._start = activation and activation.pc
         self._procedure = stop.names.procedures.around(pc) if pc and name else None
         # After a throw, the next code to run is a handler, which may be anywhere.
-        self._over = over and name is not None and self._start != self._throw
+        self._over = over and name is not None and self._start not in self._throws
         self._bindings = {name.name, (name.inlined or "").partition(".")[0]} if name else set()
         points = self._points(stop, pc if name else None)
         self._tables = {point.address: point.table for point in islice(points, MAX_BREAKPOINTS)}

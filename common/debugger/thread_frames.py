@@ -12,7 +12,7 @@ from ..binary.closure_types import ClosureType
 from ..binary.provenance import source_span
 from ..errors import DamageError, InspectError
 from ..render.text import plural, printable
-from ..stacks.annotations import annotation_text
+from ..stacks.annotations import annotation_at
 from ..stacks.arguments import arguments_at_entry, is_at_entry
 from ..stacks.frame_names import FrameKind, describe_frame, describe_running, holds_running_frame
 from ..stop import Stop
@@ -113,7 +113,10 @@ class ThreadFrames:
         if described.kind is FrameKind.STOP:
             title = f"start of Haskell thread {self.thread.id}"
         elif described.kind is FrameKind.ANNOTATION:
-            title += f": {annotation_text(self.program, frame)}"
+            from ..values import Limits, show
+
+            value = annotation_at(self.program.runtime, self.program.closures, frame.address)
+            title += f": {show(self.program, value, Limits(depth=6, elements=10, characters=120))}"
         if self._newest.skipped_words and number == 1:
             title += " (uncertain)"
         if self.frame(number + 1) is None and self._whole.problem:

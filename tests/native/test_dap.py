@@ -9,6 +9,7 @@ from pathlib import Path
 from tests.support import debugger
 
 from .program import executable, in_order, line_of
+from .test_stepping import program
 
 
 class Client:
@@ -95,4 +96,25 @@ def test_an_ide_sees_haskell_frames_with_sources_and_values():
         assert client.variables(frames[0], "Arguments")["arg1"].endswith(" Square 7")
         client.ask("stepOut", threadId=thread)
         assert client.frames_at_next_stop()[1][0]["name"] == "Main.descend"
+        client.ask("disconnect", terminateDebuggee=True)
+
+
+def test_an_ide_can_stop_at_haskell_exceptions():
+    with adapter() as client:
+        offered = client.ask("initialize", adapterID="test")["exceptionBreakpointFilters"]
+        assert {"haskell-throw", "haskell-uncaught", "throw"} <= {each["filter"] for each in offered}
+        launch = client.send("launch", program=str(program()), args=["throw"])
+        client.wait(event="initialized")
+        only = {"filterId": "haskell-throw", "condition": "ArithException"}
+        client.ask("setExceptionBreakpoints", filters=[], filterOptions=[only])
+        client.ask("configurationDone")
+        assert client.wait(request_seq=launch)["success"]
+        thread, frames = client.frames_at_next_stop()
+        frame = next(frame for frame in frames if "Main.main" in frame["name"])
+        assert "`div`" in Path(frame["source"]["path"]).read_text().splitlines()[frame["line"] - 1]
+
+        client.ask("setExceptionBreakpoints", filters=["haskell-uncaught"])
+        client.ask("continue", threadId=thread)
+        frames = client.frames_at_next_stop()[1]
+        assert sum(frame["name"].startswith("catch") for frame in frames) == 1
         client.ask("disconnect", terminateDebuggee=True)

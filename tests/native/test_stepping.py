@@ -119,7 +119,8 @@ def test_only_a_throw_that_leaves_the_code_ends_a_step(name):
         run_to(opened, name, "recovers")
         assert opened.json("finish")["value"] == "31"
         run_to(opened, name, "fails")
-        assert opened.json("finish")["end"] == "threw"
+        report = opened.json("finish")
+        assert (report["end"], report["exception"]["type"]) == ("threw", "Refusal")
 
 
 def test_the_users_breakpoint_ends_a_step_and_ours_are_gone():

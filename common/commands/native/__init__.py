@@ -22,6 +22,22 @@ COMMANDS = (
         in_shell=False,
     ),
     Command(
+        "catch throw",
+        "native.catch",
+        "Stop where a Haskell exception is thrown.",
+        Argument("type", "only this type or constructor, such as IOException", "text", "TYPE", optional=True),
+        details="This is an ordinary breakpoint, which can be listed, disabled and deleted.",
+        in_shell=False,
+    ),
+    Command(
+        "catch uncaught",
+        "native.catch",
+        "Stop at a Haskell exception that is about to end its thread.",
+        details="A `bracket` or `finally` throws it again, and the last throw is the stop.\n"
+        "`ghc catch throw TYPE` stops at the first.",
+        in_shell=False,
+    ),
+    Command(
         "step",
         "native.step",
         "Run one Haskell thread to the next source span, in whichever function.",

@@ -10,15 +10,21 @@ from ..session import Session
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
+    from ...debugger.catching import Catch
+    from ...exceptions.sites import ThrowSites
     from ...stop import Stop
 
-    StopTest = Callable[[Stop, dict[str, int]], bool]  # given the registers of the OS thread at a breakpoint
+    StopTest = Callable[[Stop], bool]  # whose first OS thread is at a breakpoint, while others may run
 
 
 class DebuggerSession(Session):
     @abstractmethod
     def set_breakpoint(self, address: int) -> int:
         """The number of a new breakpoint, which follows the code if its file is loaded elsewhere."""
+
+    @abstractmethod
+    def set_catchpoint(self, catch: Catch, sites: ThrowSites | None) -> int:
+        """The number of one new breakpoint. With no sites, it waits for the runtime's library."""
 
     @abstractmethod
     def load_core(self, core: str, executable: str) -> None:

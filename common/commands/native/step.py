@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import linecache
 from typing import TYPE_CHECKING
 
-from ...binary.provenance import source_span
+from ...debugger.catching import throw_here
 from ...debugger.returned_values import returned_value
 from ...debugger.stepping import Finish, Step, StepEnd
 from ...errors import InspectError
 from ...stacks.frame_names import FrameKind
 from ..backtraces import StackView, field_line, stack_json, thread_json
+from .catch import throw_json, throw_lines
+from .places import frame_words, source_json, source_lines
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -24,7 +25,7 @@ WRAP = False
 
 _SEARCHED_FRAMES = 12
 _ARRIVALS = {StepEnd.ENTERED: "enters", StepEnd.RETURNED: "is back in"}
-_HALTS = {StepEnd.THREW: "throws", StepEnd.BLOCKED: "is", StepEnd.ENDED: "has ended"}
+_HALTS = {StepEnd.BLOCKED: "is", StepEnd.ENDED: "has ended"}
 
 
 def run(session: DebuggerSession, options: Namespace) -> Report:
@@ -36,7 +37,9 @@ def run(session: DebuggerSession, options: Namespace) -> Report:
     program = session.program
     thread = program.threads.with_id(motion.thread_id)
     report.update(end=motion.end, thread=thread_json(thread))
-    if motion.end is not StepEnd.ENDED:
+    if motion.end is StepEnd.THREW and (throw := throw_here(program)):
+        report["exception"] = throw_json(session, program, throw)
+    elif motion.end is not StepEnd.ENDED:
         frames = stack_json(program, program.backtrace(thread), StackView(_SEARCHED_FRAMES, short=True))[
             "frames"
         ]
@@ -73,25 +76,6 @@ def _plan(session: DebuggerSession, options: Namespace) -> Motion:
     return Step(program, backtrace, over=options.invoked == "next")
 
 
-def source_json(session: DebuggerSession, frame: Report | None) -> Report | None:
-    """The first line of a frame's span, and its columns if it has no other."""
-    span = source_span(frame["location"] or "") if frame else None
-    path = span and session.source_path(span.file)
-    if not span or not path:
-        return None
-    linecache.checkcache(path)
-    line = linecache.getline(path, span.line).rstrip().expandtabs()
-    return (
-        {
-            "line": span.line,
-            "text": line,
-            "columns": [span.column, span.last_column] if span.last_column else None,
-        }
-        if line
-        else None
-    )
-
-
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     end, frame, thread = report["end"], report["frame"], report["thread"]
     if "message" in report:
@@ -100,6 +84,9 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
             "The program has exited" if end == StepEnd.EXITED else "The program stopped for another reason"
         )
         yield [(f"{cause}, before thread {thread['id']} had finished its step.", "note")]
+        return
+    if "exception" in report:
+        yield from throw_lines(report["exception"])
         return
     words = _ARRIVALS.get(end) or _HALTS[end] + f" {thread['status']}" * (end == StepEnd.BLOCKED)
     place: list[Span] = [" " if end in _ARRIVALS else ", in ", *frame_words(frame)] if frame else []
@@ -116,19 +103,3 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
         ]
     elif "value" in report:
         yield [("The value returned cannot be read: nothing records where this code puts it.", "note")]
-
-
-def frame_words(frame: Report) -> list[Span]:
-    words: list[Span] = [(frame["description"], "name")]
-    if frame["location"]:
-        words += [" near " if frame.get("approximate") else " at ", (frame["location"], "location")]
-    return words
-
-
-def source_lines(source: Report | None) -> Iterator[Line]:
-    if source:
-        margin = f"{source['line']:<7} "
-        yield margin + source["text"]
-        if source["columns"]:
-            first, last = source["columns"]
-            yield [" " * (len(margin) + first - 1), ("^" * (last - first + 1), "location")]

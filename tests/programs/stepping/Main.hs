@@ -112,4 +112,5 @@ main = do
       recovers three >>= print
       _ <- try (evaluate (1 `div` (three - 3))) :: IO (Either ArithException Int)
       fails (three + 1) `finally` say "cleaned up" >>= print
+    "stuck" -> newEmptyMVar >>= waits
     _ -> exitWith (ExitFailure 3)
