@@ -83,7 +83,9 @@ def _transcript(block):
             else:
                 tool = debugger("gdb" if prompt == "(gdb)" else "lldb-22")
                 options = {"debugger": tool, "load": "without" not in subject}
-                options["setup"] = ["set auto-load off", "set print thread-events off"] if tool.kind == "gdb" else []
+                options["setup"] = (
+                    ["set auto-load off", "set print thread-events off"] if tool.kind == "gdb" else []
+                )
                 opened = opened or stack.enter_context(session(tool.kind, files["core"], **options))
                 output = opened.execute(line).text
             parts.append(f"{prompt} {line}\n")

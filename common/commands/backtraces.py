@@ -154,7 +154,11 @@ def _frame_json(program: Stop, frame: Frame, index: int, view: StackView) -> Rep
     shows_value = described.kind is FrameKind.ANNOTATION and (
         view.annotations or view.value_depth is not None
     )
-    value = _shown(program, annotation_at(program.runtime, program.closures, frame.address), 6) if shows_value else None
+    value = (
+        _shown(program, annotation_at(program.runtime, program.closures, frame.address), 6)
+        if shows_value
+        else None
+    )
     return {
         "index": index,
         "kind": described.kind,

@@ -8,10 +8,9 @@ from typing import TYPE_CHECKING
 from ...binary.closure_shapes import Tail
 from ...binary.closure_types import ClosureType
 from ...closure_decode import Field
-from ...errors import DamageError, InspectError
+from ...errors import InspectError
 from ...render.text import columns, indented, plural, properties
-from ...stacks.chunks import Chunk
-from ...stackwalk import Stack
+from ...stacks.captured import captured_frames
 from ...values.addresses import resolve_value
 from ...values.constructors import is_nullary
 from ...values.fields import named_fields
@@ -115,7 +114,7 @@ def _add_contents(report: Report, program: Program, closure: Closure, limit: int
     elif closure.shape.tail is Tail.STACK:
         report["stack"] = frames_json(program, program.walker.walk(closure.address), view)
     elif closure.shape.tail is Tail.FRAMES:
-        report["stack"] = frames_json(program, _captured(program, closure), view)
+        report["stack"] = frames_json(program, captured_frames(program, closure), view)
 
 
 def _field_json(program: Program, closure: Closure, field: NamedField) -> Report:
@@ -135,21 +134,6 @@ def _thread_of(program: Program, closure: Closure) -> Thread | None:
         return program.threads.at(closure.address)
     running = program.threads.running() if closure.type == ClosureType.STACK else []
     return next((thread for thread in running if thread.stack_object == closure.address), None)
-
-
-def _captured(program: Program, closure: Closure) -> Stack:
-    """The frames of an AP_STACK or CONTINUATION, which end with no stop frame."""
-    chunk = Chunk(*program.frames.extent(closure))
-    try:
-        for frame in program.frames.inside(closure):
-            if frame.thunk is None:  # The update frame that it named has been carried out.
-                chunk.keys.append(frame.table.address)
-                chunk.offsets.append((frame.address - chunk.start) // program.memory.word_size)
-    except DamageError as error:
-        chunk.problem = str(error)
-    stack = Stack(program.walker.chunks)
-    stack.add(closure.address, chunk)
-    return stack
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:

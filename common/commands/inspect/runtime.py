@@ -8,6 +8,7 @@ from ...datatypes.catalogue import DataTypes
 from ...errors import InspectError
 from ...layouts import format_version
 from ...render.text import indented, properties
+from ...stacks.frame_names import may_have_orig_thunk_frames
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -83,7 +84,7 @@ def _rebuild_advice(program: Program) -> Iterator[Report]:
         entry.location for entry in program.ipe.entries("_con_info") if entry.table_name.endswith("_con_info")
     ):
         yield advice("-fdistinct-constructor-tables", (9, 2), "the line that allocated each constructor")
-    if not runtime.way.profiled and not _uses_orig_thunk_frames(program):
+    if may_have_orig_thunk_frames(runtime) and not _uses_orig_thunk_frames(program):
         yield advice(
             "-forig-thunk-info", (9, 10), "which thunk each update frame is evaluating, if not in use"
         )
