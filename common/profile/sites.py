@@ -152,7 +152,10 @@ def _site(frame: FrameName) -> Site | None:
         return _BYTECODE
     if frame.kind not in _WITH_CODE or frame.code is None:
         return None
-    title = name.qualified or (f"[unnamed code in {name.place}]" if name.place else "[unnamed code]")
+    is_named = name.source not in (None, NamedBy.C)  # Otherwise it is told by its address.
+    title = (is_named and name.qualified) or (
+        f"[unnamed code in {name.place}]" if name.place else "[unnamed code]"
+    )
     if name.instance:
         title += f" (instance {name.instance})"
     owner = (

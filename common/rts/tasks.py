@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..discovery.runtime import Runtime
 
 _MAX_IN_CALLS = 1_000_000
-_PTHREAD_BYTES = 2048
+_PTHREAD_BYTES, _MUSL_PTHREAD_BYTES = 2048, 64
 _MAX_STACK_IN_USE = 1 << 20
 
 
@@ -52,10 +52,12 @@ class Tasks:
             if handle in self._os_threads:
                 return handle  # Windows stores the id itself.
             # A pthread_t points to the C library's record, which holds the id at an offset of its own.
-            record = self._runtime.memory.read(handle, _PTHREAD_BYTES)
+            # musl's is small, and may end its mapping.
+            memory = self._runtime.memory
+            record = memory.bytes_at(handle, _PTHREAD_BYTES) or memory.read(handle, _MUSL_PTHREAD_BYTES)
         except DamageError:
             return None
-        numbers = struct.unpack(f"{self._runtime.machine.struct_prefix}{_PTHREAD_BYTES // 4}I", record)
+        numbers = struct.unpack(f"{self._runtime.machine.struct_prefix}{len(record) // 4}I", record)
         matches = self._os_threads.intersection(numbers)
         return matches.pop() if len(matches) == 1 else self._running_below(handle)
 

@@ -217,9 +217,19 @@ class Mirror:
         for page, data in kept.items():
             copy.view(page, page + len(data))[:] = data
 
+    def copy_range(self, start: int, end: int) -> None:
+        if (copy := self.copy_at(start)) and not copy.whole and "w" in copy.region.permissions:
+            end = min(end, copy.end)
+            self._copy(copy, start, end, copy.wanted(_PRIVATE))
+            copy.pages.update(range(start, end, PAGE))
+
     def copy_pages(self, pages: Iterable[int]) -> None:
         """Pages that are known to exist, without a look at the page tables."""
-        found = [(page, c) for page in pages if (c := self.copy_at(page)) and not c.whole and page < c.end]
+        found = [
+            (page, c)
+            for page in pages
+            if (c := self.copy_at(page)) and not c.whole and page not in c.pages and page < c.end
+        ]
         missed = self._transfer([(page + copy.shift, page, PAGE) for page, copy in found])
         for page, copy in found:
             if page not in missed:

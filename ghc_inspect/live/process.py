@@ -31,9 +31,9 @@ from .mirror import PAGE, Mirror, RegionCopy
 from .pause import Pause, refusal
 
 _LARGEST_PID = (1 << 31) - 1
-_PAUSE = 0.012  # seconds, after which the program is let go even if the question is still being answered
-_QUICK_BYTES = 24 << 20  # about what can be copied in half of that
-_QUICK_PAGES = 2048
+_PAUSE = 0.01  # seconds, after which the program is let go even if the question is still being answered
+_QUICK_BYTES = 20 << 20  # about what can be copied in half of that
+_QUICK_PAGES, _QUICK_MEGABLOCKS, _MEGABLOCK = 1024, 12, 1 << 20
 _REGION_COST = 64 << 10  # the bytes that could be copied in the time that starting on a region takes
 _ATTEMPTS, _ATTEMPT_SECONDS = 6, 3.0
 _TRANSIENT_SECONDS = 10.0
@@ -55,6 +55,12 @@ class Look[T](NamedTuple):
     answer: T
     caveats: list[str]
     paused: PausedProcess
+
+
+class _Plan(NamedTuple):
+    is_whole: Callable[[RegionCopy], bool]
+    megablocks: list[int]
+    pages: list[int]
 
 
 class LiveProcess:
@@ -108,7 +114,7 @@ class LiveProcess:
     ) -> Look[T] | None:
         binary, mirror = self.binary, self.mirror
         heap = binary.reader.build.heap if binary else None
-        hold = _Hold(self, partial(self._copy, *self._plan(heap, extent)), linger=is_warm)
+        hold = _Hold(self, partial(self._copy, self._plan(heap, extent)), linger=is_warm)
         pause = hold.start()
         backend = PausedProcess(self.running, mirror, pause.registers, hold.release)
         if tools:
@@ -160,11 +166,11 @@ class LiveProcess:
         """The OS threads that hold a capability. Only their registers say where their Haskell stacks end."""
         return {program.threads.os_thread_of(thread) or self.pid for thread in program.threads.running()}
 
-    def _plan(self, heap: range | None, extent: Extent) -> tuple[Callable[[RegionCopy], bool], list[int]]:
-        """Which regions to copy whole, and which pages of the others."""
+    def _plan(self, heap: range | None, extent: Extent) -> _Plan:
         mirror = self.mirror
         mirror.measure()
-        room, quick = _QUICK_BYTES, set()
+        fits = sum(map(_cost, mirror.with_contents)) <= _QUICK_BYTES
+        room, quick = _QUICK_BYTES if fits else _QUICK_BYTES // 4, set()
         for copy in sorted(mirror.with_contents, key=_cost):
             if (room := room - _cost(copy)) >= 0:
                 quick.add(copy.region.start)
@@ -181,17 +187,26 @@ class LiveProcess:
                 mirror.copy_whole(copy)
         recent = (page for copy in mirror.copies if not is_wanted(copy) for page in copy.pages)
         pages = [*islice(reversed(self._changing), _QUICK_PAGES), *islice(recent, _QUICK_PAGES)]
+        # New objects are elsewhere at each pause: near the last ones, or in the nursery, which is first.
+        young = [page & -_MEGABLOCK for page in reversed(self._changing) if heap and page in heap]
+        megablocks = list(
+            dict.fromkeys([*young, *heap[::_MEGABLOCK][:_QUICK_MEGABLOCKS]] if heap and young else ())
+        )[:_QUICK_MEGABLOCKS]
+        for start in megablocks:
+            mirror.copy_range(start, start + _MEGABLOCK)
         mirror.forget()
-        return is_wanted, list(dict.fromkeys(pages))[:_QUICK_PAGES]
+        return _Plan(is_wanted, megablocks, list(dict.fromkeys(pages))[:_QUICK_PAGES])
 
-    def _copy(self, is_wanted: Callable[[RegionCopy], bool], pages: list[int]) -> bool:
+    def _copy(self, plan: _Plan) -> bool:
         """True if that leaves nothing to read."""
         mirror = self.mirror
         mirror.list_regions()
         copies = mirror.with_contents
-        for copy in filter(is_wanted, copies):
+        for copy in filter(plan.is_whole, copies):
             mirror.copy_whole(copy)
-        mirror.copy_pages(pages)
+        for start in plan.megablocks:
+            mirror.copy_range(start, start + _MEGABLOCK)
+        mirror.copy_pages(plan.pages)
         return all(copy.whole for copy in copies)
 
 

@@ -56,7 +56,7 @@ class Recorder:
         self.programs: dict[str, Binary] = {}
         self._period = 1 / rate
         self._family = Descendants(root)
-        self._samplers: dict[int, Sampler] = {}
+        self.samplers: dict[int, Sampler] = {}
         self._others: dict[
             int, tuple[str, float]
         ] = {}  # what each runs, and until when it may turn out Haskell
@@ -66,7 +66,7 @@ class Recorder:
 
     @property
     def subjects(self) -> list[Subject]:
-        return [sampler.subject for sampler in self._samplers.values()]
+        return [sampler.subject for sampler in self.samplers.values()]
 
     @property
     def is_running(self) -> bool:
@@ -90,8 +90,8 @@ class Recorder:
             self.failure = error
         finally:
             with self.lock:
-                while self._samplers:
-                    self._samplers.popitem()[1].close()
+                while self.samplers:
+                    self.samplers.popitem()[1].close()
 
     def _sample(self) -> None:
         due = discovery = time.monotonic()
@@ -106,7 +106,7 @@ class Recorder:
                     for subject in self.subjects:
                         subject.refresh()
                     refresh = due + _REFRESH
-                for sampler in self._samplers.values():
+                for sampler in self.samplers.values():
                     self._add(sampler, sampler.tick())
             # A fixed period could keep step with the program's own.
             due = max(due + self._period * random.uniform(0.5, 1.5), time.monotonic())
@@ -118,7 +118,7 @@ class Recorder:
         if self.profile.mode is not Mode.ALLOCATION:
             time.sleep(min(max(seconds, 0), 0.05))
         elif hit := self._breakpoints.wait(min(seconds, 0.05)):
-            sampler = self._samplers.get(hit.pid)
+            sampler = self.samplers.get(hit.pid)
             if isinstance(sampler, AllocationSampler):
                 with self.lock:
                     self._add(sampler, sampler.at_hit(hit))
@@ -136,10 +136,10 @@ class Recorder:
     def _discover(self) -> None:
         members, now = self._family.update(), time.monotonic()
         self._breakpoints.forget_the_dead()
-        for pid in [pid for pid, sampler in self._samplers.items() if not sampler.subject.is_alive]:
-            self._samplers.pop(pid).close()
+        for pid in [pid for pid, sampler in self.samplers.items() if not sampler.subject.is_alive]:
+            self.samplers.pop(pid).close()
         self._others = {pid: other for pid, other in self._others.items() if pid in members}
-        for pid in members - self._samplers.keys():
+        for pid in members - self.samplers.keys():
             name = proc.name_of(pid)
             if self._others.get(pid, ("", 0))[0] != name:
                 self._others[pid] = name, now + _STARTING
@@ -162,9 +162,9 @@ class Recorder:
             return False
         self.programs[subject.name] = binary
         if self.profile.mode is Mode.ALLOCATION:
-            self._samplers[pid] = AllocationSampler(subject, self._period, self._breakpoints)
+            self.samplers[pid] = AllocationSampler(subject, self._period, self._breakpoints)
         else:
-            self._samplers[pid] = (CpuSampler if self.profile.mode is Mode.CPU else WallSampler)(
+            self.samplers[pid] = (CpuSampler if self.profile.mode is Mode.CPU else WallSampler)(
                 subject, self._period
             )
         return True

@@ -1,7 +1,6 @@
 """One Haskell process that is being sampled."""
 
 import os
-from contextlib import suppress
 from typing import NamedTuple
 
 from ghc_common import log
@@ -32,6 +31,7 @@ class Subject:
         self.name = os.path.basename(running.images()[0].path)
         self._memory = os.open(f"/proc/{running.pid}/mem", os.O_RDONLY)
         self._tasks: dict[int, int] = {}  # by OS thread
+        self._last_registers: dict[int, dict[str, int]] = {}  # of the latest thread with no known task
         self._adopt(binary)
 
     def _adopt(self, binary: Binary) -> None:
@@ -91,7 +91,8 @@ class Subject:
 
     def shoot(self, thread: int) -> Shot | None:
         """Stop one OS thread for a moment. None if it is gone."""
-        self.find_task(thread)
+        if thread not in self._tasks:
+            self.find_task(thread)
         with Pause(self.pid, self.running.machine) as pause:
             pause.stop([thread])
             if thread not in pause.registers:
@@ -111,6 +112,8 @@ class Subject:
     def capture(self, thread: int, raw: bytes) -> Shot:
         """Of a thread that is stopped."""
         machine, registers = self.running.machine, self.named(raw)
+        if thread not in self._tasks:
+            self._learn_task(thread, registers)
         sp = registers[machine.stg_registers["Sp"]]
         copied = self._capture.take(self._tasks.get(thread, 0), registers[machine.c_sp], sp)
         return Shot(thread, registers, copied, syscalls.was_waiting(raw, machine.cpu))
@@ -118,34 +121,28 @@ class Subject:
     def sites_of(self, shot: Shot) -> Sites:
         stop = self.now({shot.thread: shot.registers}, shot.copied)
         with log.skipping("a sample", InspectError):
-            if shot.thread in self._tasks or not self._learn_task(shot, stop):
-                return self.sites.of_os_thread(stop, shot.thread, shot.copied)
+            return self.sites.of_os_thread(stop, shot.thread, shot.copied)
         return (UNREADABLE,)
 
-    def active_tasks(self, stop: Stop) -> list[int]:
-        """Those that hold a capability or are in a foreign call."""
-        field = stop.runtime.field
-        tasks = [field(capability, "Capability.running_task") for capability in stop.runtime.capabilities]
-        return [
-            *filter(None, tasks),
-            *(field(c, "InCall.task") for c in stop.threads.tasks.foreign_calls.values()),
-        ]
+    def find_task(self, thread: int) -> None:
+        """Look for the runtime's record of an OS thread among those that are at work."""
+        with log.skipping("the task of an OS thread", InspectError):
+            stop = self.now({thread: self._last_registers.get(thread, {})})
+            field, tasks = stop.runtime.field, stop.threads.tasks
+            holding = (field(capability, "Capability.running_task") for capability in self.capabilities)
+            calling = (field(call, "InCall.task") for call in tasks.foreign_calls.values())
+            for task in {*holding, *calling} - {0, *self._tasks.values()}:
+                if tasks.os_thread(task) == thread if stop.runtime.way.threaded else thread == self.pid:
+                    self._tasks[thread] = task
 
-    def find_task(self, thread: int) -> int:
-        """The runtime's record of an OS thread, or 0. It is known only once it has been seen at work."""
-        if thread not in self._tasks:
-            with suppress(InspectError):
-                self._match(thread, self.now({thread: {}}), thread == self.pid)
-        return self._tasks.get(thread, 0)
-
-    def _learn_task(self, shot: Shot, stop: Stop) -> bool:
-        """In a PID namespace, only its stack pointer tells which task a thread is."""
-        self._match(shot.thread, stop, stop.names.is_haskell_code(shot.registers[stop.runtime.machine.pc]))
-        return shot.thread in self._tasks
-
-    def _match(self, thread: int, stop: Stop, runs_haskell: bool) -> None:
-        for task in set(self.active_tasks(stop)) - set(self._tasks.values()):
-            if stop.threads.tasks.os_thread(task) == thread if stop.runtime.way.threaded else runs_haskell:
+    def _learn_task(self, thread: int, registers: dict[str, int]) -> None:
+        """In a PID namespace the runtime knows a thread by another id, but its registers tell."""
+        machine, offset = self.running.machine, self.binary.reader.layout.offset
+        self._last_registers = {thread: registers}
+        capability = registers[machine.stg_registers["BaseReg"]] - offset("Capability.r")
+        if capability in self.capabilities:
+            is_haskell = self.binary.names.is_haskell_code(registers[machine.pc])
+            if is_haskell and (task := self.word(capability + offset("Capability.running_task"))):
                 self._tasks[thread] = task
 
     def thread_of(self, task: int) -> int | None:

@@ -8,7 +8,6 @@ import shutil
 import signal
 import subprocess
 import tarfile
-from contextlib import contextmanager
 
 import jsonschema
 import pytest
@@ -21,34 +20,15 @@ from tests.support import (
     CLI,
     DEFAULT_GHC,
     GHC_VERSIONS,
-    REPO,
-    build,
     check_output,
     cli,
     environment,
-    ipe_flags,
     validate,
 )
 from tests.support.provision import conda_environment, ensure_program, once
 
+from .profiled import FOREVER, program, working
 from .watched import status, ticking, wait_until
-
-FOREVER = str(10**12)
-
-
-def program(ghc=DEFAULT_GHC, way=("-threaded",)):
-    return build(REPO / "tests/programs/profiled", ghc, ["-O", "grind.c", *way, *ipe_flags(ghc)])
-
-
-@contextmanager
-def working(*arguments, exe=None):
-    with subprocess.Popen([exe or program(), *map(str, arguments)], stdout=subprocess.PIPE) as process:
-        try:
-            process.stdout.readline()
-            yield process
-            assert process.poll() is None
-        finally:
-            process.kill()
 
 
 def sample(pid, mode, count):

@@ -38,6 +38,16 @@ main = do
   print port >> hFlush stdout
   runSettingsSocket defaultSettings listener (handle visits)
 """
+CABAL = """cabal-version: 2.4
+name: shop
+version: 1
+test-suite unit
+  type: exitcode-stdio-1.0
+  main-is: Main.hs
+  build-depends: base
+  default-language: Haskell2010
+  ghc-options: -finfo-table-map
+"""
 COMMANDS = [
     *("stack", "threads", "runtime", "triage", "closure Main.main", "snapshot -o core"),
     *("heap census", "heap verify", "heap dominators"),
@@ -59,7 +69,10 @@ def request_until(done, port):
 def test_a_server_under_load_answers_every_request(tmp_path):
     exe = build(SERVER, DEFAULT_GHC, ["-O", "-threaded", *ipe_flags()], libraries=True)
     done = threading.Event()
-    with subprocess.Popen([exe, "+RTS", "-N2"], stdout=subprocess.PIPE) as server, ThreadPoolExecutor(4) as pool:
+    with (
+        subprocess.Popen([exe, "+RTS", "-N2"], stdout=subprocess.PIPE) as server,
+        ThreadPoolExecutor(4) as pool,
+    ):
         try:
             port = int(server.stdout.readline())
             clients = [pool.submit(request_until, done, port) for _ in range(4)]
@@ -76,8 +89,7 @@ def test_a_server_under_load_answers_every_request(tmp_path):
 
 def test_cabal_test(tmp_path):
     files = {
-        "shop.cabal": "cabal-version: 2.4\nname: shop\nversion: 1\ntest-suite unit\n  type: exitcode-stdio-1.0\n"
-        "  main-is: Main.hs\n  build-depends: base\n  default-language: Haskell2010\n  ghc-options: -finfo-table-map\n",
+        "shop.cabal": CABAL,
         "Main.hs": "import Foreign\nmain :: IO ()\nmain = do\n  n <- peek nullPtr\n  print (n + 1 :: Int)\n",
         "config": "",
     }
