@@ -13,7 +13,7 @@ from .errors import DamageError
 from .loaded import Binary
 from .rts.threads import Thread, Threads
 from .stacks.frames import Frames
-from .stacks.interpreter import interpreter_sp
+from .stacks.interpreter import interpreter_sps
 from .stackwalk import Stack, StackWalker
 
 if TYPE_CHECKING:
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from .target.backend import Backend
 
 T = TypeVar("T")
-
-_THREAD_MAKERS = ("createGenThread", "createIOThread", "createStrictIOThread", "pushClosure")
 
 
 class Backtrace(NamedTuple):
@@ -68,28 +66,28 @@ class Stop:
         """Where a thread's code stands, if a capability is executing it."""
         if not self.threads.is_executing(thread):
             return None
-        try:
-            start, end = self.walker.bounds(thread.stack_object)
-        except DamageError:
-            return None
-        owner = self.threads.os_thread_of(thread)
-        candidates = self.backend.os_threads() if owner is None else [owner]
-        for os_thread in candidates:
-            found = self.live_sp.find(os_thread, range(start, end))
-            if found and not self._is_callers(found, thread):
-                return found
+        with log.skipping("a running thread's registers", DamageError):
+            chunk = range(*self.walker.bounds(thread.stack_object))
+            for os_thread in self._possible_owners(thread):
+                found = self.live_sp.find(os_thread, chunk)
+                if found and not self._is_callers(found, thread):
+                    return found
         return None
 
     def interpreter_sp(self, thread: Thread) -> int | None:
         """The stack pointer of a thread that the interpreter is executing, whose saved one is stale."""
-        if not thread.interpreted or not self.threads.is_executing(thread):
-            return None
-        with log.skipping("the interpreter's stack pointer", DamageError):
-            chunk, owner = range(*self.walker.bounds(thread.stack_object)), self.threads.os_thread_of(thread)
-            candidates = self.backend.os_threads() if owner is None else [owner]
-            found = (interpreter_sp(self.runtime, os_thread, chunk) for os_thread in candidates)
-            return next(filter(None, found), None) or self.closures.at(thread.stack_object)["sp"]
+        if thread.interpreted and self.threads.is_executing(thread):
+            with log.skipping("the interpreter's stack pointer", DamageError):
+                chunk = range(*self.walker.bounds(thread.stack_object))
+                for os_thread in self._possible_owners(thread):
+                    for sp in interpreter_sps(self.runtime, os_thread, chunk):
+                        if self.walker.walk(thread.stack_object, sp, max_chunks=1).complete:
+                            return sp
         return None
+
+    def _possible_owners(self, thread: Thread) -> list[int]:
+        owner = self.threads.os_thread_of(thread)
+        return self.backend.os_threads() if owner is None else [owner]
 
     def _is_callers(self, found: Activation, thread: Thread) -> bool:
         """Just before or after a callback runs, the nearest Haskell code on the C stack is its caller's.
@@ -113,15 +111,9 @@ class Stop:
         activation = self.activation(thread)
         sp = self._first_frame(activation) if activation else self.interpreter_sp(thread)
         stack = self.walker.walk(thread.stack_object, sp, max_chunks)
-        if stack.problem and not stack and stack.objects and not activation and self._pushing_first_frames():
-            stack = self.walker.walk(thread.stack_object, self.closures.at(thread.stack_object)["sp"])
+        if stack.problem and not stack and self.threads.is_being_made(thread):
+            stack = Stack(self.walker.chunks)
         return Backtrace(thread, activation, stack)
-
-    def _pushing_first_frames(self) -> bool:
-        """Whether the runtime is filling a new thread's stack, which it does a word at a time."""
-        registers = map(self.backend.registers, self.backend.os_threads())
-        symbols = (self.runtime.images.symbol_at(each.get(self.runtime.machine.pc, 0)) for each in registers)
-        return any(symbol and symbol.name in _THREAD_MAKERS for symbol in symbols)
 
     def _first_frame(self, activation: Activation) -> int | None:
         """An `stg_ap_*` frame that was entered directly has no header, so a stale one could pass for it."""

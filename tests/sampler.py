@@ -105,13 +105,16 @@ def by_instructions(chance, places):
         yield
 
 
-def through_thread_creation(*_):
-    stop = gdb.Breakpoint("*createStrictIOThread", internal=True)
+def through_thread_creation(_, places):
+    """Each instruction from the start of the second place to its return, and those of what it calls."""
+    stop = gdb.Breakpoint(f"*{places[1]}", internal=True)
     quietly("continue")
     stop.delete()
-    while gdb.newest_frame().name() == "createStrictIOThread":
+    entered = int(gdb.parse_and_eval("$sp"))
+    quietly("set scheduler-locking step")
+    while int(gdb.parse_and_eval("$sp")) <= entered:
         yield
-        quietly("nexti")
+        quietly("stepi")
 
 
 def by_clock(chance, _):

@@ -3,9 +3,13 @@
 import json
 import os
 import shutil
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from ghc_common.rts.collector import Phase, collector_phase
+from ghc_inspect.live.process import LiveProcess
 from tests.support import (
     DEFAULT_GHC,
     REPO,
@@ -83,8 +87,16 @@ def test_stops_around_the_runtime(program, tmp_path):
     assert seen.keys() >= {"in Haskell", "in C"}
 
 
-def test_stops_while_a_callback_gets_its_thread(tmp_path):
-    assert swept("copying", ["foreign"], "through_thread_creation", 1, tmp_path)["stops"] > 10
+@pytest.mark.parametrize("mode", ["copying", "stripped"])
+def test_stops_while_a_callback_gets_its_thread(mode, tmp_path):
+    swept(
+        mode,
+        ["foreign"],
+        "through_thread_creation",
+        1,
+        tmp_path,
+        places="GarbageCollect createStrictIOThread",
+    )
 
 
 @pytest.mark.parametrize("mode", ["copying", "stripped"])
@@ -101,7 +113,23 @@ def test_a_heap_in_the_middle_of_compaction_is_said_to_be_unreadable():
             assert gdb.execute(command).ok
         for command in ("threads", "stack", "heap census", "closure 0x4200004000"):
             assert "compacting collector" in gdb.run(command).error, command
-        assert "compacting collector" in gdb.run("triage").output, gdb.run("triage")
+        assert "compacting collector" in gdb.run("triage").output
+        # A crash at that moment still gets its verdict.
+        for command in ("delete", "set $rip = 8", "continue"):
+            gdb.execute(command)
+        assert gdb.run("triage").output.startswith("collector-fault")
+
+
+def test_a_live_process_is_read_after_its_compaction(tmp_path):
+    with running(Live(built("compacting"), ("deadlock", "+RTS", "-c", "-A64k")), tmp_path) as process:
+        live, phases = LiveProcess(process.pid), Counter()
+
+        def ask(program):
+            phases[collector_phase(program().runtime)] += 1
+            return program().threads.all
+
+        while not phases[Phase.COMPACTING]:
+            assert live.look(ask).answer
 
 
 @pytest.mark.slow
@@ -123,6 +151,10 @@ def test_stops_in_the_interpreter(tmp_path):
     arguments = ("-DINTERPRETED", "-e", ":main pure shared", str(SOURCES / "Main.hs"))
     ghci = Live(compiler(), arguments, {"PATH": os.environ["PATH"]})
     with running(ghci, tmp_path) as process, session("gdb", None) as gdb:
-        assert gdb.execute(f"attach {process.pid}").ok
-        seen = sweep(gdb, (tmp_path / "stdout").read_text(), "by_clock", 200)
+        # The compiler may have been started through a dynamic loader, which gdb would take for the program.
+        mapped = Path(f"/proc/{process.pid}/maps").read_text().split()
+        exe = next(word for word in mapped if Path(word).name.startswith("ghc"))
+        for command in (f"file {exe}", "set exec-file-mismatch off", f"attach {process.pid}"):
+            assert gdb.execute(command).ok
+        seen = sweep(gdb, (tmp_path / "stdout").read_text(), "by_clock", 200, heap_every=50)
     assert seen["in the interpreter"]

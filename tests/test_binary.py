@@ -13,9 +13,9 @@ LOOK = """
 import json
 from ghc_common.loaded import current_binary
 from ghc_common.stop import Stop
-from ghc_gdb.session import SESSION
+import ghc_gdb
 
-backend, previous = getattr(gdb, "kept", (SESSION.backend, None))
+backend, previous = getattr(gdb, "kept", (ghc_gdb.program().backend, None))
 stop = Stop(backend, current_binary(backend, previous))
 gdb.kept = backend, stop.binary
 print(json.dumps({

@@ -107,15 +107,12 @@ class Anchors(Reader):
 
     def _longest_table(self, slots: list[int]) -> list[int]:
         """Some releases have an array, others a pointer to one. Other globals point to the first alone."""
-        found = [
-            (slot, capabilities)
-            for slot in slots
-            for table in (slot, self.memory.word(slot))
-            if (capabilities := structures.capabilities_at(self, table))
-        ]
+        tables = dict.fromkeys(table for slot in slots for table in (slot, self.memory.word(slot)))
+        found = {table: each for table in tables if (each := structures.capabilities_at(self, table))}
         if not found:
             return []
-        self.build.capability_slots = list(dict(found))
-        tables = [capabilities for _, capabilities in found]
-        self.build.capabilities = max(tables, key=len) if self.way.threaded else tables[0][:1]
+        self.build.capability_slots = [
+            slot for slot in slots if slot in found or self.memory.word(slot) in found
+        ]
+        self.build.capabilities = max(found.values(), key=len)
         return self.build.capabilities

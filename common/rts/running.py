@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_types import FRAMES, ClosureType
 from ..errors import DamageError
 from ..target.cpu import code_in
@@ -35,9 +36,9 @@ class Running(NamedTuple):
 
 def running_threads(stop: Stop) -> list[Running]:
     found = []
-    with suppress(DamageError):
+    with log.skipping("the running threads", DamageError):
         for thread in stop.threads.running():
-            with suppress(DamageError):
+            with log.skipping("what a running thread holds", DamageError):
                 found.append(_running(stop, thread))
     return found
 
@@ -45,9 +46,15 @@ def running_threads(stop: Stop) -> list[Running]:
 def _running(stop: Stop, thread: Thread) -> Running:
     activation = stop.activation(thread)
     stack = stop.closures.at(thread.stack_object).address
+    word, (start, end) = stop.runtime.word_size, stop.walker.bounds(stack)
+    if activation is None and (sp := stop.interpreter_sp(thread)):
+        # Above its first frame, the interpreter keeps the variables of the bytecode that it is running.
+        first = sp + stop.walker.walk(stack, sp, max_chunks=1).skipped_words * word
+        return Running(
+            thread, None, stack, first, [(at, stop.memory.word(at)) for at in range(sp, first, word)]
+        )
     if activation is None or activation.sp is None:
         return Running(thread, None, stack, None, [])
-    word, (start, end) = stop.runtime.word_size, stop.walker.bounds(stack)
     code = stop.names.table_before(activation.pc - (activation.c_pc is not None))
     guesses = [(0, value) for value in _registers(stop, thread, activation, code)]
     chunk = stop.walker.walk(stack, activation.sp, max_chunks=1)

@@ -13,7 +13,7 @@ from .collector import require_readable_heap
 from .io_managers import IoManagers
 from .tasks import Tasks
 from .thread_lists import add_unlisted, list_heads
-from .thread_records import BOUND, ID, WHAT_NEXT, Record, Records
+from .thread_records import BOUND, CAPABILITY, ID, WHAT_NEXT, Record, Records
 from .thread_status import STATUSES, Status
 
 if TYPE_CHECKING:
@@ -130,6 +130,18 @@ class Threads:
     def is_executing(self, thread: Thread) -> bool:
         """Whether a capability is in the thread's code, so that its saved stack pointer may be stale."""
         return thread.address in self.executing
+
+    def is_being_made(self, thread: Thread) -> bool:
+        """Whether the runtime may still be pushing its first frames: it is the newest, and unqueued."""
+        field, capability = self._runtime.field, thread.capability
+        with log.skipping("whether a thread is new", DamageError):
+            return (
+                thread.status is Status.RUNNABLE
+                and thread.address != field(capability, "Capability.run_queue_tl")
+                and self._closures.at(field(thread.address, "StgTSO._link")).type != ClosureType.TSO
+                and not any(each[ID] > thread.id and each[CAPABILITY] == capability for each in self.records)
+            )
+        return False
 
     @cached_property
     def records(self) -> list[Record]:

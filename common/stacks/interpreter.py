@@ -8,17 +8,17 @@ if TYPE_CHECKING:
     from ..discovery.runtime import Runtime
 
 _C_STACK_WORDS = 64  # enough for the registers that `allocate` and the like have saved
+# GHC keeps these in registers that C preserves across calls. The others hold leftovers.
+_PRESERVED = ("BaseReg", "Sp", "Hp", "SpLim", "R1", "R2")
 
 
-def interpreter_sp(runtime: Runtime, os_thread: int, chunk: range) -> int | None:
-    """Registers may also point to frames that the interpreter is reading, but those lie above Sp."""
-    word, registers = runtime.word_size, runtime.backend.registers(os_thread)
+def interpreter_sps(runtime: Runtime, os_thread: int, chunk: range) -> list[int]:
+    """What it may be, likeliest first. Pointers to frames that the interpreter is reading lie above it."""
+    machine, word, registers = runtime.machine, runtime.word_size, runtime.backend.registers(os_thread)
     limit = chunk.start + runtime.layout.constants["RESERVED_STACK_WORDS"] * word
-
-    def is_in_stack(value: int) -> bool:
-        return limit < value < chunk.stop and not value % word
-
-    if held := list(filter(is_in_stack, registers.values())):
-        return min(held)
-    data = runtime.memory.bytes_at(registers.get(runtime.machine.c_sp, 0), _C_STACK_WORDS * word)
-    return next(filter(is_in_stack, runtime.memory.as_words(data)), None)
+    preserved = sorted(registers.get(machine.stg_registers.get(role, ""), 0) for role in _PRESERVED)
+    saved = runtime.memory.as_words(
+        runtime.memory.bytes_at(registers.get(machine.c_sp, 0), _C_STACK_WORDS * word)
+    )
+    values = dict.fromkeys([*preserved, *saved, *registers.values()])
+    return [value for value in values if limit < value < chunk.stop and not value % word]
