@@ -23,7 +23,8 @@ SYSCALL_STOP = signal.SIGTRAP | 0x80
 # __WALL and __WNOTHREAD: threads as well as processes, but only those of the calling thread.
 WAIT_OWN = 0x60000000
 GENERAL_REGISTERS, FLOATING_REGISTERS = 1, 2  # NT_PRSTATUS, NT_FPREGSET
-_SIGINFO_SIZE, _REGISTERS_ROOM, _MAX_VECTOR = 128, 4096, 1024
+_SIGINFO_SIZE, _MAX_VECTOR = 128, 1024
+_REGISTERS_ROOM = array("B", bytes(1024))
 
 libc = ctypes.CDLL(None, use_errno=True)
 _ptrace = libc.ptrace
@@ -90,9 +91,10 @@ def signal_info(thread: int) -> bytes | None:
 
 def registers(thread: int, note_type: int = GENERAL_REGISTERS) -> bytes | None:
     """A set of registers, in the form that the core note of that type has."""
-    buffer = ctypes.create_string_buffer(_REGISTERS_ROOM)
-    vector = (ctypes.c_size_t * 2)(ctypes.addressof(buffer), _REGISTERS_ROOM)
-    return None if _ptrace(_GETREGSET, thread, note_type, vector) else ctypes.string_at(buffer, vector[1])
+    buffer = _REGISTERS_ROOM[:]  # ctypes would take several times as long, while the thread waits.
+    vector = array("L", (buffer.buffer_info()[0], len(buffer)))
+    failed = _ptrace(_GETREGSET, thread, note_type, vector.buffer_info()[0])
+    return None if failed else buffer.tobytes()[: vector[1]]
 
 
 def set_registers(thread: int, values: array[int]) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..live import proc
 
-_COLD_PER_LOOK = 4
+_COLD_SHARE, _MOST_COLD = 16, 4  # A look takes in one cold thread in sixteen, up to four.
 _COOLING = 0.5  # seconds
 _WARMING = 0.0005  # seconds of CPU time between two looks at a cold thread
 
@@ -68,7 +68,7 @@ class Activity:
             for times in (self._glimpsed, self._counted):
                 for gone in times.keys() - self._cold:
                     del times[gone]
-        for _ in range(min(_COLD_PER_LOOK, len(self._cold))):
+        for _ in range(min(_MOST_COLD, -(-len(self._cold) // _COLD_SHARE))):
             if (thread := self._cold.pop()) not in self._warm:
                 used, before = (
                     self._cpu_time(thread),

@@ -61,7 +61,7 @@ class AllocationSampler(Sampler):
             if thread := task and self.subject.thread_of(task):
                 self._watch(stop, thread, nursery)
         self._ticks += 1
-        return iter(())
+        return self._named()
 
     def _list_blocks(self, stop: Stop, capability: int, nursery: _Nursery) -> None:
         descriptor = self._get(self._get(capability, "Capability.r.rNursery"), "nursery.blocks")
@@ -109,20 +109,23 @@ class AllocationSampler(Sampler):
             counter = self._youngest + self._at("generation.n_new_large_words")
             breakpoints.place(pid, thread, _LARGE, counter, Trigger.WRITE, every)
 
-    def at_hit(self, hit: Hit) -> Iterator[Sample]:
+    def at_hit(self, hit: Hit) -> None:
         try:
             shot = self.subject.capture(hit.thread, hit.registers)
             capability, size = shot.copied.capability, 0
             in_use = {self._get(capability, f"Capability.{name}") for name in _USERS_OF_BLOCKS}
             if hit.name == _LARGE:
+                self._breakpoints.remove(hit.thread, _LARGE)
                 newest = self._get(self._youngest, "generation.large_objects")
                 size = self._get(newest, "bdescr.blocks") % (1 << 32)
-            self._account()
-            self._breakpoints.remove(hit.thread, hit.name)
         finally:
             self._breakpoints.resume(hit)
+        self._account()
         nursery = self._nurseries.get(capability)
-        watched = self._watched.pop(hit.thread, 0) if hit.name == _SMALL else 0
+        watched = 0
+        if hit.name == _SMALL:
+            self._breakpoints.remove(hit.thread, _SMALL)
+            watched = self._watched.pop(hit.thread, 0)
         # The collector writes to both too, and so does the update of a thunk that starts a block.
         if not shot.copied.tso or nursery is None:
             return
@@ -134,5 +137,4 @@ class AllocationSampler(Sampler):
             weight, nursery.pending, nursery.target = nursery.pending, 0, 0
         else:
             return
-        if weight:
-            yield self.subject.sites_of(shot), weight
+        self._keep(shot, weight)

@@ -14,13 +14,15 @@ from ghc_common.rts.thread_records import ID, WHY_BLOCKED, Record
 from ghc_common.rts.threads import Thread
 from ghc_common.stop import Stop
 
+from ..live import syscalls
 from ..live.pause import Pause
 from .activity import Activity
-from .subject import Subject
+from .subject import Shot, Subject
 
 type Sample = tuple[Sites, float]
 
 _THREADS_PER_KIND = 8
+_BATCH, _BATCH_SECONDS = 8, 0.1
 _MOST_PERIODS = 5  # that one sample may stand for; a late one would otherwise outweigh many
 _WALL_SHARE = 0.0007  # of a core, for each sample a second that was asked for
 
@@ -29,6 +31,8 @@ class Sampler:
     def __init__(self, subject: Subject, period: float) -> None:
         self.subject, self._period = subject, period
         self._activity = Activity(subject.pid)
+        self._unnamed: list[tuple[Shot, float]] = []
+        self._naming_due = 0.0
         self._task_at = subject.binary.reader.layout.offset("Capability.running_task")
 
     def close(self) -> None:
@@ -37,6 +41,20 @@ class Sampler:
 
     def tick(self) -> Iterator[Sample]:
         raise NotImplementedError
+
+    def _keep(self, shot: Shot, weight: float) -> None:
+        if weight:
+            self._unnamed.append((shot, weight))
+
+    def _named(self) -> Iterator[Sample]:
+        """Naming a batch takes half the time, since the CPU's caches are then warm."""
+        if time.monotonic() >= self._naming_due:
+            self._naming_due = time.monotonic() + min(_BATCH * self._period, _BATCH_SECONDS)
+            yield from self.flush()
+
+    def flush(self) -> Iterator[Sample]:
+        unnamed, self._unnamed = self._unnamed, []
+        return ((self.subject.sites_of(shot), weight) for shot, weight in unnamed)
 
     def _running(self) -> list[int]:
         for task in filter(None, (self.subject.word(c + self._task_at) for c in self.subject.capabilities)):
@@ -55,15 +73,13 @@ class CpuSampler(Sampler):
     def tick(self) -> Iterator[Sample]:
         is_late = time.monotonic() - self._last > _MOST_PERIODS * max(self._period, 0.01)
         self._last = time.monotonic()
-        shots = []
         for thread in self._running():
-            # One that has just woken, and waits for a CPU, has spent no time where it stands.
             shot = self.subject.shoot(thread)
-            if shot and not shot.is_waiting:
-                shots.append((shot, self._activity.take_time(thread)))
-        for shot, seconds in shots:
-            if seconds:
-                yield self.subject.sites_of(shot), min(seconds, self._period) if is_late else seconds
+            # One that has just woken, and waits for a CPU, has spent no time where it stands.
+            if shot and not syscalls.was_waiting(shot.registers, self.subject.running.machine.cpu):
+                seconds = self._activity.take_time(thread)
+                self._keep(shot, min(seconds, self._period) if is_late else seconds)
+        return self._named()
 
 
 class WallSampler(Sampler):

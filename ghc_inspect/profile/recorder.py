@@ -21,7 +21,7 @@ from .allocation import AllocationSampler
 from .modes import CpuSampler, Sample, Sampler, WallSampler
 from .subject import Subject
 
-_DISCOVERY, _REFRESH = 0.025, 1.0  # seconds
+_SEARCH, _DISCOVERY, _REFRESH = 0.02, 0.1, 1.0  # seconds
 _STARTING = 2.0  # seconds in which a new process may still load and start a Haskell runtime
 
 
@@ -91,7 +91,7 @@ class Recorder:
         finally:
             with self.lock:
                 while self.samplers:
-                    self.samplers.popitem()[1].close()
+                    self._close(self.samplers.popitem()[1])
 
     def _sample(self) -> None:
         due = discovery = time.monotonic()
@@ -101,7 +101,7 @@ class Recorder:
                 if due >= discovery:
                     self._discover()
                     gc.collect(0)  # Here, and never while a thread is stopped.
-                    discovery = due + _DISCOVERY
+                    discovery = due + (_DISCOVERY if self.samplers else _SEARCH)
                 if due >= refresh:
                     for subject in self.subjects:
                         subject.refresh()
@@ -121,7 +121,7 @@ class Recorder:
             sampler = self.samplers.get(hit.pid)
             if isinstance(sampler, AllocationSampler):
                 with self.lock:
-                    self._add(sampler, sampler.at_hit(hit))
+                    sampler.at_hit(hit)
             else:
                 self._breakpoints.resume(hit)
             return True
@@ -133,11 +133,15 @@ class Recorder:
                 if sites[0] is not UNREADABLE or sampler.subject.is_alive:
                     self.profile.add(sampler.subject.name, sites, weight)
 
+    def _close(self, sampler: Sampler) -> None:
+        self._add(sampler, sampler.flush())
+        sampler.close()
+
     def _discover(self) -> None:
         members, now = self._family.update(), time.monotonic()
         self._breakpoints.forget_the_dead()
         for pid in [pid for pid, sampler in self.samplers.items() if not sampler.subject.is_alive]:
-            self.samplers.pop(pid).close()
+            self._close(self.samplers.pop(pid))
         self._others = {pid: other for pid, other in self._others.items() if pid in members}
         for pid in members - self.samplers.keys():
             name = proc.name_of(pid)

@@ -20,9 +20,8 @@ class Shot(NamedTuple):
     """An OS thread as it was stopped."""
 
     thread: int
-    registers: dict[str, int]
+    registers: bytes
     copied: Copied
-    is_waiting: bool  # in a system call that sleeps
 
 
 class Subject:
@@ -31,7 +30,13 @@ class Subject:
         self.name = os.path.basename(running.images()[0].path)
         self._memory = os.open(f"/proc/{running.pid}/mem", os.O_RDONLY)
         self._tasks: dict[int, int] = {}  # by OS thread
-        self._last_registers: dict[int, dict[str, int]] = {}  # of the latest thread with no known task
+        # Haskell code leaves the C stack pointer where it is, and has no C frames to copy.
+        self._haskell_c_sps: dict[int, int] = {}
+        self._latest: dict[int, bytes] = {}  # each thread's registers at its last sample
+        machine = running.machine
+        self._c_sp, self._stg_sp = map(
+            machine.core_registers.index, (machine.c_sp, machine.stg_registers["Sp"])
+        )
         self._adopt(binary)
 
     def _adopt(self, binary: Binary) -> None:
@@ -69,6 +74,7 @@ class Subject:
             if not self.binary.is_current(self.running):
                 self._adopt(Binary(self.running))
             self._capture.capabilities = self.binary.runtime_at(self.running).capabilities
+            self._haskell_c_sps, self._latest = {}, {}
             self._tasks = {
                 thread: task for thread, task in self._tasks.items() if proc.read(thread, "schedstat")
             }
@@ -93,11 +99,17 @@ class Subject:
         """Stop one OS thread for a moment. None if it is gone."""
         if thread not in self._tasks:
             self.find_task(thread)
+        elif thread in self._latest:
+            self.capture(
+                thread, self._latest[thread]
+            )  # A rehearsal fills the CPU's caches, and halves the pause.
         with Pause(self.pid, self.running.machine) as pause:
             pause.stop([thread])
             if thread not in pause.registers:
                 return None
-            return self.capture(thread, pause.registers[thread])
+            shot = self.capture(thread, pause.registers[thread])
+        self._latest[thread] = shot.registers
+        return shot
 
     def shoot_if_harmless(self, thread: int) -> Shot | None:
         """The same for one that may be asleep in an unsafe call, which is then read where it lies."""
@@ -111,15 +123,20 @@ class Subject:
 
     def capture(self, thread: int, raw: bytes) -> Shot:
         """Of a thread that is stopped."""
-        machine, registers = self.running.machine, self.named(raw)
         if thread not in self._tasks:
-            self._learn_task(thread, registers)
-        sp = registers[machine.stg_registers["Sp"]]
-        copied = self._capture.take(self._tasks.get(thread, 0), registers[machine.c_sp], sp)
-        return Shot(thread, registers, copied, syscalls.was_waiting(raw, machine.cpu))
+            self._learn_task(thread, self.named(raw))
+        words = self.running.machine.words(raw)
+        c_sp, sp = words[self._c_sp], words[self._stg_sp]
+        in_haskell = self._haskell_c_sps.get(thread) == c_sp
+        return Shot(
+            thread, raw, self._capture.take(self._tasks.get(thread, 0), 0 if in_haskell else c_sp, sp)
+        )
 
     def sites_of(self, shot: Shot) -> Sites:
-        stop = self.now({shot.thread: shot.registers}, shot.copied)
+        machine, registers = self.running.machine, self.named(shot.registers)
+        stop = self.now({shot.thread: registers}, shot.copied)
+        if shot.thread not in self._haskell_c_sps and stop.names.is_haskell_code(registers[machine.pc]):
+            self._haskell_c_sps[shot.thread] = registers[machine.c_sp]
         with log.skipping("a sample", InspectError):
             return self.sites.of_os_thread(stop, shot.thread, shot.copied)
         return (UNREADABLE,)
@@ -127,7 +144,7 @@ class Subject:
     def find_task(self, thread: int) -> None:
         """Look for the runtime's record of an OS thread among those that are at work."""
         with log.skipping("the task of an OS thread", InspectError):
-            stop = self.now({thread: self._last_registers.get(thread, {})})
+            stop = self.now({thread: self.named(self._latest.get(thread, b""))})
             field, tasks = stop.runtime.field, stop.threads.tasks
             holding = (field(capability, "Capability.running_task") for capability in self.capabilities)
             calling = (field(call, "InCall.task") for call in tasks.foreign_calls.values())
@@ -138,7 +155,6 @@ class Subject:
     def _learn_task(self, thread: int, registers: dict[str, int]) -> None:
         """In a PID namespace the runtime knows a thread by another id, but its registers tell."""
         machine, offset = self.running.machine, self.binary.reader.layout.offset
-        self._last_registers = {thread: registers}
         capability = registers[machine.stg_registers["BaseReg"]] - offset("Capability.r")
         if capability in self.capabilities:
             is_haskell = self.binary.names.is_haskell_code(registers[machine.pc])
