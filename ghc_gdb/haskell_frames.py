@@ -20,7 +20,7 @@ from .settings import LIMIT
 
 if TYPE_CHECKING:
     from ghc_common.cstack.live_sp import Activation
-    from ghc_common.cstack.stg_run import Entry
+    from ghc_common.cstack.stg_run import StgEntry
     from ghc_common.debugger.debuggee import Debuggee
     from ghc_common.stop import Stop
 
@@ -31,7 +31,7 @@ _RUNNING = (0, 0)
 class HaskellFrame(NamedTuple):
     frames: ThreadFrames
     number: int
-    entry: Entry
+    entry: StgEntry
 
 
 class _FrameId(NamedTuple):
@@ -88,7 +88,7 @@ class HaskellFrames:
             pending, entry, (pc, frames.identity(key[2])) if frames else _RUNNING, entry.caller
         )
 
-    def _frames_at(self, pending: gdb.PendingFrame, entry: Entry, resumed: bool) -> ThreadFrames | None:
+    def _frames_at(self, pending: gdb.PendingFrame, entry: StgEntry, resumed: bool) -> ThreadFrames | None:
         os_thread, known = kernel_id(gdb.selected_thread()), {} if resumed else self._entries
         if os_thread not in known:
             known[os_thread] = EntriesIntoHaskell(SESSION.quiet_program, os_thread, self._version[1])
@@ -108,7 +108,7 @@ class HaskellFrames:
         return self._answer(pending, entry, identity, dict(zip(self._key_registers, key)))
 
     def _answer(
-        self, pending: gdb.PendingFrame, entry: Entry, identity: tuple[int, int], caller: dict[str, int]
+        self, pending: gdb.PendingFrame, entry: StgEntry, identity: tuple[int, int], caller: dict[str, int]
     ) -> gdb.UnwindInfo:
         parts = (entry.c_sp + self._machine.word_size, *identity)
         frame_id = _FrameId(*(self._value(pending, self._machine.c_sp, part) for part in parts))

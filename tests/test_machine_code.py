@@ -9,7 +9,7 @@ import pytest
 
 from ghc_common.errors import UnreadableError
 from ghc_common.target.cpu import code_in
-from ghc_common.target.cpu.code import Use
+from ghc_common.target.cpu.code import AccessKind
 from ghc_common.target.machine import machine_named
 from ghc_common.target.memory import Memory
 from tests.platforms.cross import LLVM
@@ -80,35 +80,35 @@ def test_memory_operands_of_libc_agree_with_objdump(step):
 
 EXAMPLES = {
     "x86_64": [
-        ("movzbl 3(%r12), %eax", Use.READ, "r12", 3),
-        ("cmpq $0, 8(%rbx)", Use.READ, "rbx", 8),
-        ("vmovdqu -32(%rsi), %ymm1", Use.READ, "rsi", -32),
-        ("movups %xmm0, (%rdi)", Use.WRITE, "rdi", 0),
-        ("vmovdqu64 %zmm16, 128(%rdi)", Use.WRITE, "rdi", 128),
-        ("rep stosb", Use.WRITE, "rdi", 0),
-        ("lock xaddq %rcx, 16(%r9)", Use.EITHER, "r9", 16),
-        ("call *24(%rax)", Use.JUMP, "rax", 24),
-        ("jmp *%rbx", Use.JUMP, "rbx", 0),
-        ("ret", Use.RETURN, "rsp", 0),
+        ("movzbl 3(%r12), %eax", AccessKind.READ, "r12", 3),
+        ("cmpq $0, 8(%rbx)", AccessKind.READ, "rbx", 8),
+        ("vmovdqu -32(%rsi), %ymm1", AccessKind.READ, "rsi", -32),
+        ("movups %xmm0, (%rdi)", AccessKind.WRITE, "rdi", 0),
+        ("vmovdqu64 %zmm16, 128(%rdi)", AccessKind.WRITE, "rdi", 128),
+        ("rep stosb", AccessKind.WRITE, "rdi", 0),
+        ("lock xaddq %rcx, 16(%r9)", AccessKind.EITHER, "r9", 16),
+        ("call *24(%rax)", AccessKind.JUMP, "rax", 24),
+        ("jmp *%rbx", AccessKind.JUMP, "rbx", 0),
+        ("ret", AccessKind.RETURN, "rsp", 0),
     ],
-    "i386": [("movl %eax, 4(%esi)", Use.WRITE, "esi", 4), ("jmp *(%ebp)", Use.JUMP, "ebp", 0)],
+    "i386": [("movl %eax, 4(%esi)", AccessKind.WRITE, "esi", 4), ("jmp *(%ebp)", AccessKind.JUMP, "ebp", 0)],
     "aarch64": [
-        ("ldr x0, [x22, #24]", Use.READ, "x22", 24),
-        ("ldur x0, [x29, #-7]", Use.READ, "x29", -7),
-        ("ldr x0, [x3], #8", Use.READ, "x3", 0),
-        ("ldr x0, [x3, x4, lsl #3]", Use.READ, "x3", 8 * distinct_registers("aarch64")["x4"]),
-        ("ld1 {v0.16b}, [x4]", Use.READ, "x4", 0),
-        ("ldp x0, x1, [sp, #16]", Use.READ, "sp", 16),
-        ("strh w0, [x7, #6]", Use.WRITE, "x7", 6),
-        ("str q1, [x8, #16]", Use.WRITE, "x8", 16),
+        ("ldr x0, [x22, #24]", AccessKind.READ, "x22", 24),
+        ("ldur x0, [x29, #-7]", AccessKind.READ, "x29", -7),
+        ("ldr x0, [x3], #8", AccessKind.READ, "x3", 0),
+        ("ldr x0, [x3, x4, lsl #3]", AccessKind.READ, "x3", 8 * distinct_registers("aarch64")["x4"]),
+        ("ld1 {v0.16b}, [x4]", AccessKind.READ, "x4", 0),
+        ("ldp x0, x1, [sp, #16]", AccessKind.READ, "sp", 16),
+        ("strh w0, [x7, #6]", AccessKind.WRITE, "x7", 6),
+        ("str q1, [x8, #16]", AccessKind.WRITE, "x8", 16),
     ],
     "s390x": [
-        ("lg %r1, -8(%r11)", Use.READ, "r11", -8),
-        ("llgc %r1, 5(%r2,%r3)", Use.READ, "r3", 5 + distinct_registers("s390x")["r2"]),
-        ("stg %r1, 24(%r8)", Use.WRITE, "r8", 24),
-        ("mvhi 4(%r2), 7", Use.WRITE, "r2", 4),
-        ("mvc 16(8,%r2), 0(%r3)", Use.WRITE, "r2", 16),
-        ("agsi 8(%r5), 1", Use.EITHER, "r5", 8),
+        ("lg %r1, -8(%r11)", AccessKind.READ, "r11", -8),
+        ("llgc %r1, 5(%r2,%r3)", AccessKind.READ, "r3", 5 + distinct_registers("s390x")["r2"]),
+        ("stg %r1, 24(%r8)", AccessKind.WRITE, "r8", 24),
+        ("mvhi 4(%r2), 7", AccessKind.WRITE, "r2", 4),
+        ("mvc 16(8,%r2), 0(%r3)", AccessKind.WRITE, "r2", 16),
+        ("agsi 8(%r5), 1", AccessKind.EITHER, "r5", 8),
     ],
 }
 NO_ACCESS = {

@@ -98,6 +98,8 @@ def test_other_builds_get_the_same_verdicts(ghc, flags):
     verdicts = {name: triage(crash_cases.core(name, ghc, flags))[0]["verdict"] for name in names}
     kinds = {name: verdict["kind"] for name, verdict in verdicts.items()}
     assert kinds == {name: crash_cases.case(name)["verdict"] for name in names}
+    steps = " ".join(triage(crash_cases.core("assorted/overrun", ghc, flags))[0]["next_steps"])
+    assert ("-debug" in steps) != ("-debug" in flags)
     for mode, words in {"apply": "Main.Account", "bad-field": "Main.Account", "overrun": "16-byte"}.items():
         assert words in verdicts[f"assorted/{mode}"]["summary"]
 

@@ -13,7 +13,7 @@ _MAX_PUSHED_WORDS = 64  # Haskell code pushes padding and arguments for a call t
 _SAVED_WORDS = range(4, 32)  # between the reserved space and the return address, with any alignment
 
 
-class Entry(NamedTuple):
+class StgEntry(NamedTuple):
     """One entry from C into Haskell."""
 
     c_sp: int  # while Haskell code is not calling C
@@ -30,7 +30,7 @@ class StgRun:
         self.is_known = runtime.machine.system != "windows" and self._code.is_stg_run(None, 0) is not None
         self._callees: dict[int, int] = {}  # by the return address of each call that was seen
 
-    def entry(self, c_sp: int, *, in_call: bool = True) -> Entry | None:
+    def entry(self, c_sp: int, *, in_call: bool = True) -> StgEntry | None:
         """The entry that Haskell code with this C stack pointer runs in."""
         memory, machine = self._runtime.memory, self._runtime.machine
         word, pushed = machine.word_size, _MAX_PUSHED_WORDS * in_call
@@ -41,7 +41,7 @@ class StgRun:
                 frame = self._code.stg_run_frame(function, self._reserved, slot)
                 if frame and 0 <= frame.c_sp - c_sp <= pushed * word:
                     saved = {name: memory.word_at(address) or 0 for name, address in frame.saved.items()}
-                    return Entry(frame.c_sp, {**saved, machine.pc: back, machine.c_sp: slot + word})
+                    return StgEntry(frame.c_sp, {**saved, machine.pc: back, machine.c_sp: slot + word})
         return None
 
     def _stg_run_called_before(self, address: int) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ..cstack.live_sp import Activation
-from ..cstack.stg_run import Entry, StgRun
+from ..cstack.stg_run import StgEntry, StgRun
 from ..loaded import current_binary
 from ..program import Program
 from ..target.backend import Backend
@@ -88,12 +88,12 @@ class Debuggee:
             self._verdicts[pc] = is_astray or binary.names.is_haskell_code(pc)
         return self._verdicts[pc]
 
-    def entry(self, pc: int, c_sp: int) -> Entry | None:
+    def entry(self, pc: int, c_sp: int) -> StgEntry | None:
         """None for a C frame. Where StgRun's frame is unknown, its caller's pc is 0: the end."""
         if not self.may_be_haskell(pc) or self._binary is None:
             return None
         if not self._stg_run.is_known:
-            return Entry(c_sp, {self.machine.pc: 0, self.machine.c_sp: c_sp})
+            return StgEntry(c_sp, {self.machine.pc: 0, self.machine.c_sp: c_sp})
         self._binary.reader.memory.forget()
         return self._stg_run.entry(c_sp, in_call=self._binary.reader.is_code(pc))
 

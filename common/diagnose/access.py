@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import log
-from ..target.cpu.code import SI_KERNEL, Access, Use
+from ..target.cpu.code import SI_KERNEL, Access, AccessKind
 
 if TYPE_CHECKING:
     from ..cstack.process import Process
@@ -20,7 +20,7 @@ def faulting_access(process: Process, fault: Fault, registers: dict[str, int]) -
         return None
     pc, mask = registers.get(process.machine.pc), process.code.FAULT_ADDRESS_MASK
     if pc is not None and (fault.address == pc or (fault.address == pc & mask and not process.is_code(pc))):
-        return Access(Use.JUMP, pc, pc)
+        return Access(AccessKind.JUMP, pc, pc)
     decoded = []
     with log.skipping("the faulting instruction, for lack of a register", KeyError):
         decoded = process.code.accesses(pc, registers) if pc is not None else []
@@ -35,13 +35,13 @@ def faulting_access(process: Process, fault: Fault, registers: dict[str, int]) -
             return access
     near = [(fault.address - value, name) for name, value in registers.items() if value]
     offset, register = min((pair for pair in near if 0 <= pair[0] < _FIELD_REACH), default=(0, None))
-    return Access(Use.EITHER, fault.address, fault.address - offset, register)
+    return Access(AccessKind.EITHER, fault.address, fault.address - offset, register)
 
 
 def _protection_fault(process: Process, access: Access) -> Access | None:
     if not process.code.is_address(access.address):
         return access
-    if access.use not in (Use.JUMP, Use.RETURN):
+    if access.use not in (AccessKind.JUMP, AccessKind.RETURN):
         return access if access.address % 16 else None
     target = process.word_at(access.address)
     is_wild = target is not None and not process.code.is_address(target)

@@ -13,7 +13,7 @@ from ..binary.closure_types import ClosureType
 from ..rts.blocks import Blocks
 from ..rts.stable_pointers import stable_closures
 from .objects import Referrer, allocated_under, closure_or_none, describe, kind_of, object_before, referrers
-from .places import HEAP_REGIONS, Region, locate
+from .places import HEAP_REGIONS, PlaceKind, locate
 from .pointers import data_as_pointer, is_small, truncation
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
     first = damage.referrers[0] if damage.referrers else None
     signature = [place.kind, kind_of(stop, first.holder) if first else ""]
     holder_words = f"{first.field} of {describe(stop, first.holder)}" if first else None
-    if place.kind is Region.HEAP_BLOCK and header is not None:
+    if place.kind is PlaceKind.HEAP_BLOCK and header is not None:
         words = f"the header of the object at {scene.word(pointer)} is {scene.word(header)}"
         neighbour = overrun_into(stop, pointer)
         return Findings(

@@ -24,7 +24,7 @@ _ARENA_ALIGNMENT = 1 << 26  # of the heaps that glibc makes for threads
 _ARENA_HEADER = 64
 
 
-class Region(StrEnum):
+class PlaceKind(StrEnum):
     HEAP_FREE = "heap-free"
     HEAP_OBJECT = "heap-object"
     STATIC_CLOSURE = "static-closure"
@@ -44,11 +44,11 @@ class Region(StrEnum):
     MALLOC = "malloc"
 
 
-HEAP_REGIONS = (Region.HEAP_OBJECT, Region.HEAP_BLOCK, Region.HEAP_FREE, Region.HEAP_RESERVED)
+HEAP_REGIONS = (PlaceKind.HEAP_OBJECT, PlaceKind.HEAP_BLOCK, PlaceKind.HEAP_FREE, PlaceKind.HEAP_RESERVED)
 
 
 class Place(NamedTuple):
-    kind: Region
+    kind: PlaceKind
     text: str  # completes "The address is ..."
     closure: Closure | None = None
 
@@ -73,12 +73,12 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
     blocks = stop.shared(Blocks)
     block = blocks.at(address)
     if block and block.is_free:
-        return Place(Region.HEAP_FREE, "in a free block of the Haskell heap")
+        return Place(PlaceKind.HEAP_FREE, "in a free block of the Haskell heap")
     if block and emptied(stop.runtime, block, address) is Emptied.NURSERY:
         remains = (
             f", in what was once {describe(stop, old.closure)}" if (old := object_at(stop, address)) else ""
         )
-        return Place(Region.HEAP_FREE, f"{Emptied.NURSERY.value}{remains}")
+        return Place(PlaceKind.HEAP_FREE, f"{Emptied.NURSERY.value}{remains}")
     if located := object_at(stop, address):
         closure, offset = located.closure, address - located.start
         text = describe(stop, closure)
@@ -90,24 +90,28 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
                 field = f"field {label}" if closure.constructor and not label.isdigit() else None
             text = f"{field} of {text}" if field else f"{offset:,} bytes into {text}"
         if block:
-            return Place(Region.HEAP_OBJECT, f"{text}, in {block_words(block)}", closure)
-        return Place(Region.STATIC_CLOSURE, f"{text}, in static data", closure)
+            return Place(PlaceKind.HEAP_OBJECT, f"{text}, in {block_words(block)}", closure)
+        return Place(PlaceKind.STATIC_CLOSURE, f"{text}, in static data", closure)
     if block:
         return Place(
-            Region.HEAP_BLOCK, f"in the Haskell heap, in {block_words(block)}, but in no intact object"
+            PlaceKind.HEAP_BLOCK, f"in the Haskell heap, in {block_words(block)}, but in no intact object"
         )
     if blocks.is_descriptor(address):
-        return Place(Region.BLOCK_DESCRIPTOR, "among the block descriptors of the Haskell heap")
+        return Place(PlaceKind.BLOCK_DESCRIPTOR, "among the block descriptors of the Haskell heap")
     if blocks.reserved and address in blocks.reserved:
-        return Place(Region.HEAP_RESERVED, "in space that is reserved for the Haskell heap, but not in use")
+        return Place(
+            PlaceKind.HEAP_RESERVED, "in space that is reserved for the Haskell heap, but not in use"
+        )
     if (number := stable_entry_at(stop.runtime, address)) is not None:
-        return Place(Region.STABLE_POINTER_TABLE, f"entry {number} of the runtime's table of stable pointers")
+        return Place(
+            PlaceKind.STABLE_POINTER_TABLE, f"entry {number} of the runtime's table of stable pointers"
+        )
     if stop.names.is_haskell_code(address):
         name, table = stop.names.of_code(address), stop.tables.find(address)
         title = name.title(address) + (f" ({name.location})" if name.location else "")
         if table:
-            return Place(Region.INFO_TABLE, f"the info pointer of {title}, a {table.type.name}")
-        return Place(Region.HASKELL_CODE, f"in the Haskell code of {title}")
+            return Place(PlaceKind.INFO_TABLE, f"the info pointer of {title}, a {table.type.name}")
+        return Place(PlaceKind.HASKELL_CODE, f"in the Haskell code of {title}")
     return None
 
 
@@ -117,21 +121,21 @@ def _in_image(process: Process, address: int) -> Place | None:
         return None
     file = process.file_name(address)
     if "x" in segment.permissions and (process.function_at(address) or symbol):
-        return Place(Region.C_CODE, f"in the C function {process.code_title(address)}, in {file}")
+        return Place(PlaceKind.C_CODE, f"in the C function {process.code_title(address)}, in {file}")
     what = "static data" if "w" in process.permissions(address) else "read-only memory"
-    return Place(Region.STATIC_DATA, f"in {f'{symbol.name}, in ' if symbol else ''}the {what} of {file}")
+    return Place(PlaceKind.STATIC_DATA, f"in {f'{symbol.name}, in ' if symbol else ''}the {what} of {file}")
 
 
 def _in_mapping(process: Process, address: int) -> Place:
     mapping = process.memory.mapping_at(address)
     if mapping is None:
         if process.memory.is_readable(address):
-            return Place(Region.MAPPED, "in mapped memory")
+            return Place(PlaceKind.MAPPED, "in mapped memory")
         if address < NULL_REACH:
-            return Place(Region.NULL, "in the null page" if address else "null")
+            return Place(PlaceKind.NULL, "in the null page" if address else "null")
         if not process.code.is_address(address):
-            return Place(Region.UNMAPPED, "outside the CPU's address space")
-        return Place(Region.UNMAPPED, "not mapped")
+            return Place(PlaceKind.UNMAPPED, "outside the CPU's address space")
+        return Place(PlaceKind.UNMAPPED, "not mapped")
     # A stack that has overflowed has its pointer just below it. Several stacks may share a mapping.
     stacks = [
         (abs(address - sp), thread)
@@ -139,17 +143,17 @@ def _in_mapping(process: Process, address: int) -> Place:
         if "w" in mapping.permissions and mapping.start - NULL_REACH <= sp < mapping.end
     ]
     if stacks:
-        return Place(Region.C_STACK, f"on the C stack of OS thread {min(stacks)[1]}")
+        return Place(PlaceKind.C_STACK, f"on the C stack of OS thread {min(stacks)[1]}")
     if mapping.path and not mapping.path.startswith("["):
         offset = address - mapping.start + mapping.offset
         return Place(
-            Region.MAPPED_FILE, f"at offset {offset:,} of the mapped file {process.file_name(address)}"
+            PlaceKind.MAPPED_FILE, f"at offset {offset:,} of the mapped file {process.file_name(address)}"
         )
     if mapping.path == "[heap]" or _is_malloc_arena(process, range(mapping.start, mapping.end)):
-        return Place(Region.MALLOC, "in memory that malloc manages")
+        return Place(PlaceKind.MALLOC, "in memory that malloc manages")
     access = {"": "inaccessible", "r": "read-only"}.get(mapping.permissions, "anonymous")
     return Place(
-        Region.MAPPED, f"in {'a' if access[0] == 'r' else 'an'} {access} mapping at {mapping.start:#x}"
+        PlaceKind.MAPPED, f"in {'a' if access[0] == 'r' else 'an'} {access} mapping at {mapping.start:#x}"
     )
 
 

@@ -9,9 +9,9 @@ from .. import log
 from ..binary.closure_shapes import Tail
 from ..binary.closure_types import ClosureType
 from ..errors import InspectError
-from ..target.cpu.code import Use
+from ..target.cpu.code import AccessKind
 from .objects import closure_or_none, describe, mentions, object_at
-from .places import HEAP_REGIONS, NULL_REACH, Region, locate
+from .places import HEAP_REGIONS, NULL_REACH, PlaceKind, locate
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -26,11 +26,11 @@ _SHORTEST_TEXT = 5
 _HALF = 1 << 32
 _MAX_RESTORED_MAPPING = 1 << 26  # a larger one holds too many addresses by chance
 _VERBS = {
-    Use.READ: "read",
-    Use.WRITE: "wrote to",
-    Use.EITHER: "accessed",
-    Use.JUMP: "jumped to",
-    Use.RETURN: "returned to",
+    AccessKind.READ: "read",
+    AccessKind.WRITE: "wrote to",
+    AccessKind.EITHER: "accessed",
+    AccessKind.JUMP: "jumped to",
+    AccessKind.RETURN: "returned to",
 }
 
 
@@ -70,14 +70,18 @@ def is_small(process: Process, value: int) -> bool:
 def trouble(scene: Scene, access: Access) -> Trouble:
     process, verb, pointer = scene.process, _VERBS[access.use], access.pointer
     through = (
-        "wrote through" if access.use is Use.WRITE else "read through" if access.use is Use.READ else "used"
+        "wrote through"
+        if access.use is AccessKind.WRITE
+        else "read through"
+        if access.use is AccessKind.READ
+        else "used"
     )
     permissions = process.permissions(access.address)
     address, base = scene.word(access.address), scene.word(pointer)
-    if access.use is Use.RETURN:
+    if access.use is AccessKind.RETURN:
         guess = "The return address was overwritten, as by an overrun of a local array."
         return Trouble(BadPointer.RETURN, f"{verb} {base}", [guess, *data_as_pointer(scene.process, pointer)])
-    if access.use is Use.JUMP and "r" in permissions:
+    if access.use is AccessKind.JUMP and "r" in permissions:
         return Trouble(BadPointer.DATA, f"{verb} {base}, which is not executable", [])
     if is_small(scene.process, access.address):
         what = "a null pointer" if pointer == 0 else f"the pointer {base}, which is next to null"
@@ -143,7 +147,7 @@ def _could_be_meant(process: Process, address: int) -> bool:
     """The heap starts at a multiple of 4 GiB, so any smallish number is half of some address in it."""
     place = locate(process, address)
     is_buffer = place.closure is not None and place.closure.type == ClosureType.ARR_WORDS
-    return is_buffer or place.kind not in (*HEAP_REGIONS, Region.BLOCK_DESCRIPTOR)
+    return is_buffer or place.kind not in (*HEAP_REGIONS, PlaceKind.BLOCK_DESCRIPTOR)
 
 
 def data_as_pointer(process: Process, word: int) -> list[str]:

@@ -11,7 +11,7 @@ from ..binary.code_name import NamedBy
 from ..cstack.frames import CRun, c_runs
 from ..cstack.words import return_addresses
 from ..errors import InspectError
-from ..target.cpu.code import Use
+from ..target.cpu.code import AccessKind
 from ..target.signals import was_sent
 from .access import faulting_access
 from .haskell_site import SIGNATURE_FRAMES, name_signature, shape_signature, site_words, stack_names
@@ -51,7 +51,7 @@ class Scene:
         self.access = faulting_access(process, self.fault, self.registers)
         self.pc = self.registers.get(process.machine.pc, 0)
         self.runs = c_runs(process, fault.thread, self.registers)
-        self._lost_callers = self.access is not None and self.access.use is Use.RETURN
+        self._lost_callers = self.access is not None and self.access.use is AccessKind.RETURN
         if self._lost_callers and self.runs[0].frames:
             self.runs = [CRun(self.runs[0].frames[:1], None)]
         self.c_frames = self.runs[0].frames  # from the fault to the nearest Haskell code

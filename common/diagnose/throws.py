@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..binary.code_name import Name
-    from ..exceptions.story import Step, Story
+    from ..exceptions.story import Story, ThrowStep
     from ..privacy import Privacy
     from ..rts.threads import Thread
     from ..stackwalk import Stack
@@ -94,20 +94,20 @@ def thread_title(thread: Thread, privacy: Privacy) -> str:
     return f"thread {thread.id}" + (f' "{privacy.label(thread.label)}"' if thread.label else "")
 
 
-def _type(step: Step, article: str = "an") -> str:
+def _type(step: ThrowStep, article: str = "an") -> str:
     return step.thrown.type or f"{article} exception of unknown type"
 
 
-def _site(step: Step) -> str:
+def _site(step: ThrowStep) -> str:
     return site_words(list(stack_names(step.stop, step.throw.stack)))
 
 
-def _signature(step: Step) -> list[str]:
+def _signature(step: ThrowStep) -> list[str]:
     stack = step.throw.stack
     return name_signature(list(stack_names(step.stop, stack))) or shape_signature(stack)[:SIGNATURE_FRAMES]
 
 
-def _maker(step: Step) -> Name | None:
+def _maker(step: ThrowStep) -> Name | None:
     """A function that ends by throwing has no frame, but what it allocated still names it."""
     names = map(step.stop.names.of_table, step.makers)
     return next((name for name in names if name.is_users and name.location and name.name), None)
@@ -118,7 +118,7 @@ def _thunks(stop: Stop, stack: Stack, count: int) -> Iterator[Name]:
     return (frame.name for frame in frames if frame.kind is FrameKind.UPDATE)
 
 
-def _thunk_facts(step: Step) -> list[str]:
+def _thunk_facts(step: ThrowStep) -> list[str]:
     thunks = (name for name in _thunks(step.stop, step.throw.stack, _SEARCHED_FRAMES) if name.is_users)
     places = list(dict.fromkeys(placed(name) for name in thunks if name.name))[:_SHOWN_THUNKS]
     return [f"It was evaluating a thunk made by {', for one made by '.join(places)}."] if places else []
@@ -222,7 +222,7 @@ def _cycle_facts(stop: Stop, stack: Stack) -> Iterator[str]:
     yield "The thunk that it needs is being evaluated by another thread, or by a frame far down the stack."
 
 
-def _wait(step: Step) -> tuple[str, int | None]:
+def _wait(step: ThrowStep) -> tuple[str, int | None]:
     """In words, and the MVar. The runtime has already taken the thread off its queue, but not its frame."""
     stop, stack = step.stop, step.throw.stack
     frame = describe_frame(stop, stack[0])
@@ -233,7 +233,7 @@ def _wait(step: Step) -> tuple[str, int | None]:
     return (f"in {operation} on MVar {mvar:#x}", mvar) if operation else ("for an MVar or a thunk", None)
 
 
-def _held(step: Step) -> set[int]:
+def _held(step: ThrowStep) -> set[int]:
     stack = step.throw.stack
     return {
         at for n in islice(range(1, len(stack)), _SEARCHED_FRAMES) for at in _pointers(step.stop, stack, n)

@@ -28,7 +28,7 @@ class Fate(Enum):
     HANDLED = auto()
 
 
-class Step(NamedTuple):
+class ThrowStep(NamedTuple):
     """One throw, at its own stop."""
 
     stop: Stop
@@ -40,10 +40,10 @@ class Step(NamedTuple):
 
 
 class Story(NamedTuple):
-    steps: Sequence[Step]  # the first throw, and then each rethrow, or exception that took its place
+    steps: Sequence[ThrowStep]  # the first throw, and then each rethrow, or exception that took its place
     fate: Fate
     message: str | None = None  # that the program printed
-    woken: Sequence[Step] = ()  # other threads that the runtime found to be stuck at the same time
+    woken: Sequence[ThrowStep] = ()  # other threads that the runtime found to be stuck at the same time
     times: int = 1
     doubts: Sequence[str] = ()  # sentences
 
@@ -55,5 +55,5 @@ def value_text(stop: Stop, thrown: Thrown, values: bool) -> str | None:
 def story_at(stop: Stop, throw: Throw, values: bool) -> Story:
     """As far as the moment of the throw tells it."""
     thrown = thrown_value(stop, throw.exception)
-    step = Step(stop, throw, thrown, makers(stop, throw.exception), value_text(stop, thrown, values))
+    step = ThrowStep(stop, throw, thrown, makers(stop, throw.exception), value_text(stop, thrown, values))
     return Story([step], Fate.UNCAUGHT if is_uncaught(stop, throw) else Fate.MAY_BE_CAUGHT)

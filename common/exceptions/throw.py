@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
@@ -12,8 +11,6 @@ from ..stop import Backtrace
 from .sites import ThrowSites, throw_sites
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from ..loaded import Binary
     from ..rts.threads import Thread
     from ..stackwalk import Stack
@@ -74,10 +71,13 @@ def current_throw(stop: Stop) -> Throw | None:
     return None
 
 
-def catch_frames(stop: Stop, stack: Stack) -> Iterator[int]:
+def catch_frames(stop: Stop, stack: Stack) -> list[int]:
     """The index of each, innermost first."""
-    catches = {key for key in set(stack.keys) if stop.tables.at(key).type in _CATCHES}
-    return (index for index, key in enumerate(stack.keys) if key in catches)
+    found = []
+    for key in (key for key in set(stack.keys) if stop.tables.at(key).type in _CATCHES):
+        for number in range(stack.keys.count(key)):  # There may be millions of other frames.
+            found.append(stack.keys.index(key, found[-1] + 1 if number else 0))
+    return sorted(found)
 
 
 def is_uncaught(stop: Stop, throw: Throw) -> bool:
@@ -86,7 +86,7 @@ def is_uncaught(stop: Stop, throw: Throw) -> bool:
     Any other handler may still pass it on, as those of `bracket` and `finally` do.
     """
     stack = throw.stack
-    catches = list(islice(catch_frames(stop, stack), 3))
+    catches = catch_frames(stop, stack)
     if not stack.complete or len(catches) > 2:
         return False
     if not catches:
@@ -95,7 +95,8 @@ def is_uncaught(stop: Stop, throw: Throw) -> bool:
     if len(stack) - catches[-1] - 1 > last_frames:
         return False
     # forkOS puts its handler inside that of a call from C.
-    if len(catches) == 2 and throw.thread.in_call and catches[1] == catches[0] + 1:
+    may_be_bound = stop.runtime.way.threaded and throw.thread.in_call
+    if may_be_bound and catches[1:] == [catches[0] + 1] and throw.thread.id != stop.threads.main_id:
         handler = stop.closures.value_at(handler_of(stop, stack, catches[0]))
         return (stop.names.of_table(handler.table).name or "").startswith("childHandler")
     return len(catches) == 1

@@ -6,10 +6,10 @@ import shlex
 import subprocess
 import time
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from tests.support import DEFAULT_GHC, Core, Debugger, ToolError, build, check_output
+from tests.support import DEFAULT_GHC, Core, ToolError, build, check_output, debugger
 from tests.support.compilers import SUITES
 from tests.support.provision import debian_root, digest, ensure_packages, ensure_program, once, write_script
 from tests.support.targets import TIMEOUT, read_text
@@ -117,7 +117,7 @@ class Cpu:
 
 
 def multiarch_gdb():
-    return Debugger("gdb", str(ensure_program("gdb-multiarch")))
+    return replace(debugger("gdb"), program=str(ensure_program("gdb-multiarch")))
 
 
 def _dump_guest_only():

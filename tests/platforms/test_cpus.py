@@ -24,11 +24,8 @@ def check_whole_program(opened, cpu, arguments, printed=None):
     assert runtime["tables_next_to_code"] == (cpu is not S390X)
     check_all(opened, printed, innermost(cpu))
     verdict = opened.json("triage")["verdict"]
-    if cpu is S390X:  # qemu gives no fault address, and this CPU's instructions are not decoded.
-        assert (verdict["kind"], "Main.descend" in verdict["summary"]) == ("unknown", True)
-    else:
-        assert verdict["kind"] == ("foreign-call-fault" if arguments else "haskell-bad-access"), verdict
-        assert "null" in verdict["summary"]
+    assert verdict["kind"] == ("foreign-call-fault" if arguments else "haskell-bad-access"), verdict
+    assert "null" in verdict["summary"]
     assert opened.json("heap verify")["problem_count"] == 0
     counts = {row["name"]: row["count"] for row in opened.json("heap census --limit 0")["rows"]}
     assert [counts[f"Main.{name}"] for name in ("Sample", "Circle", "Named", "Box")] == [1, 1, 1, 1]

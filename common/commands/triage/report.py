@@ -107,7 +107,9 @@ def _listed(heading: str, items: list[Line]) -> Iterator[Line]:
 def _stack_lines(stack: Report) -> Iterator[Line]:
     if stack["language"] == "haskell":
         yield thread_heading(stack["thread"], {"in_c_function": None})
-        yield from stack_lines(stack, "`ghc stack -n 0` shows all")
+        yield from stack_lines(
+            stack, "a debugger shows all" if "title" in stack else "`ghc stack -n 0` shows all"
+        )
     else:
         searched = ", found by searching the stack" if stack["found_by"] == "search" else ""
         yield [("C", "heading"), (searched, "note")]

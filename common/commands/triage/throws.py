@@ -11,14 +11,14 @@ from .full_heap import with_heap
 from .report import haskell_json, verdict_json
 
 if TYPE_CHECKING:
-    from ...exceptions.story import Step, Story
+    from ...exceptions.story import Story, ThrowStep
     from ...render.text import Report
 
 _MAX_RELATED = 5
 _RELATED_FRAMES = 12
 
 
-def exception_json(step: Step) -> Report:
+def exception_json(step: ThrowStep) -> Report:
     thrown = step.thrown
     return {
         "type": thrown.type,
@@ -47,7 +47,7 @@ def story_json(story: Story, values: bool) -> Report:
         *((step, "Threads that were woken with it") for step in story.woken),
     ]
 
-    def stack(step: Step, allowance: int, role: str, title: str) -> Report:
+    def stack(step: ThrowStep, allowance: int, role: str, title: str) -> Report:
         frames = haskell_json(step.stop, step.throw.backtrace, allowance, process.privacy)
         return {"role": role, "title": title, **frames}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ... import log
@@ -13,18 +14,27 @@ from ...target.signals import was_sent
 from ..messages import libc_message
 from ..pointers import BadPointer, trouble
 from ..verdict import CrashKind, Verdict
+from .collector import sanity_advice
+from .cplusplus import exception_type
 
 if TYPE_CHECKING:
     from ...cstack.frames import CFrame
+    from ...cstack.process import Process
     from ..scene import Scene
 
 _STACK_PROBE_REACH = 1 << 16  # how far below its stack pointer a function may touch the stack
 _LARGEST_FRAME = 1 << 32
 _RECURSION = 8
+_MAX_CALLS = 32
 _ALLOCATOR = r"(?:__libc_|_int_)?(?:malloc|calloc|realloc|c?free)|malloc_consolidate|unlink_chunk"
 _ALLOCATOR_MESSAGE = re.compile(r"free\(\)|[a-z]alloc\w*\(\)|double free|corrupted|munmap_chunk|malloc")
 _COPYING = r"_*(?:mem(?:cpy|move|set|cmp))\w*"
-_SANITIZE = "Run under valgrind, or build the C code with -fsanitize=address, to catch the first bad access."
+
+
+def _sanitize(process: Process) -> str:
+    if process.images.symbol_named("__asan_init"):
+        return "Read AddressSanitizer's report, on the program's standard error."
+    return "Run under valgrind, or build the C code with -fsanitize=address, to catch the first bad access."
 
 
 def _hit_stack_end(scene: Scene) -> bool:
@@ -140,7 +150,10 @@ def finalizer(scene: Scene) -> Verdict | None:
             *(found.inferences if found else []),
             *(inferences if scene.threads and scene.threads[0].in_foreign_call else []),
         ],
-        ["Look at the newForeignPtr that attaches it. To release early, call finalizeForeignPtr.", _SANITIZE],
+        [
+            "Look at the newForeignPtr that attaches it. To release early, call finalizeForeignPtr.",
+            _sanitize(scene.process),
+        ],
         signature=[scene.c_signature(frame), found.kind if found else scene.fault.signal],
     )
 
@@ -158,10 +171,20 @@ def abort(scene: Scene) -> Verdict | None:
         inferences = [
             "malloc's heap is damaged: by a double free, a bad free or an overrun, maybe much earlier."
         ]
-        steps = [_SANITIZE]
-    elif scene.frame_in("__cxa_(?:re)?throw|_ZSt9terminatev"):
-        inferences = ["A C++ exception was not caught; one cannot pass through Haskell frames."]
-        steps = ["Catch it in the C++ function that Haskell calls."]
+        steps = [_sanitize(scene.process)]
+    elif (thrown := exception_type(scene.process, scene.c_frames[0].sp) if scene.c_frames else None) or (
+        scene.frame_in("__cxa_(?:re)?throw|_ZSt9terminatev")
+    ):
+        return Verdict(
+            CrashKind.C_ABORT,
+            f"A C++ exception{f' of type {thrown}' * bool(thrown)} was not caught; "
+            f"it was thrown by {scene.context}.",
+            inferences=["A C++ exception cannot pass through Haskell frames."] * bool(scene.threads),
+            next_steps=["Catch it in the C++ function that Haskell calls."],
+            signature=[thrown or "", *scene.signature],
+        )
+    elif local := _thread_local(scene):
+        inferences, steps = local
     return Verdict(
         CrashKind.C_ABORT,
         f"The process was aborted by {scene.context}" + (f': "{message}"' if message else "."),
@@ -186,8 +209,42 @@ def runtime_fault(scene: Scene) -> Verdict | None:
             *found.inferences,
             "A bad argument or earlier damage to memory is likelier than a bug in the runtime.",
         ],
-        next_steps=["Run `ghc heap verify`. Link with -debug, whose runtime checks its own state."],
+        next_steps=["Run `ghc heap verify`.", *filter(None, [scene.stop and sanity_advice(scene.stop)])],
         signature=[found.kind, *scene.signature],
+    )
+
+
+def _thread_local(scene: Scene) -> tuple[list[str], list[str]] | None:
+    """Inferences and steps, if the failing C code keeps state for each OS thread and Haskell has several."""
+    process, stop = scene.process, scene.stop
+    if not (stop and stop.runtime.way.threaded and scene.threads):
+        return None
+    own = (frame for frame in scene.c_frames[:_RECURSION] if not process.in_system_library(frame.pc))
+    user = next((frame for frame in own if _uses_thread_locals(process, frame.instruction, 1)), None)
+    if user is None:
+        return None
+    lead = f"{user.title(process)} uses thread-local state"
+    if scene.threads[0].in_call:
+        return [f"{lead}, which may have been set up on another OS thread."], [
+            "Make all the calls that share that state from one bound thread."
+        ]
+    return [
+        f"{lead}, but this Haskell thread is not bound: each of its calls may run on another OS thread."
+    ], ["Start the thread with forkOS, or wrap all the calls that share that state in one runInBoundThread."]
+
+
+def _uses_thread_locals(process: Process, address: int, depth: int) -> bool:
+    """In the function around an address, or in a getter that it calls."""
+    function = process.function_at(address)
+    if function is None or process.in_system_library(address):
+        return False
+    calls = list(islice(process.code.calls(function), _MAX_CALLS))
+    callees = [callee for call in calls if (callee := process.callee(call))]
+    names = {*map(process.imported_name, calls), *map(process.symbol_name, callees)}
+    return (
+        process.code.uses_thread_locals(function)
+        or not names.isdisjoint(("__tls_get_addr", "pthread_getspecific", "tss_get"))
+        or (depth > 0 and any(_uses_thread_locals(process, callee, depth - 1) for callee in callees))
     )
 
 
@@ -210,12 +267,14 @@ def fault(scene: Scene) -> Verdict | None:
     steps = [
         "Check the arguments that Haskell passes, and the foreign import against the C prototype."
     ] * called
+    if found.kind is BadPointer.NULL and (local := _thread_local(scene)):
+        inferences, steps = [*local[0], *inferences], local[1]
     return Verdict(
         CrashKind.FOREIGN_CALL_FAULT if called else CrashKind.C_FAULT,
         f"The C function {scene.c_title(scene.culprit)} {found.words}{where}"
         + (f", in {scene.call}." if called else "."),
         [] if called or not scene.stop else ["No Haskell code was found on this OS thread's stack."],
         inferences,
-        [*steps, *([] if found.kind is BadPointer.NULL else [_SANITIZE])],
+        [*steps, *([] if found.kind is BadPointer.NULL else [_sanitize(scene.process)])],
         signature=[found.kind, *scene.signature],
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...rts.stable_pointers import stable_entry_at
-from ...target.cpu.code import Use
+from ...target.cpu.code import AccessKind
 from ..places import NULL_REACH
 from ..pointers import data_as_pointer, truncation
 from ..verdict import CrashKind, Verdict
@@ -102,7 +102,7 @@ def _caller(scene: Scene) -> str:
 
 def bad_function_pointer(scene: Scene) -> Verdict | None:
     access, process = scene.access, scene.process
-    if scene.in_haskell or not access or access.use is not Use.JUMP or process.is_code(access.address):
+    if scene.in_haskell or not access or access.use is not AccessKind.JUMP or process.is_code(access.address):
         return None
     # Unless the jump itself faulted, a return address must show that it was a call.
     called = scene.pc != access.address or scene.has_caller

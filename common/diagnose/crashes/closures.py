@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...rts.blocks import Blocks
-from ...target.cpu.code import Use
+from ...target.cpu.code import AccessKind
 from ..damage import damage_at, find_damage, findings
 from ..pointers import data_as_pointer, is_small
 from ..verdict import CrashKind, Verdict
@@ -25,7 +25,7 @@ def bad_closure(scene: Scene) -> Verdict | None:
     stop, access = scene.stop, scene.access
     if not (stop and access and scene.in_haskell):
         return None
-    if access.use is Use.JUMP and access.address == scene.process.word_at(scene.stg_register("Sp")):
+    if access.use is AccessKind.JUMP and access.address == scene.process.word_at(scene.stg_register("Sp")):
         return Verdict(
             CrashKind.BAD_CLOSURE,
             f"Haskell code returned to {scene.word(access.address)}: the top of its stack is damaged.",
@@ -65,9 +65,9 @@ def _supposed_closure(scene: Scene, stop: Stop, access: Access) -> int | None:
     # Entering a closure jumps through its header, and the runtime reads the table that the header points to.
     if header is not None and not stop.tables.find(header):
         below = (header - access.address) % (1 << 8 * word)
-        if below == 0 if access.use is Use.JUMP else 0 < below <= _INFO_TABLE_REACH:
+        if below == 0 if access.use is AccessKind.JUMP else 0 < below <= _INFO_TABLE_REACH:
             return r1
-    if access.use is Use.JUMP:
+    if access.use is AccessKind.JUMP:
         if access.register and access.address == access.pointer and access.through is None:
             return access.pointer
         damage = find_damage(scene, stop)

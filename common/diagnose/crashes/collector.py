@@ -33,10 +33,14 @@ _DAMAGE_MESSAGES = re.compile(r"(?i)strange|weird|invalid|unknown object|evacuat
 _MAX_VERIFIED_BYTES = 1 << 30
 _SHOWN_PROBLEMS = 3
 _NEIGHBOUR = "The byte array before that object may have been overrun."
-_STEPS = (
-    "Rebuild with -fcheck-prim-bounds; review unsafe writes, unsafeCoerce and pointers that C code keeps.",
-    "Link with -debug and run with +RTS -DS -A64k, which checks the heap often and stops nearer the cause.",
+_REVIEW = (
+    "Rebuild with -fcheck-prim-bounds; review unsafe writes, unsafeCoerce and pointers that C code keeps."
 )
+
+
+def sanity_advice(stop: Stop) -> str:
+    lead = "Run" if stop.runtime.way.debug else "Link with -debug and run"
+    return f"{lead} with +RTS -DS -A64k, which checks the heap often and stops nearer the cause."
 
 
 def heap_corruption(scene: Scene) -> Verdict | None:
@@ -66,7 +70,7 @@ def heap_corruption(scene: Scene) -> Verdict | None:
         f"{walker} crashed on a damaged heap: {found.words}." if found.words else f"{walker} crashed.",
         [*message_facts(scene.process, barf), *found.facts],
         inferences,
-        _STEPS,
+        [*["Run `ghc heap verify`."] * (not found.words), _REVIEW, sanity_advice(scene.stop)],
         signature=found.signature or [scene.c_signature(failing)],
     )
 
@@ -75,7 +79,7 @@ def _verified(stop: Stop, privacy: Privacy) -> Findings:
     """When the registers give nothing away, check the whole heap."""
     size = sum(group.end - group.start for group in stop.shared(Blocks).megablock_groups)
     if size > _MAX_VERIFIED_BYTES:
-        return Findings("", [], ["The heap is too large to check unasked; `ghc heap verify` does it."], [])
+        return Findings("", [], ["The heap is too large to check unasked."], [])
     from ...heap.verify import verify
 
     verdict = verify(stop, limit=_SHOWN_PROBLEMS)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING
 
 from ..verdict import CrashKind, Verdict
@@ -11,15 +12,15 @@ if TYPE_CHECKING:
 
 _EXIT_HEAPOVERFLOW = 251
 _CALL_SITE_BYTES = 64
-_ORDERLY = r"shutdownHaskellAnd\w+|hs_init\w*"
 
 
 def runtime_exit(scene: Scene, status: int) -> Verdict | None:
     """For a thread that is exiting. The summary of `OUT_OF_MEMORY` is left for the heap to complete."""
     exit_frame, frames = scene.frame_in("stg_exit"), scene.c_frames
-    if scene.frame_in(_ORDERLY) or not (exit_frame or (status == _EXIT_HEAPOVERFLOW and not scene.threads)):
-        return None
     caller = next(iter(frames[frames.index(exit_frame) + 1 :]), None) if exit_frame else None
+    is_orderly = caller and re.fullmatch(r"shutdownHaskellAnd\w+|hs_main", caller.function(scene.process))
+    if is_orderly or scene.frame_in(r"hs_init\w*") or not exit_frame:
+        return None
     site = range(caller.pc - _CALL_SITE_BYTES, caller.pc) if caller else range(0)
     message = " ".join(next(reversed(list(scene.process.strings_used_in(site))), "").split())
     facts = [f"The runtime exited with status {status}" + (f', saying "{message}".' if message else ".")]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...target.cpu.code import Use
+from ...target.cpu.code import AccessKind
 from ..pointers import BadPointer, trouble
 from ..verdict import CrashKind, Verdict
 
@@ -19,7 +19,7 @@ _STEP = "Find the peek, poke or unsafe indexing there, and check what keeps its 
 
 
 def bad_access(scene: Scene) -> Verdict | None:
-    if not scene.in_haskell or not scene.access or scene.access.use in (Use.JUMP, Use.RETURN):
+    if not scene.in_haskell or not scene.access or scene.access.use in (AccessKind.JUMP, AccessKind.RETURN):
         return None
     found = trouble(scene, scene.access)
     return Verdict(

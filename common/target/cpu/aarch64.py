@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .code import Access, Code, Use
+from .code import Access, AccessKind, Code
 
 _BRANCH_WITH_LINK = 0b100101
 
@@ -37,5 +37,5 @@ class AArch64(Code):
             index = name(operand.mem.index)
             value = registers[f"x{index[1:]}"] % (1 << (32 if index[0] == "w" else 64))
             offset += value - (value >> 31 << 32) * (operand.ext == ARM64_EXT_SXTW) << operand.shift.value
-        use = {"ld": Use.READ, "st": Use.WRITE}.get(instruction.mnemonic[:2], Use.EITHER)
+        use = {"ld": AccessKind.READ, "st": AccessKind.WRITE}.get(instruction.mnemonic[:2], AccessKind.EITHER)
         return [self._access(use, registers, name(operand.mem.base), offset)]

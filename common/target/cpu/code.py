@@ -23,7 +23,7 @@ _LONGEST_INSTRUCTION = 16
 _MAX_DECODED_BYTES = 1 << 16
 
 
-class Use(Enum):
+class AccessKind(Enum):
     READ = auto()
     WRITE = auto()
     EITHER = auto()
@@ -34,7 +34,7 @@ class Use(Enum):
 class Access(NamedTuple):
     """An instruction's use of an address."""
 
-    use: Use
+    use: AccessKind
     address: int
     pointer: int  # the address, before the instruction added an offset or an index to it
     register: str | None = None
@@ -90,7 +90,7 @@ class Code:
         start, data = next(pieces, (0, b""))
         return bytes(data) if start == extent.start else b""
 
-    def _access(self, use: Use, registers: dict[str, int], base: str | None, offset: int) -> Access:
+    def _access(self, use: AccessKind, registers: dict[str, int], base: str | None, offset: int) -> Access:
         address = (offset + (registers[base] if base else 0)) % (1 << 8 * self._machine.word_size)
         return Access(use, address, registers[base] if base else address, base)
 

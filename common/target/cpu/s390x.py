@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .code import Access, Code, Use
+from .code import Access, AccessKind, Code
 
 # These have an address as an operand, but only compute with it.
 _NO_ACCESS = re.compile(r"la[ey]*|larl|s[lr]d?[la][gk]?|rllg?|pfd|b(?:c|as|al|ct)?|nop|vesr?[la]\w?")
@@ -30,16 +30,16 @@ class S390x(Code):
         if _NO_ACCESS.fullmatch(mnemonic):
             return []
         use = (
-            Use.WRITE
+            AccessKind.WRITE
             if _STORES.fullmatch(mnemonic)
-            else Use.EITHER
+            else AccessKind.EITHER
             if _UPDATES.fullmatch(mnemonic)
-            else Use.READ
+            else AccessKind.READ
         )
         found = []
         for offset, index, base in re.findall(r"(-?\w+)\((?:%(r\d+), ?|\w+, ?)?%(r\d+)\)", text):
             found.append(
                 self._access(use, registers, base, int(offset, 0) + (registers[index] if index else 0))
             )
-            use = Use.READ
+            use = AccessKind.READ
         return found

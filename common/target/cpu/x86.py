@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any
 
 from ..backend import Fault
-from .code import CALL_BYTES, SI_KERNEL, Access, Code, Refused, StgRunFrame, Use
+from .code import CALL_BYTES, SI_KERNEL, Access, AccessKind, Code, Refused, StgRunFrame
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -71,13 +71,13 @@ class X86(Code):
         instruction = self._instruction(pc)
         mnemonic = instruction.mnemonic.rpartition(" ")[2] if instruction else "nop"
         if mnemonic == "ret":
-            return [self._access(Use.RETURN, registers, self._machine.c_sp, 0)]
+            return [self._access(AccessKind.RETURN, registers, self._machine.c_sp, 0)]
         found = []
         for position, operand in enumerate(() if _NO_ACCESS.fullmatch(mnemonic) else instruction.operands):
-            use = Use.JUMP if mnemonic in ("call", "jmp") else Use.READ
-            if use is Use.READ and not position and not _LOADS.fullmatch(mnemonic):
-                use = Use.WRITE if _STORES.fullmatch(mnemonic) else Use.EITHER
-            if operand.type == _REGISTER and use is Use.JUMP:
+            use = AccessKind.JUMP if mnemonic in ("call", "jmp") else AccessKind.READ
+            if use is AccessKind.READ and not position and not _LOADS.fullmatch(mnemonic):
+                use = AccessKind.WRITE if _STORES.fullmatch(mnemonic) else AccessKind.EITHER
+            if operand.type == _REGISTER and use is AccessKind.JUMP:
                 found.append(self._access(use, registers, instruction.reg_name(operand.reg), 0))
             elif operand.type == _MEMORY and instruction.reg_name(operand.mem.segment) not in ("fs", "gs"):
                 base, index = map(instruction.reg_name, (operand.mem.base, operand.mem.index))
@@ -194,9 +194,10 @@ class X86_64(X86):  # noqa: N801
         for _, _, mnemonic, operands in self.listing(range(function, function + _PROLOGUE_BYTES)):
             if mnemonic == "push" and operands != "rax":
                 pushed.append(operands)
-            elif operands not in ("", "rax", "rbp, rsp"):
-                is_plain = mnemonic == "sub" and operands.startswith("rsp")
-                return pushed if is_plain or self._machine.stg_registers["R1"] in pushed else None
+            elif mnemonic == "sub" and operands.startswith("rsp"):
+                return pushed
+            elif mnemonic.startswith(("j", "call", "ret")):
+                return pushed if self._machine.stg_registers["R1"] in pushed else None
         return None
 
     def variadic_arguments(self, frame: range) -> Sequence[int]:
