@@ -75,7 +75,7 @@ def run(core, damage, line):
     length = 2 if words[0] == "heap" else 1
     command = BY_NAME[" ".join(words[:length])]
     try:
-        vars(session)["program"] = Program(DamagedCore(core, damage))
+        session._program = Program(DamagedCore(core, damage))
         options = dispatch.parse(command, words[length:], "ghc")
         dispatch.present(command, options, session, dispatch.answer(command, options, session))
     except InspectError:

@@ -13,7 +13,7 @@ def test_debuggers_have_a_setting(interface, setting, tmp_path):
     with session(interface, stripped(crashed(), tmp_path), setup=[f"{setting} on"]) as opened:
         shown = opened.run("runtime")
         said = shown.output + shown.error + (opened.folder / "debugger.log").read_text()
-        assert "ghc-inspect: found generations by structure" in said
+        assert "ghc-inspect: found IPE by a scan of static data" in said
         assert opened.execute(f"{setting} off").ok
         assert not opened.execute(f"{setting} loud").ok
 
