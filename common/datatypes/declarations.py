@@ -7,7 +7,17 @@ from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
-from .syntax import UNPACK, Group, SyntaxProblem, Type, is_operator, parse_type, signature, split, tokens_of
+from .syntax import (
+    UNPACK,
+    Brackets,
+    SyntaxProblem,
+    Type,
+    is_operator,
+    parse_type,
+    signature,
+    split,
+    tokens_of,
+)
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -117,7 +127,7 @@ def _field(tokens: list[Token], module: str) -> Field:
 
 
 def _record(tokens: list[Token], module: str) -> tuple[Field, ...] | None:
-    if len(tokens) != 1 or not isinstance(tokens[0], Group) or tokens[0].opener != "{":
+    if len(tokens) != 1 or not isinstance(tokens[0], Brackets) or tokens[0].opener != "{":
         return None
     entries = (entry for entry in split(tokens[0].tokens, ",") if entry)
     return tuple(_field(entry[2:], module)._replace(label=_name(entry[:1])) for entry in entries)

@@ -65,14 +65,14 @@ class SyntaxProblem(ValueError):
     """Text that is not a type or declaration in a form that we know."""
 
 
-class Group(NamedTuple):
+class Brackets(NamedTuple):
     """What stands between brackets."""
 
     opener: str
     tokens: list[Token]
 
 
-Token = str | Group
+Token = str | Brackets
 
 
 class Signature(NamedTuple):
@@ -103,10 +103,10 @@ def match(pattern: Type, type: Type) -> dict[str, Type]:
 
 def tokens_of(text: str) -> list[Token]:
     words = re.findall(_TOKEN, re.sub(_NOISE, "", text).replace("⊸", "->"))
-    path = [Group("", [])]
+    path = [Brackets("", [])]
     for word in words[:_MAX_TOKENS]:
         if word in _CLOSERS:
-            path.append(Group(word, []))
+            path.append(Brackets(word, []))
             path[-2].tokens.append(path[-1])
         elif word == _CLOSERS.get(path[-1].opener):
             path.pop()
@@ -148,7 +148,7 @@ def signature(tokens: list[Token]) -> Signature:
             tokens = tokens[tokens.index(".") + 1 :]
         elif arrows and tokens[arrows[0]] == "=>":
             context, tokens = tokens[: arrows[0]], tokens[arrows[0] + 1 :]
-            inside = context[0].tokens if len(context) == 1 and isinstance(context[0], Group) else context
+            inside = context[0].tokens if len(context) == 1 and isinstance(context[0], Brackets) else context
             constraints = (
                 [unqualified(t) for t in each if isinstance(t, str)] for each in split(inside, ",")
             )

@@ -150,7 +150,7 @@ class Finish(Motion):
         return len(_lasting(stop, stop.walker.walk(thread.stack_object, sp))) <= self._base
 
 
-class Step(Motion):
+class SourceStep(Motion):
     """To the next span of the user's code or, with `over`, of the same binding or of a caller."""
 
     def __init__(self, stop: Stop, backtrace: Backtrace, *, over: bool) -> None:

@@ -41,7 +41,7 @@ def windows(ranges: list[range]) -> Iterator[range]:
 
 def every_pointer(memory: Memory, image: Image) -> Iterator[tuple[int, int]]:
     """The address and value of each zero-initialised word that now looks like a pointer, up to a limit."""
-    each = (StaticData(memory, [window]).pointers.items() for window in windows(zero_filled(image)))
+    each = (GlobalWords(memory, [window]).pointers.items() for window in windows(zero_filled(image)))
     return islice(chain.from_iterable(each), _MAX_POINTERS)
 
 
@@ -55,7 +55,7 @@ def around(ranges: list[range], address: int) -> list[range]:
     return near or [range(max(extent.start, extent.stop - 2 * _REACH), extent.stop) for extent in ranges]
 
 
-class StaticData:
+class GlobalWords:
     def __init__(self, memory: Memory, ranges: list[range]) -> None:
         self._memory = memory
         self._ranges = ranges

@@ -37,7 +37,7 @@ _CAPABILITY_LISTS = {
 }
 
 
-class Candidate(NamedTuple):
+class LayoutChoice(NamedTuple):
     version: Version
     abi: str
 
@@ -48,7 +48,7 @@ def find_runtime(backend: Backend) -> Runtime:
     identity = identify(images, backend)
     log.found(f"GHC {format_version(identity.version)} ({identity.way.name})", "by %s", identity.evidence)
 
-    def read_as(candidate: Candidate) -> Runtime:
+    def read_as(candidate: LayoutChoice) -> Runtime:
         runtime = Runtime(backend, Build(images, identity, *candidate))
         with log.skipping("the check of where info tables lie", InspectError):
             runtime.build.tables_next_to_code = tables_are_next_to_code(runtime, runtime.capabilities[0])
@@ -73,7 +73,7 @@ def find_runtime(backend: Backend) -> Runtime:
     return read_as(first)
 
 
-def candidates(version: Version, abi: str) -> list[Candidate]:
+def candidates(version: Version, abi: str) -> list[LayoutChoice]:
     """The layouts worth trying, likeliest first."""
     known = known_versions()
     if version < known[0]:
@@ -85,7 +85,7 @@ def candidates(version: Version, abi: str) -> list[Candidate]:
         # A development snapshot, such as 9.13, is closer to the release that it became.
         before, after = [v for v in known if v < version][-1:], [v for v in known if v > version][:1]
         versions = sorted(after + before, key=lambda other: (other[:2] != version[:2], other < version))
-    return [Candidate(each, other) for each in versions for other in (abi, *_OTHER_ABIS.get(abi, ()))]
+    return [LayoutChoice(each, other) for each in versions for other in (abi, *_OTHER_ABIS.get(abi, ()))]
 
 
 def failed_check(runtime: Runtime) -> str | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from .. import log
 from ..binary.block_rules import BlockRules
 from ..binary.closure_types import ClosureType
-from ..discovery.static_data import StaticData, around
+from ..discovery.static_data import GlobalWords, around
 from ..discovery.structures import type_of_closure
 from ..errors import DamageError
 from .collector import Phase, collector_phase, mutators_stopped, uses_nonmoving
@@ -51,7 +51,7 @@ def _list_variables(runtime: Runtime) -> list[int]:
     if end is None:
         return []
     writable = [range(each.start, each.end) for each in runtime.image.segments if "w" in each.permissions]
-    pointers = StaticData(runtime.memory, around(writable, end)).pointers
+    pointers = GlobalWords(runtime.memory, around(writable, end)).pointers
     runtime.record("nonmoving_threads", "structure")
     return [slot for slot, value in pointers.items() if value == end or _is_thread(runtime, value)]
 

@@ -16,14 +16,14 @@ if TYPE_CHECKING:
     from ..stop import Stop
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     kind: str  # "forwarded", or the type of an indirection
     source: int
     target: int
 
 
 class Route(NamedTuple):
-    steps: list[Step]
+    steps: list[Hop]
     closure: Closure
     caveats: list[str]
 
@@ -41,11 +41,11 @@ def follow(stop: Stop, pointer: int) -> Route:
     while True:
         address, closure = pointer & ~closures.tag_mask, closures.at(pointer)
         if closure.address != address:
-            steps.append(Step("forwarded", address, closure.address))
+            steps.append(Hop("forwarded", address, closure.address))
         if closure.address == value.address:
             return Route(steps, value, _value_caveats(stop, pointer, value))
         pointer = closure["indirectee"]
-        steps.append(Step(closure.type.name, closure.address, pointer & ~closures.tag_mask))
+        steps.append(Hop(closure.type.name, closure.address, pointer & ~closures.tag_mask))
 
 
 def _check_start(stop: Stop, pointer: int) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...debugger.catching import throw_here
 from ...debugger.returned_values import returned_value
-from ...debugger.stepping import Finish, Step, StepEnd
+from ...debugger.stepping import Finish, SourceStep, StepEnd
 from ...errors import InspectError
 from ...stacks.frame_names import FrameKind
 from ..backtraces import StackView, field_line, stack_json, thread_json
@@ -73,7 +73,7 @@ def _plan(session: DebuggerSession, options: Namespace) -> Motion:
         raise InspectError(f"thread {thread.id} cannot be stepped: {backtrace.stack.problem}")
     if options.invoked == "finish":
         return Finish(program, backtrace, frame)
-    return Step(program, backtrace, over=options.invoked == "next")
+    return SourceStep(program, backtrace, over=options.invoked == "next")
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
