@@ -197,36 +197,36 @@ class Names:
         return part._replace(approximate=True, local=None)
 
     def _by_callers(self, top_level: InfoTable, entry: Provenance) -> Name | None:
-        """The one binding that uses it, directly or through others that have no label either."""
-        procedures, users = self.procedures, list[Name]()
-        pending = [top_level]
-        for callee in islice(pending, _MAX_CALLERS):
-            for caller in dict.fromkeys(map(procedures.around, sorted(procedures.references(callee)))):
-                other = caller and self._ipe.lookup(caller.address)
-                if not caller or not other or other.module != entry.module or caller in pending:
-                    continue
-                outer = procedures.top_level(caller) or caller
-                labels = ((table, self._labels(iter([table]))) for table in (caller, outer))
-                named = [
-                    name
-                    for table, found in labels
-                    for name in found
-                    if self._recorded.is_written_here(table, name)
-                ]
-                if outer not in pending and (user := named[0] if named else self._by_parts(outer)):
-                    users.append(user)
-                elif outer not in pending:
-                    pending.append(outer)
-        if not users and (stem := _EXPORTED_FOR.fullmatch(entry.table_name)):
-            # Only data or other modules use it. GHC has named it after the export that it was part of.
+        """The one binding that uses it."""
+        users = list(self._users(top_level, entry.module))
+        if stem := _EXPORTED_FOR.fullmatch(entry.table_name):
+            # It is part of an unfolding, and named after an export. Later users have inlined the first.
             exported = (each for each in self._ipe.entries(stem[1]) if each.table_name == f"{stem[1]}_info")
-            users = self._labels(
-                self._tables.at(each.info) for each in exported if each.module == entry.module
-            )
+            tables = (self._tables.find(each.info) for each in exported if each.module == entry.module)
+            if export := self._labels(filter(None, tables)):
+                users = users[:1] or export
         if len({user.qualified for user in users}) != 1:
-            log.skipped(f"a name for {entry.table_name}", f"{len(users)} named bindings use it")
+            log.skipped(f"a name for {entry.table_name}", f"{len(users)} places with names use it")
             return None
         return users[0]._replace(approximate=True)
+
+    def _users(self, top_level: InfoTable, module: str) -> Iterator[Name]:
+        """In the order of the code: those that use it directly, or through others that have no label."""
+        procedures, unnamed = self.procedures, [top_level]
+        for callee in islice(unnamed, _MAX_CALLERS):
+            for caller in dict.fromkeys(map(procedures.around, sorted(procedures.references(callee)))):
+                entry = caller and self._ipe.lookup(caller.address)
+                outer = caller and (procedures.top_level(caller) or caller)
+                if not caller or not outer or outer in unnamed or not entry or entry.module != module:
+                    continue
+                if user := self._own_label(caller) or self._own_label(outer) or self._by_parts(outer):
+                    yield user
+                else:
+                    unnamed.append(outer)
+
+    def _own_label(self, table: InfoTable) -> Name | None:
+        labelled = self._recorded.by_label(self._ipe.lookup(table.address))
+        return labelled if labelled and self._recorded.is_written_here(table, labelled) else None
 
     def _by_wrapper(self, table: InfoTable, exported: Name) -> Name | None:
         """An IO action `f` is often a mere jump to `f1`. Only that tells `f1` from a name of the user's."""

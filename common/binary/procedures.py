@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from ..target.cpu import code_in
 from .closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
 from .neighbours import LABEL
 from .runtime_symbols import RuntimeSymbols
@@ -44,6 +45,7 @@ class Procedures:
         self._slow_entries: dict[int, InfoTable | None] = {}
         # A debugger asks about the same few instructions at every step.
         self.table_before = lru_cache(_REMEMBERED)(self._table_before)
+        self.has_pushed = lru_cache(_REMEMBERED)(self._has_pushed)
         self.around = lru_cache(_REMEMBERED)(self._around)
 
     def is_haskell_code(self, pc: int) -> bool:
@@ -86,6 +88,11 @@ class Procedures:
         """The function or thunk that an instruction or a return point is part of."""
         table = next((each for each in self._tables_before(pc) if each.type not in RETURN_POINTS), None)
         return table if table and table.type in PROCEDURES else None
+
+    def _has_pushed(self, procedure: InfoTable, pc: int) -> bool:
+        """Whether the code from a procedure's entry has made room on the stack by this instruction."""
+        code = code_in(self._runtime.memory)
+        return pc > code.past_checks(procedure.address) and (code.sp_moved(procedure.address, pc) or 0) < 0
 
     def return_points(self, procedure: InfoTable) -> Iterator[InfoTable]:
         return takewhile(lambda table: table.type in RETURN_POINTS, self._tables_after(procedure.address))
@@ -136,7 +143,9 @@ class Procedures:
                 at = 1
                 while (at := code.find(upper.to_bytes(2, "little"), at + 1)) >= 0:
                     operand = int.from_bytes(code[at - 2 : at + 2], "little", signed=True)
-                    if operand in targets or operand + start + at + 2 in targets:
+                    # An info table ends in the distance to its SRT, which unrelated code may share.
+                    after = start + at + 2
+                    if (operand in targets or operand + after in targets) and not self._tables.find(after):
                         yield start + at
 
     def _closures(self, top_level: InfoTable) -> Iterator[range]:

@@ -89,7 +89,7 @@ class Motion:
 
     def _is_handled(self, stop: Stop, stack: Stack) -> bool:
         """Whether the nearest handler is inside the code that is being stepped over."""
-        nearest = next(catch_frames(stop, stack), None)
+        nearest = next(iter(catch_frames(stop, stack)), None)
         return nearest is not None and len(_lasting(stop, stack, nearest)) > self._outer_handlers
 
     def _ends_in(self, stop: Stop, thread: Thread, table: InfoTable, sp: int) -> bool:

@@ -166,7 +166,7 @@ def holds_running_frame(stop: Stop, activation: Activation, stack: Stack) -> boo
     procedure = procedures.around(pc)
     if top.address != activation.sp or procedure is None or procedures.around(top.table.address) != procedure:
         return False
-    return running.type in FRAMES
+    return running.type in FRAMES or procedures.has_pushed(procedure, activation.pc)
 
 
 def may_have_orig_thunk_frames(runtime: Runtime) -> bool:

@@ -133,3 +133,19 @@ def test_the_users_own_hook_stays():
     with at_inspect(setup=["define hookpost-up\necho mine\\n\nend"]) as gdb:
         assert gdb.execute("up 3").text.endswith("mine\n")
         assert "Haskell: Main.bottom" in gdb.execute("down").text
+
+
+def test_running_code_is_listed_once_at_every_instruction():
+    """Neither function is recursive, so one that is named twice is one call counted twice."""
+    with session("gdb", Live(executable(), ("1",), stop_at="main")) as gdb:
+        gdb.text("break Main.mixed")
+        gdb.execute("continue")
+        seen = set()
+        for _ in range(100):
+            frames = gdb.json("stack -n 4")["frames"]
+            names = [frame["name"] for frame in frames if frame["name"] in ("mixed", "area")]
+            assert len(names) == len(set(names)), frames
+            assert "main" in [frame["name"] for frame in frames], frames
+            seen.update(names)
+            gdb.execute("stepi")
+        assert seen == {"mixed", "area"}

@@ -191,6 +191,10 @@ class Code:
         """After a function's checks of Sp and Hp, which leave its arguments alone."""
         return entry
 
+    def sp_moved(self, entry: int, pc: int) -> int | None:
+        """By how many bytes Sp has changed on the way from a function's entry to one of its instructions."""
+        return None
+
     def slow_entry_loads(self, entry: int) -> dict[int, bool]:
         """For each word of the stack that it loads into a register, whether that is a floating-point one."""
         return {}

@@ -17,6 +17,7 @@ _NO_ACCESS = re.compile(r"lea|nop|prefetch\w*")
 _STORES = re.compile(r"[vk]?mov\w*|stos\w|set\w+|fi?stt?p?|v?p?extr\w+|pop")
 _LOADS = re.compile(r"cmp(?:s\w)?|test|push|i?div|i?mul|bt|fi?ld|scas\w")
 _PROLOGUE_BYTES = 48
+_BRANCH_REACH = 512
 _STG_RUN_BYTES = 160
 _STG_RUN_EXTRA = 256  # that it may reserve at once, for saved registers and alignment
 
@@ -215,6 +216,22 @@ class X86_64(X86):  # noqa: N801
             re.DOTALL,
         )
         return entry + (checks.end() if checks else 0)
+
+    def sp_moved(self, entry: int, pc: int) -> int | None:
+        branches, seen = [(entry, 0)], {entry}
+        for start, moved in branches:
+            for at, _, mnemonic, operands in self.listing(range(start, pc + _BRANCH_REACH)):
+                if at == pc:
+                    return moved
+                if mnemonic == "add" and (change := re.fullmatch(r"rbp, (-?(?:0x\w+|\d+))", operands)):
+                    moved += int(change[1], 0)
+                target = int(operands, 0) if mnemonic[0] == "j" and operands[0].isdigit() else 0
+                if entry < target < pc + _BRANCH_REACH and target not in seen:
+                    seen.add(target)
+                    branches.append((target, moved))
+                if mnemonic == "jmp":
+                    break
+        return None
 
     def slow_entry_loads(self, entry: int) -> dict[int, bool]:
         loads: dict[int, bool] = {}
