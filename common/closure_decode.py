@@ -68,7 +68,8 @@ class Closure:
     @property
     def pointers(self) -> list[int]:
         """The fixed fields that keep closures alive. For a constructor: its boxed fields, in source order."""
-        return [self._value(slot) for slot in self.shape.slots if slot.role is Role.POINTER]
+        word, address = self._decoder.memory.word, self.address
+        return [word(address + slot.offset) for slot in self.shape.slots if slot.role is Role.POINTER]
 
     @property
     def words(self) -> list[int]:

@@ -65,38 +65,43 @@ class DataTypes:
         self._units: dict[str, str] = {}  # of the modules that have been read
         self._declarations: dict[tuple[str, str], Declaration | None] = {}
         self._records: dict[Constructor, Record] = {}
-        self._unsolved: set[tuple[object, ...]] = set()
+        self._unsolved: set[tuple[object, ...]] = set()  # constructors, with what their fields led to
 
     def record(self, closure: Closure, closures: Closures) -> Record | None:
         """How a constructor lays out its fields. What this closure points to may settle a doubt."""
         constructor = self._binary.tables.constructor(closure.table)
         if constructor in self._records or not constructor.module:
             return self._records.get(constructor)
-        declared = self.module(constructor.module, constructor.unit).constructors.get(constructor.name)
-        if declared is None:
+        ways = self._ways_to_declare(constructor)
+        pointees = [_value_at(closures, pointer) for pointer in closure.pointers] if ways else []
+        evidence = (constructor, *(each and (each.constructor or each.type) for each in pointees))
+        if evidence in self._unsolved:
             return None
-        size = closure.table.pointers, closure.table.non_pointers
-        record = None if (constructor,) in self._unsolved else self._solve(constructor, declared, size)
-        if record is None:
-            self._unsolved.add((constructor,))
-            pointees = [_value_at(closures, pointer) for pointer in closure.pointers]
-            evidence = (constructor, *(each and (each.constructor or each.type) for each in pointees))
-            if evidence not in self._unsolved:
-                self._unsolved.add(evidence)
-                record = self._solver.record(
-                    constructor, declared, size, lambda n, type: n < size[0] and self._fits(type, pointees[n])
-                )
-        if record:
-            self._records[constructor] = record
-        return record
 
-    def _solve(self, constructor: Constructor, declared: DataCon, size: tuple[int, int]) -> Record | None:
-        record = self._solver.record(constructor, declared, size)
-        if record is None and declared.worker is not None:
-            log.skipped(f"the fields of {constructor.qualified}", "they do not line up with its worker's")
-            held = tuple(Field(type, None, unpacked=False, written=type) for type in declared.worker)
-            record = self._solver.record(constructor, declared._replace(fields=held, fixity=None), size)
-        return record
+        def fits(index: int, type: Type) -> bool:
+            """Merely to check an interface file, no other is read."""
+            is_at_hand = builtin(type.name, type.module) or self.has_read(type.module) or not type.module
+            is_costly = not is_at_hand and all(field.unpacked is not None for field in declared.fields)
+            return index < len(pointees) and (is_costly or self._fits(type, pointees[index]))
+
+        size = closure.table.pointers, closure.table.non_pointers
+        for declared in ways:
+            if record := self._solver.record(constructor, declared, size, None if declared.worker else fits):
+                return self._records.setdefault(constructor, record)
+            log.skipped(
+                f"a declaration of {constructor.qualified}", "no single layout of it fits the closure"
+            )
+        self._unsolved.add(evidence)
+        return None
+
+    def _ways_to_declare(self, constructor: Constructor) -> list[DataCon]:
+        """The best first: with an interface file, from the binary, and as its worker alone has it."""
+        module, unit, name = constructor.module, constructor.unit, constructor.name
+        found = [self.module(module, unit).constructors.get(name), self._in_binary(module, unit)[0].get(name)]
+        if found[1] and found[1].worker:
+            held = tuple(Field(type, None, unpacked=False, written=type) for type in found[1].worker)
+            found.append(found[1]._replace(fields=held, fixity=None))
+        return list(dict.fromkeys(filter(None, found)))
 
     def _fits(self, type: Type, closure: Closure | None, depth: int = 0) -> bool:
         """False only if the closure cannot be of the type."""
@@ -114,8 +119,12 @@ class DataTypes:
         declaration = self.declaration(type)
         if declaration is None:
             return True
-        if not declaration.constructors:
-            return found.name not in BOXES
+        if not declaration.constructors or (
+            builtin(type.name, type.module) and declaration.head.unit != "base"
+        ):
+            return (
+                found.name not in BOXES or declaration.kind is not Kind.DATA
+            )  # Libraries rename constructors.
         if any(each.name == found.name for each in declaration.constructors):
             return True
         if declaration.kind is not Kind.DATA:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
 from .builtin import builtin
@@ -38,7 +40,7 @@ def contradiction(
             and found.worker is None
             and not _has_labels(claimed, declared, data, closure_of)
         ):
-            return f"the fields of {name} have other names"
+            return f"the fields of {name} have other names, or another order"
     return None
 
 
@@ -68,17 +70,32 @@ def _clash(claimed: Type, found: Type, own: set[str], is_expanded: bool) -> bool
 def _has_labels(
     claimed: DataCon, declared: dict[str, DataCon], data: StaticData, closure_of: Callable[[str], int | None]
 ) -> bool:
-    """By the selectors' symbols, or else by the strings of a derived `Show`, if there are either."""
+    """By the strings of a derived `Show` and by the selectors' symbols, if there are either."""
     labels = [field.label or "" for field in claimed.fields]
-    if closure_of(f"$tc'{claimed.name}"):
-        for label in labels:
-            owners = [each.name for each in declared.values() if each.result.name == claimed.result.name]
-            names = [
-                label,
-                *(f"$fld:{owner}:{label}" for owner in owners),
-                *(f"$sel:{label}:{owner}" for owner in owners),
-            ]
-            if not any(map(closure_of, names)):
-                return False
-        return True
-    return not data.has_constant(f"\0{claimed.name} {{") or all(data.has_constant(label) for label in labels)
+    shown = _shown_labels(claimed.name, data)
+    places = [labels.index(label) for label in shown if label in labels]
+    if places != sorted(places):
+        return False
+    if not closure_of(f"$tc'{claimed.name}"):
+        return len(places) == len(shown)
+    owners = [each.name for each in declared.values() if each.result.name == claimed.result.name]
+    spellings = [
+        "{}",
+        *(f"$fld:{owner}:{{}}" for owner in owners),
+        *(f"$sel:{{}}:{owner}" for owner in owners),
+    ]
+    return all(any(closure_of(each.format(label)) for each in spellings) for label in labels)
+
+
+def _shown_labels(constructor: str, data: StaticData) -> list[str]:
+    """The strings of a derived `Show` lie in reverse. Any that another module has too may be missing."""
+    found = [
+        each for each in data.constants_up_to(f"{constructor} {{") if re.fullmatch(r".* \{(\S+ = )?", each[0])
+    ]
+    if len(found) != 1 or data.has_namesakes(constructor):
+        return []  # Another module may have a constructor of the same name.
+    opening, *before = found[0]
+    labels = (
+        re.fullmatch(r"(?:, )?\(?([^\s()]+)\)? = ", each) for each in [opening.partition("{")[2], *before]
+    )
+    return [label[1] for label in takewhile(bool, islice(labels, opening.endswith("{"), None)) if label]

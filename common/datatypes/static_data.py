@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ..target.image import Image
 
 _NEAR = 4 << 20  # One module's static closures lie together.
+_BEFORE = 4096
 _SUBMODULE = re.compile(rb"[A-Z][\w']*\.")
 _UNIT = re.compile(rb"[\w.+-]+\Z")
 
@@ -49,8 +50,18 @@ class StaticData:
         for base, data in self._constants:
             yield from (base + at for at in _occurrences(data, text, 0, len(data)))
 
-    def has_constant(self, text: str) -> bool:
-        return any(self.find_constant(text.encode()))
+    def constants_up_to(self, start: str) -> Iterator[list[str]]:
+        """Each string that starts so, and some of those before it, the nearest first."""
+        needle = b"\0" + start.encode()
+        for _, data in self._constants:
+            for at in _occurrences(data, needle, 0, len(data)):
+                strings = data[max(at - _BEFORE, 0) : data.find(b"\0", at + 1)].decode(errors="replace")
+                yield strings.split("\0")[:0:-1]
+
+    def has_namesakes(self, constructor: str) -> bool:
+        """Whether the descriptions of several modules' constructors end in this name."""
+        ends = self.find_constant(f".{constructor}\0".encode())
+        return len({self._runtime.memory.bytes_at(at - 256, 256).rpartition(b"\0")[2] for at in ends}) > 1
 
     def find_word(self, word: int, near: int = 0) -> Iterator[int]:
         whole = self._runtime.machine.pack(word)

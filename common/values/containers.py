@@ -84,9 +84,13 @@ def _recorded_size(context: Context, root: Closure) -> int | None:
 def ordered_map(context: Context, root: Closure) -> Node:
     def expand(node: Closure, level: int) -> _Contents:
         name = name_under(ordered_map, node)
-        if name == "Bin":
-            key, value, left, right, _ = unpack(node, pointers=4, words=1)
-            return _Subtree(left), Entry(Value(key, type=KEY), Value(value, type=ELEMENT)), _Subtree(right)
+        if name == "Bin" and (node.table.pointers, node.table.non_pointers) == (4, 1):
+            key, value, left, right = node.pointers
+            return (
+                _Subtree(left),
+                Entry(Value(key, 0, "", KEY), Value(value, 0, "", ELEMENT)),
+                _Subtree(right),
+            )
         return _empty(name, "Tip")
 
     def search(side: Callable[[Value], int]) -> Entry | None:

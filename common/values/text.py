@@ -92,6 +92,15 @@ class Writer(Context):
             self._references.setdefault(self.shown[closure.address], []).append(start)
             self._add("x0")
             return
+        parts = node.parts
+        if (
+            node.plain is not None
+            and node.public is None
+            and isinstance(parts, str)
+            and len(parts) <= _TRIVIAL_LENGTH
+        ):
+            self._add(f"({parts})" if value.precedence > node.precedence else parts)  # A number, in short.
+            return
         if node.public is not None and not self.limits.contents:
             node = Node(node.public)
         self.cut |= node.cut
