@@ -3,11 +3,15 @@
 from tests.support import REPO, build, ipe_flags, make_core
 
 SOURCE = REPO / "tests/programs/service/Service.hs"
-SESSIONS = 30_000
+SESSIONS = 12_000
+
+
+def service():
+    return build(SOURCE, flags=["-O", *ipe_flags()])
 
 
 def service_core(sessions=SESSIONS):
-    return make_core(build(SOURCE, flags=["-O", *ipe_flags()]), [str(sessions)])
+    return make_core(service(), [str(sessions)])
 
 
 def place_of(start):

@@ -1,16 +1,16 @@
 """`ghc-inspect browse`"""
 
 import gc
-import operator
 import os
 
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.errors import InspectError
 lazy from ghc_common.heap.progress import hide_progress
+lazy from ghc_common.program import Program
 
 from ..bare_files import with_options
-from ..session import DEBUGGER, TARGET_ARGUMENTS, ShellSession
+from ..session import DEBUGGER, TARGET_ARGUMENTS, VERBOSE, ShellSession
 lazy from ..live.process import Extent, LiveProcess
 lazy from .app import Browser
 lazy from .views import Views
@@ -19,7 +19,7 @@ COMMAND = Command(
     "browse",
     "",
     "Explore threads, frames, values and the heap, in the terminal.",
-    *(argument for argument in TARGET_ARGUMENTS if argument is not DEBUGGER),
+    *(argument for argument in TARGET_ARGUMENTS if argument not in (DEBUGGER, VERBOSE)),
     Argument("--source", "the folder that GHC ran in, if it is not here or above the program", "path", "DIR"),
     details="A running process is copied once, and goes on.",
 )
@@ -38,9 +38,8 @@ def main(argv: list[str]) -> int:
     if options.core:
         program = ShellSession(options).open_core(options.core)
     else:
-        program = (
-            LiveProcess(options.pid, options.exe, options.sysroot).look(operator.call, Extent.ALL).answer
-        )
+        look = LiveProcess(options.pid, options.exe, options.sysroot).look(lambda _: None, Extent.ALL)
+        program = Program(look.paused)  # All of it is read from the copy, since the process may end.
     gc.enable()
     hide_progress()
     browser = Browser(Views(program, options.source))

@@ -63,7 +63,10 @@ def _nodes(program: Program, row: Row) -> Array:
 
 
 def _objects(program: Program, row: Row) -> Iterator[Item]:
-    return (object_item(program, graph_of(program).address(int(node))) for node in _nodes(program, row))
+    """The largest first."""
+    graph, nodes = graph_of(program), _nodes(program, row)
+    nodes = nodes[np.argsort(-graph.sizes_of(nodes), kind="stable")]
+    return (object_item(program, graph.address(int(node))) for node in nodes)
 
 
 def _holders_of_row(program: Program, row: Row) -> Iterator[Item]:

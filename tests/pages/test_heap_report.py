@@ -81,7 +81,7 @@ def test_a_deep_culprit_shows_with_no_zoom_under_its_frame(page):
         "boxes => boxes.map(box => [box.innerText, box.scrollWidth - box.clientWidth])"
     )
     assert {bool(label) for label, _ in boxes} == {True, False}
-    assert all(overflow <= 0 and (len(label) >= 9 or "…" not in label) for label, overflow in boxes if label)
+    assert all(overflow <= 0 and (len(label) >= 14 or "…" not in label) for label, overflow in boxes if label)
 
 
 def test_a_census_row_leads_to_its_holders_and_sites_by_keyboard(page):

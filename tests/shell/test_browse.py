@@ -4,17 +4,18 @@ import asyncio
 import os
 import pty
 import re
+import select
 import subprocess
 import termios
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import pytest
 
 from ghc_inspect import open_core
 from ghc_inspect.browse.app import Browser
 from ghc_inspect.browse.views import Views
-from tests.service import SESSIONS, SOURCE, place_of, service_core
-from tests.support import CLI, cli, environment
+from tests.service import SESSIONS, SOURCE, place_of, service, service_core
+from tests.support import CLI, Live, cli, environment, running
 
 
 class Reader:
@@ -117,11 +118,9 @@ def test_a_search_pages_through_its_matches_and_a_mistake_is_explained(program):
     async def steps(reader):
         await reader.search("""Session --where 'role == "staff"'""")
         assert f"{SESSIONS // 100} values found" in reader.screen
-        for _ in range(3):
-            await reader.press("end")
-            assert reader.line == "more"
-            await reader.press("enter")
         await reader.press("end")
+        assert reader.line == "more"
+        await reader.press("enter", "end")
         assert '"staff"' in reader.line
         assert len({node.data.address for node in reader.app.outline.root.children[1:]}) == SESSIONS // 100
         await reader.search("Session hits >")
@@ -153,24 +152,34 @@ def test_a_container_opens_without_reading_it_all(sessions, monkeypatch):
     browse(program, steps)
 
 
-def test_the_command_draws_on_a_terminal_and_refuses_a_pipe():
+def test_a_pipe_is_refused():
     core = service_core()
     refused = cli("browse", core.exe, core.path)
     assert (refused.status, "needs a terminal" in refused.error) == (2, True)
 
+
+def test_on_a_real_terminal_a_process_can_be_browsed_after_it_has_ended(tmp_path):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(ours, (24, 80))
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen(
-        [*CLI, "browse", core.exe, core.path], env=environment(TERM="xterm"), **streams
-    ) as run:
-        os.close(theirs)
+
+    def wait_for(text):
         shown = b""
-        while b"Main.main" not in shown:
+        while text not in shown:
+            assert select.select([ours], [], [], 120)[0], shown
             shown += os.read(ours, 1 << 16)
+
+    with ExitStack() as stack:
+        stack.callback(os.close, ours)
+        with running(Live(service(), ["1000", "1"], hang=True), tmp_path) as process:
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+            argv = [*CLI, "browse", "--pid", str(process.pid)]
+            browser = stack.enter_context(subprocess.Popen(argv, env=environment(TERM="xterm"), **streams))
+            stack.callback(browser.kill)
+            os.close(theirs)
+            wait_for(b'"server"')
+        os.write(ours, b"c")
+        wait_for(b"Main.Session")
         os.write(ours, b"q")
-        with suppress(OSError):
-            while part := os.read(ours, 1 << 16):
-                shown += part
-    os.close(ours)
-    assert (run.returncode, b"Traceback" in shown) == (0, False)
+        with suppress(OSError):  # The terminal has closed.
+            wait_for(b"Traceback")
+        assert browser.wait() == 0

@@ -44,7 +44,8 @@ _COLOURED_AS = {
 
 def page_path(path: Report, lead: str = "Held") -> Report:
     root, *steps = map(page_line, path_lines(path, lead))
-    return {"root": root, "steps": [[span for span in step if span[1] != "address"] for step in steps]}
+    words = [[(text, style) for text, style in step if text.strip() and style != "address"] for step in steps]
+    return {"root": root, "steps": words}
 
 
 class Boxes:

@@ -2,7 +2,7 @@
 "use strict";
 
 const ROW_HEIGHT = 22;
-const FEWEST_LETTERS = 9; // A shorter piece of a name tells nothing, and is left out.
+const FEWEST_LETTERS = 14; // A shorter piece of a name tells nothing, and is left out.
 const KIND_COLOURS = ["#f6c177", "#9cc7e6", "#9bd3ae", "#f0a6a0", "#c9b8e6", "#e3d27f", "#8fd3d6", "#e0b3cf"];
 
 class Icicle {

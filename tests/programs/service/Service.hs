@@ -12,6 +12,7 @@ import Data.List (foldl')
 import qualified Data.Map.Strict as Map
 import GHC.Conc
 import System.Environment
+import System.IO
 import System.Mem
 
 foreign import ccall unsafe "abort" abort :: IO ()
@@ -60,7 +61,7 @@ hold gate items = mapM_ evaluate items >> readMVar gate >> mapM_ evaluate items
 
 main :: IO ()
 main = do
-  [count] <- map read <$> getArgs
+  count : stay <- map read <$> getArgs
   requests <- newMVar count
   [done, gate] <- replicateM 2 newEmptyMVar
   table <- newIORef Map.empty
@@ -72,5 +73,5 @@ main = do
   takeMVar done
   replicateM_ 5 yield
   performMajorGC
-  abort
+  if null stay then abort else putStrLn "ready" >> hFlush stdout >> threadDelay maxBound
   putMVar requests 0 >> putMVar gate ()
