@@ -42,10 +42,10 @@ class Anchors(Reader):
         return symbol.address if symbol else None
 
     @cached_property
-    def static_data(self) -> static_data.StaticData:
+    def static_data(self) -> static_data.GlobalWords:
         """The runtime's zero-initialised globals, among others."""
         ranges = static_data.around(static_data.zero_filled(self.image), self._generations_variable)
-        return static_data.StaticData(self.memory, ranges)
+        return static_data.GlobalWords(self.memory, ranges)
 
     @cached_property
     def _generations_variable(self) -> int:
