@@ -73,7 +73,7 @@ def current_throw(stop: Stop) -> Throw | None:
 
 def catch_frames(stop: Stop, stack: Stack) -> list[int]:
     """The index of each, innermost first."""
-    found = []
+    found: list[int] = []
     for key in (key for key in set(stack.keys) if stop.tables.at(key).type in _CATCHES):
         for number in range(stack.keys.count(key)):  # There may be millions of other frames.
             found.append(stack.keys.index(key, found[-1] + 1 if number else 0))

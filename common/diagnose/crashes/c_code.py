@@ -209,7 +209,7 @@ def runtime_fault(scene: Scene) -> Verdict | None:
             *found.inferences,
             "A bad argument or earlier damage to memory is likelier than a bug in the runtime.",
         ],
-        next_steps=["Run `ghc heap verify`.", *filter(None, [scene.stop and sanity_advice(scene.stop)])],
+        next_steps=["Run `ghc heap verify`.", *([sanity_advice(scene.stop)] if scene.stop else [])],
         signature=[found.kind, *scene.signature],
     )
 
