@@ -122,7 +122,7 @@ class LiveProcess:
                 nameless_core, backend, hold.release, without=heap if extent is Extent.NEEDED else None
             )
             backend.debugger = Debugger(tools, core, self.running.executable, self.running.sysroot)
-        failure: InspectError | None = None
+        failure: Exception | None = None
         program = cache(partial(Program, backend, binary))
         busy_sleepers: set[int] = set()
         try:
@@ -134,7 +134,7 @@ class LiveProcess:
             answer = ask(program)
         except TransientError:
             raise
-        except InspectError as error:
+        except Exception as error:  # Memory of two moments can lead a reader anywhere.
             failure = error
         finally:
             hold.release()

@@ -138,6 +138,10 @@ def caveats_of(recorder: Recorder) -> list[str]:
     notes = list(recorder.problems)
     if isinstance(recorder.failure, Exception):
         notes.append(f"sampling ended early: {dispatch.explain(recorder.failure)}")
+    if recorder.missed > recorder.profile.total / 10:
+        notes.append(
+            f"another {recorder.missed:.2f} s of CPU time passed while the profiler could not keep up"
+        )
     sites = (site for sites, _ in recorder.profile.stacks() for site in sites)
     if recorder.profile.samples and not any(site.location for site in sites if site.owner != "C"):
         notes.append("build with -finfo-table-map to see every function's name, and source lines")

@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -22,7 +22,7 @@ from .subject import Shot, Subject
 type Sample = tuple[Sites, float]
 
 _THREADS_PER_KIND = 8
-_BATCH, _BATCH_SECONDS = 8, 0.1
+_BATCH, _BATCH_SECONDS, _MOST_UNNAMED = 8, 0.1, 32
 _MOST_PERIODS = 5  # that one sample may stand for; a late one would otherwise outweigh many
 _WALL_SHARE = 0.0007  # of a core, for each sample a second that was asked for
 
@@ -31,8 +31,9 @@ class Sampler:
     def __init__(self, subject: Subject, period: float) -> None:
         self.subject, self._period = subject, period
         self._activity = Activity(subject.pid)
-        self._unnamed: list[tuple[Shot, float]] = []
+        self._unnamed: deque[tuple[Shot, float]] = deque()
         self._naming_due = 0.0
+        self.missed = 0.0  # the weight that no sample stands for
         self._task_at = subject.binary.reader.layout.offset("Capability.running_task")
 
     def close(self) -> None:
@@ -47,14 +48,22 @@ class Sampler:
             self._unnamed.append((shot, weight))
 
     def _named(self) -> Iterator[Sample]:
-        """Naming a batch takes half the time, since the CPU's caches are then warm."""
-        if time.monotonic() >= self._naming_due:
-            self._naming_due = time.monotonic() + min(_BATCH * self._period, _BATCH_SECONDS)
-            yield from self.flush()
+        """Naming a batch takes half the time, since the CPU's caches are then warm. New code is slow to name,
+        and what does not fit between two samples waits for the next gap.
+        """
+        now = time.monotonic()
+        if now < self._naming_due:
+            return
+        for sample in self.flush():
+            yield sample
+            if time.monotonic() - now > self._period / 2 and len(self._unnamed) < _MOST_UNNAMED:
+                return
+        self._naming_due = now + min(_BATCH * self._period, _BATCH_SECONDS)
 
     def flush(self) -> Iterator[Sample]:
-        unnamed, self._unnamed = self._unnamed, []
-        return ((self.subject.sites_of(shot), weight) for shot, weight in unnamed)
+        while self._unnamed:
+            shot, weight = self._unnamed.popleft()
+            yield self.subject.sites_of(shot), weight
 
     def _running(self) -> list[int]:
         for task in filter(None, (self.subject.word(c + self._task_at) for c in self.subject.capabilities)):
@@ -78,7 +87,9 @@ class CpuSampler(Sampler):
             # One that has just woken, and waits for a CPU, has spent no time where it stands.
             if shot and not syscalls.was_waiting(shot.registers, self.subject.running.machine.cpu):
                 seconds = self._activity.take_time(thread)
-                self._keep(shot, min(seconds, self._period) if is_late else seconds)
+                weight = min(seconds, self._period) if is_late else seconds
+                self.missed += seconds - weight
+                self._keep(shot, weight)
         return self._named()
 
 

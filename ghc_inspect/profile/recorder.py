@@ -54,6 +54,7 @@ class Recorder:
         self.failure: BaseException | None = None
         self.problems: dict[str, None] = {}
         self.programs: dict[str, Binary] = {}
+        self.missed = 0.0
         self._period = 1 / rate
         self._family = Descendants(root)
         self.samplers: dict[int, Sampler] = {}
@@ -135,6 +136,7 @@ class Recorder:
 
     def _close(self, sampler: Sampler) -> None:
         self._add(sampler, sampler.flush())
+        self.missed += sampler.missed
         sampler.close()
 
     def _discover(self) -> None:

@@ -59,7 +59,9 @@ def test_the_keyboard_searches_moves_and_zooms(page):
     expect(selected).to_contain_text("Codec.escape")
     for key in ("Home", "ArrowUp", "ArrowUp", "ArrowUp", "ArrowRight", "Enter"):
         page.keyboard.press(key)
-    expect(page.locator(".details")).to_contain_text("Codec.render src/Main.hs:7 · 290 samples, 29.0%")
+    expect(page.locator("#flames .details")).to_contain_text(
+        "Codec.render src/Main.hs:7 · 290 samples, 29.0%"
+    )
     assert share_of_width(page, "Codec.render") == 1
     page.keyboard.press("Escape")
     assert share_of_width(page, "Codec.render") == pytest.approx(290 / 990, abs=0.01)
@@ -74,6 +76,16 @@ def test_the_keyboard_searches_moves_and_zooms(page):
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("RENDER")
     expect(page.get_by_role("status")).to_contain_text("2 found")
+
+
+def test_callers(page):
+    box(page, "Codec.render").click()
+    expect(page.locator("#flames .details")).to_contain_text("Called by Main.serve 97.0%, Main.report 3.0%.")
+    page.get_by_role("combobox").select_option("callers")
+    assert box(page, "Codec.parse").bounding_box()["y"] < box(page, "Main.main").bounding_box()["y"]
+    assert share_of_width(page, "Codec.render") == pytest.approx(0.29, abs=0.01)
+    page.go_back()
+    expect(page.get_by_role("tree")).to_have_accessible_name("Flame graph")
 
 
 @pytest.mark.slow

@@ -7,8 +7,8 @@ const KIND_COLOURS = ["#f6c177", "#9cc7e6", "#9bd3ae", "#f0a6a0", "#c9b8e6", "#e
 
 class Icicle {
   // `boxes` are {parent, weight, name, location, kind}. The root is first, and `parent` is an earlier index.
-  // The options are `title`, `format(weight)`, `upwards`, `first` (the index selected at the start) and
-  // `describe(element, box)`, which adds to what is said of the selected box.
+  // The options are `title`, `format(weight)`, `upwards`, `kinds` (to share another's colours),
+  // `first` (the index selected at the start) and `describe(element, box)`, which adds to the details.
   constructor(parent, boxes, options) {
     Object.assign(this, { boxes, id: parent.id, first: 0 }, options);
     this.layOut();
@@ -45,7 +45,7 @@ class Icicle {
       .sort(null)
       .children((box) => box.below && [...box.below, { own: Math.max(box.own, 0) }])
       .value((leaf) => leaf.own)(this.boxes[0]);
-    this.kinds = [...new Set(this.boxes.map((box) => box.kind).filter(Boolean))];
+    this.kinds ??= [...new Set(this.boxes.map((box) => box.kind).filter(Boolean))];
     this.colour = d3.scale.ordinal().domain(this.kinds).range(KIND_COLOURS);
   }
 
