@@ -125,6 +125,11 @@ class ChunkReader:
                     return -1
                 following = -1
             elif self._learn(Frame(address, table, self._frames.original_thunk(address, table)), size):
+                # In a running process, what was learnt may be of a later moment than `words`.
+                if table.address != key or not (
+                    key in self.plain_sizes or words[following - 1] in self._thunks
+                ):
+                    raise DamageError(address, f"the frame at {address:#x} changed while it was read")
                 return index
         keys.append(key)
         offsets.append(index)

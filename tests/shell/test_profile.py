@@ -101,6 +101,13 @@ def test_other_compilers_and_ways(ghc, way, mode):
         assert 0.55 < share_of_most(profile) < 0.9
 
 
+@pytest.mark.slow
+def test_threads_that_change_while_they_are_read():
+    with working("churn", FOREVER, 2, 20, "+RTS", "-N2", "-A64k") as process:
+        profile = sample(process.pid, "wall", 50_000)
+    assert profile.lost < 500
+
+
 def test_a_command_and_its_children_are_followed_and_unchanged(tmp_path):
     script = '"$0" spin 400 && "$1" churn 20000; exit 3'
     command = ["sh", "-c", script, program(), shutil.copy(program(), tmp_path / "second")]
