@@ -25,7 +25,7 @@ class Runtime(Anchors):
             if address is None:
                 address, how = self.build.variables.get(name) or self._by_structure(name), BY_STRUCTURE
             if address is None:
-                log.skipped(name, "it has no symbol, and was not recognised by its contents")
+                log.skipped(name, "it has no symbol, and is null or was not recognised")
             else:
                 self.record(name, how)
             self._variables[name] = address
