@@ -16,9 +16,9 @@ from pathlib import Path
 
 from ghc_common.commands.table import COMMANDS
 from tests import crash_cases
-from tests.support import CORE_INTERFACES, INTERFACES, Core, cli, debugger, make_core, session
+from tests.support import CORE_INTERFACES, INTERFACES, Core, cli, debugger, session
 
-from .large_program import large_program
+from .large_program import large_core
 from .timing import Cost, Process, in_debugger, measure, opening, plain_backtrace, product, verdict
 
 # Below this, a ratio between interfaces measures noise.
@@ -129,9 +129,7 @@ def main() -> None:
     parser.add_argument("--only", default="", help="a regular expression for the commands' names")
     options = parser.parse_args()
     small = crash_cases.core("ffi_unsafe_null")
-    # The map has three closures for each key. A large old generation keeps the program's own start short.
-    size = [int(10_000 * options.scale), int(5_000_000 * options.scale / 3), "+RTS", "-A64m", "-F8"]
-    large = make_core(large_program(), size) if options.parts != ["small"] else small
+    large = large_core(options.scale) if options.parts != ["small"] else small
     if "start" in options.parts:
         start_up(small, large)
     for name, core, runs in (("small", small, 3), ("large", large, 1)):

@@ -1,9 +1,7 @@
 """The heap commands, against one major collection of the same heap.
 
-python -m benchmarks.heap [--closures N] [--shapes tree,list] [--interface gdb] [--commands census,verify]
+python -m benchmarks.heap [--closures N] [--heaps tree,ghc,large] [--interface gdb] [--commands census]
 """
-
-from __future__ import annotations
 
 import argparse
 import os
@@ -21,7 +19,7 @@ from .timing import measure, opening, product, verdict
 PROGRAM = Path(__file__).parent / "programs" / "HeapShapes.hs"
 SHAPES = ("tree", "list", "array", "threads", "mix")
 # The goals: time in major collections, and peak private memory in live heaps.
-GOALS = {"census": (20, 2), "retainers": (30, 3), "dominators": (100, 8)}
+GOALS = {"census": (10, 1.5), "retainers": (12, 2), "dominators": (25, 4), "leaks": (25, 4)}
 ARGUMENTS = {"retainers": " I#", "report": f" -o {os.devnull}"}
 
 
@@ -37,21 +35,29 @@ def peak_private_mb(process):
     return peak * 1024 / 1e6
 
 
+def core_of(heap, closures):
+    if heap in SHAPES:
+        return make_core(build(PROGRAM, flags=["-O", "-with-rtsopts=-T"]), [heap, closures])
+    return large_core() if heap == "large" else REAL_HEAPS[heap]()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--closures", type=int, default=5_000_000)
-    parser.add_argument("--shapes", default=",".join(SHAPES))
+    parser.add_argument(
+        "--heaps", default=",".join([*SHAPES, *REAL_HEAPS]), help="or `large`, which takes minutes"
+    )
     parser.add_argument("--commands", default=",".join(GOALS))
     parser.add_argument("--interface", default="cli", choices=("cli", "gdb", "lldb"))
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--keep", action="store_true", help="leave the cores in the cache")
     options = parser.parse_args()
-    exe = build(PROGRAM, flags=["-O", "-with-rtsopts=-T"])
-    for shape in options.shapes.split(","):
-        core = make_core(exe, [shape, options.closures])
-        nanoseconds, live_bytes = map(int, core.stdout.split())
+    for heap in options.heaps.split(","):
+        core = core_of(heap, options.closures)
+        # The large program does not time a collection, and its figures are only in seconds and megabytes.
+        nanoseconds, live_bytes = map(float, core.stdout.split() or ("nan", "nan"))
         collection, live_mb = nanoseconds / 1e9, live_bytes / 1e6
-        print(f"{shape}: {live_mb:.0f} MB live, one major collection takes {1000 * collection:.0f} ms")
+        print(f"{heap}: {live_mb:.0f} MB live, one major collection takes {1000 * collection:.0f} ms")
         debugger_cpu = opening(options.interface, core)
         for name in options.commands.split(","):
             process = product(options.interface, core, f"heap {name}{ARGUMENTS.get(name, '')}")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from tests.support import DEFAULT_GHC, build, check_output, ipe_flags
+from tests.support import DEFAULT_GHC, Core, build, check_output, ipe_flags, make_core
 from tests.support.provision import once
 
 _MODULES = 50
@@ -56,4 +56,12 @@ def large_program() -> Path:
     return (
         once(f"builds/{exe.parent.name}-tidy", lambda folder: check_output([*strip, folder / "prog"]))
         / "prog"
+    )
+
+
+def large_core(scale: float = 10) -> Core:
+    """1 is 10,000 threads and five million closures."""
+    # The map has three closures for each key. A large old generation keeps the program's own start short.
+    return make_core(
+        large_program(), [int(10_000 * scale), int(5_000_000 * scale / 3), "+RTS", "-A64m", "-F8"]
     )

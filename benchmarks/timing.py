@@ -57,7 +57,8 @@ def in_debugger(name: str, core: Core | None, *commands: str, load: bool = True)
 def product(interface: str, core: Core, command: str) -> Process:
     """One `ghc` command on a core, through "cli", "gdb" or "lldb"."""
     if interface == "cli":
-        return Process([*CLI, *shlex.split(command), "--core", core.path, "--exe", core.exe], environment())
+        exe = ["--exe", core.exe] if core.exe else []
+        return Process([*CLI, *shlex.split(command), "--core", core.path, *exe], environment())
     return in_debugger(interface, core, f"ghc {command}")
 
 

@@ -9,7 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from numpy.typing import ArrayLike, DTypeLike
+    from numpy.typing import DTypeLike
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
@@ -19,27 +19,35 @@ _GOLDEN_RATIO = 0.6180339887
 
 
 class Column:
-    """An array that grows at its end, without the second copy that concatenating would take."""
+    """An array that grows at its end. Room that is `expected`, and never used, takes no memory."""
 
-    def __init__(self, dtype: DTypeLike) -> None:
-        self._dtype = np.dtype(dtype)
-        self._bytes = bytearray()
+    def __init__(self, dtype: DTypeLike, expected: int = 0) -> None:
+        self._data, self._length = np.empty(expected, dtype), 0
 
     def __len__(self) -> int:
-        return len(self._bytes) // self._dtype.itemsize
+        return self._length
 
-    def extend(self, values: ArrayLike) -> None:
-        self._bytes += np.ascontiguousarray(values, self._dtype).data
+    def extend(self, values: Array | list[int]) -> None:
+        end = self._length + len(values)
+        if end > len(self._data):
+            self._data, earlier = np.empty(2 * end, self._data.dtype), self._data[: self._length]
+            self._data[: self._length] = earlier
+        self._data[self._length : end], self._length = values, end
+
+    def widen(self, dtype: DTypeLike) -> None:
+        if dtype != self._data.dtype:
+            self._data, earlier = np.empty(len(self._data), dtype), self._data[: self._length]
+            self._data[: self._length] = earlier
 
     def take(self) -> Array:
         """Everything so far, which leaves the column empty."""
-        data, self._bytes = self._bytes, bytearray()
-        return np.frombuffer(data, self._dtype)
+        data, self._data, self._length = self._data[: self._length], np.empty(0, self._data.dtype), 0
+        return data
 
     def take_with(self, places: Array, values: Array | int) -> Array:
         """As `np.insert` into `take()`, for ascending places, and again without a second copy."""
         length = len(self)
-        self.extend(np.zeros(len(places), self._dtype))
+        self.extend(places)
         data, values = self.take(), np.broadcast_to(values, len(places))
         for part in reversed(list(slices(length + 1))):
             first, last = places.searchsorted([part.start, part.stop]).tolist()
@@ -66,7 +74,8 @@ class Ranks:
         for part in slices(len(keys)):
             wide = keys[part].astype(np.int64)
             numbers = np.arange(first + part.start, first + part.stop, dtype=np.int32)
-            self._within[wide] = numbers - self._before.take(wide >> _RANK_BITS)
+            numbers -= self._before.take(wide >> _RANK_BITS)
+            self._within[wide] = numbers.astype(np.uint16)
 
     def of(self, keys: Array) -> Array:
         wide = keys.astype(np.int64)
@@ -78,8 +87,8 @@ class Ranks:
         return numbers
 
 
-def slices(length: int) -> Iterator[slice]:
-    return (slice(start, min(start + _SLICE, length)) for start in range(0, length, _SLICE))
+def slices(end: int, first: int = 0) -> Iterator[slice]:
+    return (slice(start, min(start + _SLICE, end)) for start in range(first, end, _SLICE))
 
 
 def lookup(table: Array, indices: Array) -> Array:
@@ -150,7 +159,7 @@ def order_by(keys: Array) -> Array:
 
 def indices_of(mask: Array) -> Array:
     """As `np.flatnonzero`, in half the memory."""
-    found = Column(np.int32)
+    found = Column(np.int32, int(np.count_nonzero(mask)))
     for part in slices(len(mask)):
         found.extend(np.flatnonzero(mask[part]) + part.start)
     return found.take()

@@ -48,8 +48,8 @@ def _read_graph(stop: Stop) -> Graph:
     for degrees, pointers in static_pointers(stop.memory, kinds, static_addresses, static_kinds):
         scan.degrees.extend(degrees)
         scan.add_edges(pointers)
-    scan.kinds.extend(static_kinds)
-    scan.kinds.extend([0])
+    scan.add_kinds(static_kinds)
+    scan.add_kinds([0])
     kind = scan.kinds.take()
     locator = Locator(space, positions[:scanned], compact_of_block, static_addresses, len(positions))
     roots = find_roots(stop, kinds, positions, kind[: len(positions)], running)
@@ -95,7 +95,7 @@ def _add_compacts(stop: Stop, space: Space, kinds: Kinds, scan: Scan) -> Array:
                 tail = min(region["totalW"], space.words) * space.word - region.size
                 nodes[owner] = len(scan.kinds)
                 scan.positions.extend([space.position(owner)])
-                scan.kinds.extend(kinds.of_headers(np.array([region.table.address], np.uint64)))
+                scan.add_kinds(kinds.of_headers(np.array([region.table.address], np.uint64)))
                 scan.degrees.extend([0])
                 scan.sized_nodes.extend([nodes[owner]])
                 scan.tail_bytes.extend([tail])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .arrays import distinct, largest, lookup, slices, totals
+from .arrays import distinct, largest, lookup, run_starts, slices, totals
 from .build import graph_of
 from .labels import Label, Labels
 from .space import Use
@@ -64,13 +64,17 @@ class Fragmentation:
 
     def _live_bytes(self) -> Array:
         graph, space, count = self._graph, self._graph.space, len(self.category)
-        by_group = np.zeros(count, np.int64)
+        by_block = np.zeros(count, np.int64)
         for part in slices(graph.heap_end):
-            nodes = np.flatnonzero(graph.live[part]) + part.start
-            heads = space.head[graph.positions[nodes] // space.block_words]
-            if len(heads):
-                sums = totals(heads - heads.min(), graph.sizes_of(nodes), int(np.ptp(heads)) + 1)
-                by_group[heads.min() :][: len(sums)] += sums
+            blocks = graph.positions[part] // space.block_words
+            firsts, sizes = (
+                np.flatnonzero(run_starts(blocks)),
+                graph.kinds.size.take(graph.kind[part]) * graph.live[part],
+            )
+            np.add.at(by_block, blocks[firsts], np.add.reduceat(sizes, firsts, dtype=np.int64))
+        sized = graph.sized_nodes
+        np.add.at(by_block, graph.positions[sized] // space.block_words, graph.tail_bytes * graph.live[sized])
+        by_group = totals(space.head, by_block, count)
         # A group's bytes fill its blocks from the first.
         before = (np.arange(count) - space.head) * self.block_size
         live: Array = np.clip(by_group[space.head] - before, 0, self.block_size)

@@ -174,6 +174,10 @@ class Graph:
     @cached_property
     def live(self) -> Array:
         """By node. Static closures may be live; node 0 and the root are not."""
+        if "paths" in vars(self):  # The same answer, for less.
+            live: Array = self.parents != 0
+            live[self.root] = False
+            return live
         return self._search_from_roots(with_paths=False).reached()
 
     @cached_property

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import ClosureType
-from .arrays import indices_of, largest, lookup, marked, order_by, ranges, slices
+from .arrays import Column, indices_of, largest, lookup, marked, ranges, slices
 from .forest import add_up, climb
 
 if TYPE_CHECKING:
     from .arrays import Array
     from .graph import Graph
 
-_LONGEST_PERIOD = 3  # of a recursive structure: a Chan alternates between two sorts of object
+LONGEST_PERIOD = 3  # of a recursive structure: a Chan alternates between two sorts of object
 _STANDS_ALONE = 0.05  # an object that holds this much of the heap is not gathered with its like
 EVALUATED = (ClosureType.IND, ClosureType.BLACKHOLE)
 
@@ -57,22 +57,31 @@ class GroupedTree:
             alike = folded[part] & (classes[part] == classes.take(heads[part]))
             np.add.at(self._objects, heads[part][alike], np.int32(1))
         self._bytes = add_up(owners, graph.sizes())
-        members = indices_of(~folded & (self._bytes > 0) & (owners != 0) & (owners != heads))
-        owners = lookup(owners, members)
-        self._has_children = marked(owners, len(parents))
-        order = order_by(owners)
-        self._members, self._owners = lookup(members, order), lookup(owners, order)
+        is_member = ~folded & (self._bytes > 0) & (owners != 0) & (owners != heads)
+        pairs, self._has_children = Column(np.int64, len(parents)), np.zeros(len(parents), bool)
+        for part in slices(len(parents)):
+            members = np.flatnonzero(is_member[part]) + part.start
+            above = owners.take(members).astype(np.int64)
+            self._has_children[above] = True
+            pairs.extend(above << 32 | members)
+        self._pairs = pairs.take()  # each head after that of its owner
+        self._pairs.sort()
         self.top = Group(graph.root, 1, int(self._bytes[graph.root]), np.array([graph.root], np.int32))
 
     def children(self, group: Group, limit: int = 0, least: float = 0) -> Children:
         """At most `limit` groups, unless that is 0, and only those that hold `least` bytes."""
-        heads = np.sort(group.heads[lookup(self._has_children, group.heads)])
-        first, last = (self._owners.searchsorted(heads, side) for side in ("left", "right"))
-        heads = (
-            self._members[first[0] : last[0]]
-            if len(heads) == 1
-            else self._members[ranges(first, last - first)]
+        owners, found = (
+            np.sort(group.heads[lookup(self._has_children, group.heads)]),
+            Column(np.int32, len(self._pairs)),
         )
+        for part in slices(len(owners)):
+            first, last = (self._pairs.searchsorted(owners[part].astype(np.int64) + n << 32) for n in (0, 1))
+            found.extend(
+                self._pairs[first[0] : last[0]]
+                if len(first) == 1
+                else self._pairs[ranges(first, last - first)]
+            )
+        heads = found.take()
         keys, classes = lookup(self._classes, heads), self._class_count
         sums, alone = np.zeros(classes + int(1 / _STANDS_ALONE) + 1, np.int64), classes
         for part in slices(len(heads)):
@@ -105,11 +114,11 @@ def _continuations(graph: Graph, parents: Array, classes: Array) -> Array:
     folded, is_evaluated = np.empty(len(parents), bool), graph.kinds.among(EVALUATED)
     for part in slices(len(parents)):
         above, line = parents[part].astype(np.int64), [classes[part]]
-        for _ in range(2 * _LONGEST_PERIOD - 1):
+        for _ in range(2 * LONGEST_PERIOD - 1):
             line.append(classes.take(above))
             above = parents.take(above).astype(np.int64)
         found = is_evaluated.take(graph.kind[part])
-        for period in range(1, _LONGEST_PERIOD + 1):
+        for period in range(1, LONGEST_PERIOD + 1):
             found |= np.logical_and.reduce([line[n] == line[n + period] for n in range(period)])
         folded[part] = found & (parents[part] != graph.root) & (parents[part] != 0)
     return folded

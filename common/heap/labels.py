@@ -13,7 +13,6 @@ from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType,
 from ..binary.names import name_of_symbol
 from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
-from ..values.fields import field_name
 from .arrays import lookup
 from .build import graph_of
 
@@ -25,6 +24,7 @@ if TYPE_CHECKING:
     from .groups import Group
 
 _STATES = ("_CLEAN", "_DIRTY")
+_SPARE_CLASSES = 32  # for the users of `classes` to give out
 _TIMER_MODULES = ("GHC.Event.PSQ", "GHC.Internal.Event.PSQ")
 _SEVERAL: dict[int, str] = {ClosureType.TSO: "threads", ClosureType.IND_STATIC: "CAFs"}
 
@@ -58,8 +58,16 @@ class Labels:
     def name(self, kind: int) -> str:
         """The same, but a thunk or a function by the name of its code, if that has one."""
         table = self._kinds.table(kind)
-        is_named = (table.type in FUNCTIONS or table.type in THUNKS) and self._stop.names.of_table(table).name
+        is_code = (table.type in FUNCTIONS or table.type in THUNKS) and self._has_names
+        is_named = is_code and self._stop.names.of_table(table).name
         return self.of_kind(kind).name if is_named else self.constructor(kind)
+
+    @cached_property
+    def _has_names(self) -> bool:
+        """In a stripped program, working out each table's package would take longer than the census."""
+        stop = self._stop
+        symbols = (image.symbol_named("stg_IND_info") for image in stop.runtime.images.all)
+        return any(symbols) or len(stop.ipe) > 0
 
     def of_kind(self, kind: int) -> Label:
         if kind not in self._labels:
@@ -139,10 +147,12 @@ class Labels:
         for kind in live:
             key = kind if code[kind] else self.constructor(kind).replace(*_STATES)
             classes[kind] = numbers.setdefault(key, max(ClosureType) + 1 + len(numbers))
-        return classes
+        return classes.astype(np.min_scalar_type(int(classes.max()) + _SPARE_CLASSES))
 
     def field(self, edge: int) -> str:
         """Which part of its holder an edge is."""
+        from ..values.fields import field_name  # With it come all the printers, which a census does without.
+
         graph = self._graph
         holder = int(graph.holders(np.array([edge]))[0])
         start, shape = graph.first_own_edge(holder), self._kinds.shape(graph.kind[holder])

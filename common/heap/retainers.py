@@ -10,6 +10,8 @@ import numpy as np
 from ..binary.closure_types import INDIRECTIONS
 from .arrays import even_sample, lookup, slices
 from .build import graph_of
+from .forest import climb
+from .groups import LONGEST_PERIOD
 from .labels import Labels
 
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 _SAMPLES = 200
+_LONG_CLIMB = 100_000
 _MAX_REFERRERS = 64
 
 
@@ -33,15 +36,6 @@ def path_to(graph: Graph, node: int) -> Array:
     path = array("i")
     add = path.append
     while node != root:
-        add(node)
-        node = above[node]
-    return np.frombuffer(path, np.int32)[::-1]
-
-
-def _path_from_marked(parents: Array, node: int, marks: Array) -> Array:
-    path, above, marked = array("i"), parents.data, marks.data
-    add = path.append
-    while not marked[node]:
         add(node)
         node = above[node]
     return np.frombuffer(path, np.int32)[::-1]
@@ -84,10 +78,10 @@ def paths_to_many(stop: Stop, nodes: Array, limit: int) -> list[Path]:
         nearest = nodes[lookup(depths, nodes).argmin()]
         samples = np.concatenate([by_count, _sample_by_size(graph, nodes, places), [nearest]])
         counts, sizes = (np.repeat(weights, [_SAMPLES, _SAMPLES, 1]) for weights in ([1, 0, 0], [0, 1, 0]))
-    ways = stop.shared(_Ways)
-    groups: dict[int, list[int]] = {}
+    ways = _ways(stop, samples)
+    groups: dict[tuple[int, ...], list[int]] = {}
     for index in np.argsort(depths[samples], kind="stable").tolist():
-        groups.setdefault(ways.of(int(samples[index])), []).append(index)
+        groups.setdefault(ways[index], []).append(index)
     chosen = sorted(groups.values(), key=lambda group: (-sizes[group].sum(), -counts[group].sum()))
     return [
         Path(
@@ -109,35 +103,37 @@ def _sample_by_size(graph: Graph, nodes: Array, places: Array) -> Array:
     return np.concatenate(found)
 
 
-class _Ways:
-    """Numbers the ways in which objects are held. No node is visited twice, however long the paths."""
+def _ways(stop: Stop, nodes: Array) -> list[tuple[int, ...]]:
+    """For each node, the last static closure on its path and the classes that follow, in order."""
+    graph, classes = graph_of(stop), stop.shared(_telling_classes)
+    above = stop.shared(_past_repeats) if graph.paths.depths[nodes].sum() > _LONG_CLIMB else graph.parents
+    known: dict[int, tuple[int, ...]] = {graph.root: (0,)}
+    for node in nodes.tolist():
+        path = []
+        while node not in known and node < graph.heap_end:
+            path.append(node)
+            node = int(above[node])
+        way = known.setdefault(node, (0, -node))
+        for step, its_class in zip(reversed(path), classes[graph.kind[path[::-1]]].tolist()):
+            known[step] = way = way if its_class in way else (*way, its_class)
+    return [known[node] for node in nodes.tolist()]
 
-    def __init__(self, stop: Stop) -> None:
-        self._graph = graph = graph_of(stop)
-        self._classes = np.where(graph.kinds.among(INDIRECTIONS), 0, stop.shared(Labels).classes)
-        self._ways: list[tuple[int, ...]] = [(), (0,)]
-        self._numbers: dict[tuple[int, ...], int] = {(0,): 1}
-        self._marks = np.zeros(len(graph.parents), np.int32)
-        self._marks[graph.root] = 1
 
-    def _number(self, way: tuple[int, ...]) -> int:
-        if way not in self._numbers:
-            self._numbers[way] = len(self._ways)
-            self._ways.append(way)
-        return self._numbers[way]
+def _telling_classes(stop: Stop) -> Array:
+    return np.where(graph_of(stop).kinds.among(INDIRECTIONS), 0, stop.shared(Labels).classes)
 
-    def of(self, node: int) -> int:
-        graph, marks = self._graph, self._marks
-        path = _path_from_marked(graph.parents, node, marks)
-        if len(path):
-            way = self._ways[marks[graph.parents[path[0]]]]
-            statics = np.flatnonzero(path >= graph.heap_end)
-            if len(statics):
-                way, path = (0, -int(path[statics[-1]])), path[statics[-1] :]
-            classes = np.where(path < graph.heap_end, self._classes[graph.kind[path]], 0)
-            new = set(np.flatnonzero(np.bincount(classes)).tolist()) - set(way)
-            firsts = sorted(int(np.argmax(classes == each)) for each in new)
-            for start, end in zip([0, *firsts], [*firsts, len(path)]):
-                marks[path[start:end]] = self._number(way)
-                way += tuple(classes[end : end + 1].tolist())
-        return int(marks[node])
+
+def _past_repeats(stop: Stop) -> Array:
+    """By node: the nearest above it that does not merely repeat a class, as the cells of a list do."""
+    graph = graph_of(stop)
+    parents, end, classes = graph.parents, graph.heap_end, lookup(stop.shared(_telling_classes), graph.kind)
+    links = np.arange(len(parents), dtype=np.int32)
+    for part in slices(end):
+        above, repeats = parents[part], np.zeros(part.stop - part.start, bool)
+        for _ in range(LONGEST_PERIOD):
+            above = above * (above < end)
+            repeats |= (classes.take(above) == classes[part]) & (above != 0)
+            above = parents.take(above)
+        np.copyto(links[part], parents[part], where=repeats)
+    climb(links)
+    return lookup(links, parents)

@@ -64,9 +64,12 @@ class Scan:
         self._strays = Column(np.uint64)
         self.malformed: dict[int, str] = {}  # by node
         # By node:
-        self.positions, self.kinds, self.degrees = Column(code), Column(np.int32), Column(np.int32)
+        words = int(np.count_nonzero(space.use == Use.USED)) * space.block_words + data.words
+        self.positions, self.kinds, self.degrees = (
+            Column(each, words // 2) for each in (code, np.uint16, np.int32)
+        )
         # By edge:
-        self.codes, self.tags = Column(code), Column(np.uint8)
+        self.codes, self.tags = Column(code, words), Column(np.uint8, words)
         # For the nodes that record their own size:
         self.sized_nodes, self.tail_bytes = Column(np.int64), Column(np.int64)
         for column in (
@@ -103,6 +106,11 @@ class Scan:
         )
         addresses[is_stray] = self._strays.take()[codes[is_stray] - self._first_stray]
         return addresses
+
+    def add_kinds(self, kinds: Array | list[int]) -> None:
+        if len(self._kinds) > 1 << 16:
+            self.kinds.widen(np.int32)
+        self.kinds.extend(kinds)
 
     def add_edges(self, pointers: Array) -> None:
         self.codes.extend(self.encode(pointers))
@@ -171,7 +179,7 @@ class Scan:
                 degrees += np.bincount(owners, minlength=len(degrees))
             self.add_edges(pointers)
         self.positions.extend(chunk.indices + chunk.position)
-        self.kinds.extend(kinds)
+        self.add_kinds(kinds)
         self.degrees.extend(degrees)
 
     def _field(self, chunk: _Chunk, owners: Array, slot: Slot) -> Array:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import Column, Ranks, indices_of, lookup, marked, order_by, ranges, slices, totals
+from .arrays import Column, Ranks, indices_of, lookup, marked, order_by, ranges, run_starts, slices, totals
 from .forest import WIDE, climb
 
 if TYPE_CHECKING:
@@ -27,10 +27,11 @@ MAX_VISITS = 8
 
 def edge_slices(starts: Array) -> Iterator[tuple[slice, Array]]:
     """The edges in slices, each with the node that holds every edge."""
-    for part in slices(int(starts[-1])):
-        first, last = starts.searchsorted(np.array([part.start, part.stop - 1], starts.dtype), "right")
-        counts = np.diff(starts[first - 1 : last + 1].clip(part.start, part.stop))
-        yield part, np.repeat(np.arange(first - 1, last, dtype=np.int32), counts)
+    for nodes in slices(len(starts) - 1):
+        own = starts[nodes.start : nodes.stop + 1]
+        for part in slices(int(own[-1]), int(own[0])):
+            counts = np.diff(own.clip(part.start, part.stop))
+            yield part, np.repeat(np.arange(nodes.start, nodes.stop, dtype=np.int32), counts)
 
 
 def holders_of(starts: Array, edges: Array) -> Array:
@@ -81,15 +82,22 @@ class Search:
         self._start = 0
 
     def _link_joins(self, starts: Array, targets: Array, is_join: Array) -> None:
-        origins, ends, found = Column(np.int32), Column(np.int32), Column(np.int32)
-        for part in slices(int(starts[-1])):
-            edges = np.flatnonzero(is_join.take(targets[part])) + part.start
-            holders = holders_of(starts, edges)
-            origin, end = self._trees.take(holders), self._trees.take(targets.take(edges))
+        origins, ends, found = (Column(np.int32, len(targets)) for _ in range(3))
+        for part, holders in edge_slices(starts):
+            edges = np.flatnonzero(is_join.take(targets[part]))
+            holders = holders.take(edges)
+            origin, end = self._trees.take(holders), self._trees.take(targets[part].take(edges))
             useful = np.flatnonzero((origin != end) & (origin != 0) & (end != 0))
-            origins.extend(origin.take(useful))
-            ends.extend(end.take(useful))
-            found.extend(holders.take(useful) if self._depths is not None else [])
+            origin, end, holders = origin.take(useful), end.take(useful), holders.take(useful)
+            # All the leaves of a Map point to one Tip. Of such a run only the nearest edge matters.
+            firsts = np.flatnonzero(run_starts(origin) | run_starts(end))
+            origins.extend(origin.take(firsts))
+            ends.extend(end.take(firsts))
+            if self._depths is not None:
+                nearest = np.minimum.reduceat(
+                    self._depths.take(holders).astype(np.int64) << 32 | holders, firsts
+                )
+                found.extend(nearest)
         origin = origins.take()
         order = order_by(origin)
         self._starts = np.concatenate([[0], np.cumsum(totals(origin, None, len(self._joins)))])
@@ -133,6 +141,9 @@ class Search:
             if not 0 < len(queue) < WIDE:
                 break
             join = queue.popleft()
+            if starts[join + 1] - starts[join] > 4 * WIDE:
+                queue += self._advance(np.array([join])).tolist()
+                continue
             for edge in range(starts[join], starts[join + 1]):
                 end, offered = ends[edge], distances[join] + lengths[edge]
                 if offered < distances[end]:

@@ -106,7 +106,7 @@ def path_json(program: Program, path: Path, privacy: Privacy = SHOW_ALL) -> Repo
     shown[: stack_prefix(graph, nodes.data) if root.get("frame") else 0] = False
     shown[-1] = True
     places = np.flatnonzero(shown)
-    keys = np.where(nodes >= graph.heap_end, -nodes, lookup(labels.classes, kinds))[places]
+    keys = np.where(nodes >= graph.heap_end, -nodes, lookup(labels.classes, kinds).astype(np.int32))[places]
     keys[-1] = 0  # The target is never folded away.
     runs = fold_both_ends(array("i", keys.astype(np.int32).tobytes()), _SHOWN_STEPS)
     steps: list[Report] = []

@@ -38,12 +38,12 @@ _ORDINARY = {
 
 
 def find_leaks(stop: Stop, earlier: Stop | None = None) -> Leaks:
-    account = account_for_memory(stop)
+    account = _account(stop)
     least = max(LEAST_BYTES, LEAST_SHARE * account.live)
     if earlier is None:
         large = [each for each in _suspects(stop, account, least) if _is_large(each, account, least)]
         return Leaks(account, None, sorted(large, key=lambda each: -each.bytes), [])
-    then = account_for_memory(earlier)
+    then = _account(earlier)
     before = {each.identity: each.bytes for each in _suspects(earlier, then, _LEAST_COMPARED)}
     growth = _growth_by_site(stop, earlier)
     grown, steady = [], []
@@ -55,6 +55,11 @@ def find_leaks(stop: Stop, earlier: Stop | None = None) -> Leaks:
             steady.append(suspect)
     grown.sort(key=lambda each: (each.before or 0) - each.bytes)
     return Leaks(account, then, grown, sorted(steady, key=lambda each: -each.bytes))
+
+
+def _account(stop: Stop) -> Account:
+    graph_of(stop).paths  # noqa: B018  # They are needed anyway, and tell what is live as well.
+    return account_for_memory(stop)
 
 
 def _suspects(stop: Stop, account: Account, least: float) -> list[Suspect]:
