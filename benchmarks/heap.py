@@ -14,6 +14,8 @@ from pathlib import Path
 
 from tests.support import build, make_core
 
+from .large_program import large_core
+from .real_heaps import REAL_HEAPS
 from .timing import measure, opening, product, verdict
 
 PROGRAM = Path(__file__).parent / "programs" / "HeapShapes.hs"

@@ -58,28 +58,25 @@ class GroupedTree:
             np.add.at(self._objects, heads[part][alike], np.int32(1))
         self._bytes = add_up(owners, graph.sizes())
         is_member = ~folded & (self._bytes > 0) & (owners != 0) & (owners != heads)
-        pairs, self._has_children = Column(np.int64, len(parents)), np.zeros(len(parents), bool)
+        pairs, starts = Column(np.int64, len(parents)), np.zeros(len(parents) + 1, np.int32)
         for part in slices(len(parents)):
             members = np.flatnonzero(is_member[part]) + part.start
             above = owners.take(members).astype(np.int64)
-            self._has_children[above] = True
+            np.add.at(starts, above + 1, np.int32(1))
             pairs.extend(above << 32 | members)
-        self._pairs = pairs.take()  # each head after that of its owner
-        self._pairs.sort()
+        del owners, folded, is_member
+        (ordered := pairs.take()).sort()
+        # The heads that are right below node n are `_members[_starts[n]:_starts[n + 1]]`.
+        self._starts, self._members = np.cumsum(starts, out=starts), ordered.astype(np.int32)
         self.top = Group(graph.root, 1, int(self._bytes[graph.root]), np.array([graph.root], np.int32))
 
     def children(self, group: Group, limit: int = 0, least: float = 0) -> Children:
         """At most `limit` groups, unless that is 0, and only those that hold `least` bytes."""
-        owners, found = (
-            np.sort(group.heads[lookup(self._has_children, group.heads)]),
-            Column(np.int32, len(self._pairs)),
-        )
-        for part in slices(len(owners)):
-            first, last = (self._pairs.searchsorted(owners[part].astype(np.int64) + n << 32) for n in (0, 1))
+        found = Column(np.int32, len(self._members))
+        for part in slices(len(group.heads)):
+            first, last = (self._starts.take(group.heads[part] + n) for n in (0, 1))
             found.extend(
-                self._pairs[first[0] : last[0]]
-                if len(first) == 1
-                else self._pairs[ranges(first, last - first)]
+                self._members[slice(first[0], last[0]) if len(first) == 1 else ranges(first, last - first)]
             )
         heads = found.take()
         keys, classes = lookup(self._classes, heads), self._class_count

@@ -13,7 +13,7 @@ from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType,
 from ..binary.names import name_of_symbol
 from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
-from .arrays import lookup
+from .arrays import largest, lookup
 from .build import graph_of
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .groups import Group
 
 _STATES = ("_CLEAN", "_DIRTY")
+_MAX_NAMED = 200
 _SPARE_CLASSES = 32  # for the users of `classes` to give out
 _TIMER_MODULES = ("GHC.Event.PSQ", "GHC.Internal.Event.PSQ")
 _SEVERAL: dict[int, str] = {ClosureType.TSO: "threads", ClosureType.IND_STATIC: "CAFs"}
@@ -57,17 +58,17 @@ class Labels:
 
     def name(self, kind: int) -> str:
         """The same, but a thunk or a function by the name of its code, if that has one."""
-        table = self._kinds.table(kind)
-        is_code = (table.type in FUNCTIONS or table.type in THUNKS) and self._has_names
-        is_named = is_code and self._stop.names.of_table(table).name
+        is_named = kind in self._worth_naming and self._stop.names.of_table(self._kinds.table(kind)).name
         return self.of_kind(kind).name if is_named else self.constructor(kind)
 
     @cached_property
-    def _has_names(self) -> bool:
-        """In a stripped program, working out each table's package would take longer than the census."""
-        stop = self._stop
-        symbols = (image.symbol_named("stg_IND_info") for image in stop.runtime.images.all)
-        return any(symbols) or len(stop.ipe) > 0
+    def _worth_naming(self) -> set[int]:
+        """In a large program, working out every name would take longer than the census."""
+        symbols = (image.symbol_named("stg_IND_info") for image in self._stop.runtime.images.all)
+        if not any(symbols) and not len(self._stop.ipe):
+            return set()
+        code = np.flatnonzero(self._graph.live_kinds & self._kinds.among(FUNCTIONS | THUNKS))
+        return set(code[largest(self._graph.live_bytes[code], _MAX_NAMED)].tolist())
 
     def of_kind(self, kind: int) -> Label:
         if kind not in self._labels:

@@ -20,10 +20,11 @@ if TYPE_CHECKING:
     from ..session import Session
 
 _LEAST_SHOWN = 0.01
+_LEAST_FOLLOWED = 0.1  # of the heap: a chain that retains less is cut like a branch
 _BRANCHING_DEPTH = 8
 _MAX_DEPTH = 200
-_LONGEST_CHAIN = 4  # of single objects, that gets a row for each
-_NAMED_LINKS = 6
+_LONGEST_CHAIN = 4  # of only children, about equal in number, that gets a row for each
+_NAMED_LINKS = 5
 
 
 def run(session: Session, options: Namespace) -> Report:
@@ -37,7 +38,8 @@ def dominators_json(program: Program, depth: int | None, width: int, least: floa
 
     def below(group: Group, levels: int, room: int) -> tuple[list[Report], Report | None]:
         children, omitted, omitted_bytes = retention.children(group, width, least)
-        is_link = depth is None and len(children) == 1 and children[0].bytes > omitted_bytes
+        is_link = depth is None and len(children) == 1 and children[0].bytes > 4 * omitted_bytes
+        is_link &= group.bytes >= _LEAST_FOLLOWED * retention.top.bytes
         if not room or not (levels or is_link):
             omitted_bytes += sum(child.bytes for child in children)
             children, omitted = [], omitted + len(children)
@@ -63,51 +65,36 @@ def dominators_json(program: Program, depth: int | None, width: int, least: floa
     return {"total_bytes": retention.top.bytes, "roots": roots, "omitted": omitted, **limits_json(program)}
 
 
-def _rows(
-    entries: list[Report], omitted: Report | None, total: int, depth: int
-) -> Iterator[tuple[list[Line], int]]:
+def _rows(entries: list[Report], total: int, depth: int) -> Iterator[tuple[list[Line], int]]:
     for entry in entries:
         chain = [entry]
-        while (
-            len(chain[-1]["children"]) == 1 and chain[-1]["count"] == chain[-1]["children"][0]["count"] == 1
-        ):
-            chain.append(chain[-1]["children"][0])
-        yield _row(entry, total), depth
+        while len(below := chain[-1]["children"]) == 1 and below[0]["count"] <= 2 * entry["count"]:
+            chain.append(below[0])
+        retained = entry["retained_bytes"]
+        address: list[Span] = [(entry["address"], "address")]
+        what = [*named(entry), (f"  ({entry['note']})" if entry["note"] else "", "note"), *_cuts([entry])]
+        yield [size(retained), percent(retained, total), f"{entry['count']:,}", address, what], depth
         if len(chain) > _LONGEST_CHAIN:
             names = [link["name"] for link in chain[1:-1]]
             if len(names) > _NAMED_LINKS:
                 names[_NAMED_LINKS - 2 : -1] = ["..."]
-            through: list[Span] = [
-                (f"through {plural(len(chain) - 2, 'more level')}: {' > '.join(names)}", "note")
-            ]
-            yield ["", "", "", "", through], depth + 1
-            cuts = [link["omitted"] for link in chain[:-1] if link["omitted"]]
-            beside = {key: sum(cut[key] for cut in cuts) for key in cuts[0]} if cuts else None
-            yield from _rows(chain[-1:], beside, total, depth + 1)
-        else:
-            yield from _rows(entry["children"], entry["omitted"], total, depth + 1)
-    if omitted:
-        retained = omitted["retained_bytes"]
-        more: list[Span] = [(f"... {omitted['entries']:,} more", "note")]
-        yield [size(retained), percent(retained, total), "", "", more], depth
+            through = f"through {plural(len(chain) - 2, 'more level')}: {' > '.join(names)}"
+            yield ["", "", "", "", [(through, "note"), *_cuts(chain[1:-1])]], depth + 1
+        yield from _rows(chain[-1:] if len(chain) > _LONGEST_CHAIN else entry["children"], total, depth + 1)
 
 
-def _row(entry: Report, total: int) -> list[Line]:
-    retained = entry["retained_bytes"]
-    note: list[Span] = [(f"  ({entry['note']})", "note")] if entry["note"] else []
-    address: list[Span] = [(entry["address"], "address")]
-    return [size(retained), percent(retained, total), f"{entry['count']:,}", address, [*named(entry), *note]]
+def _cuts(entries: list[Report]) -> list[Span]:
+    cuts = [entry["omitted"] for entry in entries if entry["omitted"]]
+    count, retained = (sum(cut[key] for cut in cuts) for key in ("entries", "retained_bytes"))
+    return [(f"  ... {count:,} more, {size(retained)}", "note")] if cuts else []
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     yield f"{size(report['total_bytes'])} live"
-    rows = list(_rows(report["roots"], report["omitted"], report["total_bytes"], 0))
-    yield from table(
-        ["retained", "share", "objects", "largest", "what"],
-        [row for row, _ in rows],
-        range(3),
-        [depth for _, depth in rows],
-    )
-    if not all(row[3] for row, _ in rows):
-        yield [("--depth, --limit and --all show what is cut.", "note")]
+    rows = list(_rows(report["roots"], report["total_bytes"], 0))
+    titles = ["retained", "share", "objects", "largest", "what"]
+    yield from table(titles, [row for row, _ in rows], range(3), [depth for _, depth in rows])
+    if rest := report["omitted"]:
+        more = f"{plural(rest['entries'], 'more root')}, {size(rest['retained_bytes'])}"
+        yield [(f"... and {more}; --depth, --limit and --all show what is cut", "note")]
     yield from limits_text(report)

@@ -58,6 +58,10 @@ _CURES = {
         "Make the recursion a tail call: mapM_ or foldM for mapM, foldl' for foldr, and no recursive call"
         " inside catch or finally."
     ),
+    Leak.HELD_BY_FRAMES: (
+        "A frame keeps whatever its code mentions after the call. Take out what is needed, and force it, "
+        "before the long call."
+    ),
     Leak.LARGE_OBJECTS: ("Drop the reference when it is done with, or stream the data."),
     Leak.OUTSIDE_HEAP: (
         "Free what malloc, newCString or a C library returns, with bracket or a ForeignPtr. heaptrack or "
@@ -110,6 +114,8 @@ def description(suspect: Suspect) -> str:
         case Leak.DEEP_STACK:
             stacks = "a deep stack" if suspect.containers == 1 else f"{suspect.containers:,} deep stacks"
             return f"{stacks} of {count:,} frames"
+        case Leak.HELD_BY_FRAMES:
+            return "many values that stack frames hold"
         case Leak.LARGE_OBJECTS:
             return f"a few large objects in {where}" if count > 1 else f"a large {suspect.container}"
         case Leak.OUTSIDE_HEAP:

@@ -38,7 +38,6 @@ _FEW = 8
 _DEEP_STACK_BYTES = 1 << 18
 _LITTLE_USED = 0.25
 _MUTABLE = MUT_VARS | MVARS | ARRAYS | SMALL_ARRAYS | {T.TVAR}
-_KEPT_CONTENTS = 200
 _FRAMES_SEEN = 32
 _TELLING_STEPS = 8
 _CONTAINERS = {
@@ -54,9 +53,10 @@ _CONTAINERS = {
 _LIST = "list"
 
 
-def heap_suspects(stop: Stop, least: float) -> list[Suspect]:
+def heap_suspects(stop: Stop, least: float, contents: int) -> list[Suspect]:
+    """Those of at least `least` bytes, each with so many of its contents."""
     causes = _Causes(stop, least)
-    return [causes.of(number, pile) for number, pile in enumerate(causes.piles.all, 1)]
+    return [causes.of(number, pile, contents) for number, pile in enumerate(causes.piles.all, 1)]
 
 
 class _Causes:
@@ -66,13 +66,13 @@ class _Causes:
         self._labels = stop.shared(Labels)
         self.piles = Piles(self._graph, self._labels, least)
 
-    def of(self, number: int, pile: Pile) -> Suspect:
+    def of(self, number: int, pile: Pile, kept: int) -> Suspect:
         found = self._container(pile)
-        for recognise in (self._threads, self._runtime_table, self._chain, self._buffers, self._held_list):
+        for recognise in (self._threads, self._runtime_table, self._chain, self._buffers, self._held_by_code):
             if better := recognise(number, pile, found):
                 found = better
                 break
-        kinds = largest(pile.sizes, _KEPT_CONTENTS)
+        kinds = largest(pile.sizes, kept)
         contents = tuple(
             Content(self._labels.of_kind(kind), int(pile.counts[kind]), int(pile.sizes[kind]))
             for kind in kinds[pile.sizes[kinds] > 0].tolist()
@@ -238,9 +238,12 @@ class _Causes:
             return found._replace(kind=Leak.SLICES, entries=len(buffers), share_in_use=share)
         return None
 
-    def _held_list(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
-        """A list that nothing is added to, but that is kept while it is produced."""
+    def _held_by_code(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
+        """What nothing is added to, but is kept for later: a list above all, while it is produced."""
         graph = self._graph
+        if graph.type(found.node) == T.STACK and found.node != pile.line[-1].node:
+            held = next(b for a, b in pairwise(pile.line) if a.node == found.node)
+            return found._replace(kind=Leak.HELD_BY_FRAMES, node=held.node)
         if found.container != _LIST or found.containers > 1:
             return None
         for node in path_to(graph, found.node)[::-1].tolist():

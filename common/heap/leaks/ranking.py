@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 LEAST_BYTES = 1_000_000
 LEAST_SHARE = 0.05  # of the live heap
 LEAST_GROWTH = 250_000
+_SHOWN_CONTENTS, _COMPARED_CONTENTS = 16, 200
 _NEAREST_HOLDERS = 6
 _LEAST_GROWTH_SHARE = 0.1
 _LEAST_COMPARED = LEAST_GROWTH // 8
@@ -30,6 +31,7 @@ _LEAST_OUTSIDE_SHARE = 0.2  # of the process
 # What a healthy program often has, in bytes and in entries.
 _ORDINARY = {
     Leak.CONTAINER: (2_000_000, 0),
+    Leak.HELD_BY_FRAMES: (8_000_000, 0),
     Leak.LARGE_OBJECTS: (16_000_000, 0),
     Leak.PINNED_FRAGMENTATION: (2_000_000, 0),
     Leak.THREADS: (0, 500),
@@ -44,10 +46,12 @@ def find_leaks(stop: Stop, earlier: Stop | None = None) -> Leaks:
         large = [each for each in _suspects(stop, account, least) if _is_large(each, account, least)]
         return Leaks(account, None, sorted(large, key=lambda each: -each.bytes), [])
     then = _account(earlier)
-    before = {each.identity: each.bytes for each in _suspects(earlier, then, _LEAST_COMPARED)}
+    before = {
+        each.identity: each.bytes for each in _suspects(earlier, then, _LEAST_COMPARED, _COMPARED_CONTENTS)
+    }
     growth = _growth_by_site(stop, earlier)
     grown, steady = [], []
-    for suspect in _suspects(stop, account, LEAST_GROWTH):
+    for suspect in _suspects(stop, account, LEAST_GROWTH, _COMPARED_CONTENTS):
         suspect = suspect._replace(before=_bytes_before(suspect, before.get(suspect.identity, 0), growth))
         if _has_grown(suspect):
             grown.append(suspect)
@@ -62,9 +66,9 @@ def _account(stop: Stop) -> Account:
     return account_for_memory(stop)
 
 
-def _suspects(stop: Stop, account: Account, least: float) -> list[Suspect]:
+def _suspects(stop: Stop, account: Account, least: float, contents: int = _SHOWN_CONTENTS) -> list[Suspect]:
     alike: dict[Hashable, Suspect] = {}
-    for suspect in heap_suspects(stop, least) if account.live >= least else ():
+    for suspect in heap_suspects(stop, least, contents) if account.live >= least else ():
         alike[suspect.identity] = (
             _joined(alike[suspect.identity], suspect) if suspect.identity in alike else suspect
         )

@@ -28,6 +28,7 @@ class Leak(StrEnum):
     STABLE_POINTERS = auto()
     FINALIZERS = auto()
     DEEP_STACK = auto()
+    HELD_BY_FRAMES = auto()
     LARGE_OBJECTS = auto()
     OUTSIDE_HEAP = auto()
 
