@@ -58,6 +58,9 @@ def main() -> None:
             ("each step of `stepi N` in Haskell code", exe, in_haskell, [f"stepi {STEPS}"]),
         ]:
             row(f"gdb: {job}", *(extra_per_step(program, start, step, load) for load in (True, False)))
+    start = ["ghc break Main.descend", "run 1000000", "delete"]
+    steps = [f"python for _ in range({STEPS}): gdb.execute('ghc step', to_string=True)"]
+    print(f"{'gdb: one `ghc step`':<44} {'':>8} {1000 * extra_per_step(exe, start, steps, load=True):8.2f}")
 
 
 if __name__ == "__main__":

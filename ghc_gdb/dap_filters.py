@@ -30,11 +30,9 @@ def offer_filters() -> None:
             return rewrite(**spec)
         from ghc_common.debugger.catching import Catch, catch_of_type
 
-        from .catchpoints import condition_of
-
         is_uncaught = spec["filterId"] == _UNCAUGHT
         catch = Catch(only_uncaught=True) if is_uncaught else catch_of_type(spec.get("condition"))
-        return {"filterId": spec["filterId"], "catch": catch, "condition": condition_of(catch)}
+        return {"filterId": spec["filterId"], "catch": catch}
 
     def create_ours(**spec: Any) -> Any:
         if "catch" not in spec:
@@ -49,8 +47,8 @@ def offer_filters() -> None:
         # An editor may ask before it has named the program, or while that runs.
         with log.skipping("where exceptions are thrown", InspectError):
             program = SESSION.debuggee.program()
-            return set_catchpoint(spec["catch"], program, program.binary.shared(sites_of))
-        return set_catchpoint(spec["catch"], None, None)
+            return set_catchpoint(spec["catch"], program, program.binary.shared(sites_of), is_filter=True)
+        return set_catchpoint(spec["catch"], None, None, is_filter=True)
 
     breakpoints._rewrite_exception_breakpoint, breakpoints._catch_exception = rewrite_ours, create_ours
     server._capabilities["exceptionBreakpointFilters"] = (

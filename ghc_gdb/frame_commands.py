@@ -71,9 +71,9 @@ def _on_stop(event: gdb.StopEvent) -> None:
 
 def _announces_throw(point: gdb.Breakpoint) -> bool:
     """A catchpoint that is not silent, or its hidden companion."""
-    visible = getattr(point, "catchpoint", point)
-    condition = (visible.condition or "") if visible.is_valid() else ""
-    return ("$ghc_throws" in condition or "$ghc_uncaught" in condition) and not _is_silent(visible)
+    condition = (point.condition or "") if point.is_valid() else ""
+    is_ours = hasattr(point, "catchpoint") or "$ghc_throws" in condition or "$ghc_uncaught" in condition
+    return is_ours and not _is_silent(getattr(point, "catchpoint", point))
 
 
 def show_throw() -> None:

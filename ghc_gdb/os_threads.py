@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import gdb
 
 TYPE_CHECKING = False
@@ -31,6 +29,8 @@ def registers_of(frame: gdb.PendingFrame | gdb.Frame, debuggee: Debuggee) -> dic
     """As far as gdb can recover them."""
     registers = {}
     for name in debuggee.register_names:
-        with suppress(gdb.error):
+        try:
             registers[name] = register(frame, name, debuggee.machine)
+        except gdb.error:
+            continue
     return registers

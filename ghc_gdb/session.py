@@ -10,6 +10,7 @@ import gdb
 
 from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
+from ghc_common.target.backend import NOT_STARTED
 
 from .os_threads import is_resumed, kernel_id, registers_of
 
@@ -130,6 +131,8 @@ class GdbSession(DebuggerSession):
     @property
     def at_breakpoint(self) -> Program:
         """For conditions, with the registers of the selected thread."""
+        if gdb.selected_thread() is None:
+            raise InspectError(NOT_STARTED)
         debuggee, os_thread = self.debuggee, kernel_id(gdb.selected_thread())
         return debuggee.quiet_program([os_thread], registers_of(gdb.newest_frame(), debuggee))
 

@@ -18,6 +18,7 @@ from .code_name import NamedBy
 from .code_tables import CodeTables
 from .neighbours import RETURN_LABEL, Neighbours, symbol_beside
 from .procedures import PROCEDURES, TOP_LEVEL, Procedures
+from .provenance import source_span
 from .recorded_names import EXCEPTION_METHODS, RecordedNames
 from .recorded_names import name_of_symbol as name_of_symbol
 from .zencoding import encode, parse_internal_symbol, parse_symbol
@@ -66,8 +67,18 @@ class Names:
             image = self._images.at(pc)
             place = f"{os.path.basename(image.path)}+{pc - image.start:#x}" if image else None
             name = Name(place, source=NamedBy.C if image and not is_haskell else None)
-        line = self._line(pc)
-        return name._replace(location=line, approximate=False) if _improves(line, name) else name
+        is_recorded = table and pc == table.address and name.source is NamedBy.IPE and name.location
+        line = None if is_recorded else self._line(pc)
+        # Code that GHC made up has no line of its own, and DWARF gives it that of the code before it.
+        owner = self._of_procedure(table) if line and table and table.type in FRAMES else None
+        if line and (
+            not name.location
+            or name.source is not NamedBy.IPE
+            or _is_within(line, name)
+            or (owner and _is_within(line, owner))
+        ):
+            return name._replace(location=line, approximate=False)
+        return name
 
     def _after(self, table: InfoTable, pc: int) -> Name:
         """Nothing records a span for the code between return points, which need not be in source order."""
@@ -100,7 +111,10 @@ class Names:
             name = name._replace(type=entry.type or None, symbol=name.symbol or entry.table_name)
         name = name or self._by_neighbours(code)
         line = None if name.location and labelled else self._line(code)
-        return name._replace(location=line, approximate=False) if _improves(line, name) else name
+        # Without provenance, a return point has only the line of its procedure so far.
+        if line and (not entry or not name.location or _is_within(line, name)):
+            return name._replace(location=line, approximate=False)
+        return name
 
     def _return_point(self, frame: InfoTable, labelled: Name | None) -> Name | None:
         """Its label is that of the last expression before the call, which may have been inlined."""
@@ -258,7 +272,9 @@ def _inlined(labelled: Name | None) -> str | None:
     return labelled.name if labelled and labelled.name not in EXCEPTION_METHODS else None
 
 
-def _improves(line: str | None, name: Name) -> bool:
-    """A line from DWARF is more exact than a span, unless it is in code inlined from another file."""
-    file = os.path.basename((name.location or "").partition(":")[0])
-    return line is not None and (not file or line.startswith(f"{file}:"))
+def _is_within(line: str, name: Name) -> bool:
+    """Whether a line from DWARF says more exactly what a span says."""
+    exact, span = source_span(line), source_span(name.location)
+    if exact is None or span is None or exact.file != os.path.basename(span.file):
+        return False
+    return not name.approximate and span.line <= exact.line <= span.last_line

@@ -51,7 +51,14 @@ class Debuggee:
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.machine = backend.machine
+        self.machine = machine = backend.machine
+        # Those that matter at a breakpoint in Haskell code or at the entry of a C function.
+        self.register_names = {
+            machine.pc,
+            machine.c_sp,
+            *machine.stg_registers.values(),
+            *machine.c_arguments[:3],
+        }
         self._binary: Binary | None = None
         self._verdicts: dict[int, bool] = {}
 
@@ -73,12 +80,6 @@ class Debuggee:
         if registers:
             backend.known_registers[os_threads[0]] = registers
         return Program(backend, self._current())
-
-    @property
-    def register_names(self) -> tuple[str, ...]:
-        """Those that matter at a breakpoint in Haskell code or at the entry of a C function."""
-        machine = self.machine
-        return machine.pc, machine.c_sp, *machine.stg_registers.values(), *machine.c_arguments[:3]
 
     def may_be_haskell(self, pc: int) -> bool:
         if pc not in self._verdicts:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -42,10 +42,14 @@ def caption_at(title: str, location: str | None) -> Caption:
 
 def find_source(file: str, folders: list[str], executable: str | None) -> str | None:
     """GHC's path is relative to where it ran: one of the debugger's folders, or one above the executable."""
-    folders, folder = list(folders), executable or ""
-    while folder != (folder := os.path.dirname(folder)):
-        folders.append(folder)
-    return next(filter(os.path.isfile, (os.path.abspath(os.path.join(f, file)) for f in folders)), None)
+    return next(filter(os.path.isfile, _candidates(file, (*folders,), executable or "", os.getcwd())), None)
+
+
+@lru_cache(maxsize=256)
+def _candidates(file: str, folders: tuple[str, ...], above: str, here: str) -> list[str]:
+    while above != (above := os.path.dirname(above)):
+        folders += (above,)
+    return [os.path.normpath(os.path.join(here, folder, file)) for folder in folders]
 
 
 class ThreadFrames:

@@ -6,6 +6,8 @@ import threading
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from tests.support import debugger
 
 from .program import executable, in_order, line_of
@@ -99,11 +101,14 @@ def test_an_ide_sees_haskell_frames_with_sources_and_values():
         client.ask("disconnect", terminateDebuggee=True)
 
 
-def test_an_ide_can_stop_at_haskell_exceptions():
+@pytest.mark.parametrize(
+    "flags", [(), pytest.param(("-dynamic", "-fPIE", "-pie"), marks=pytest.mark.slow)], ids=str
+)
+def test_an_ide_can_stop_at_haskell_exceptions(flags):
     with adapter() as client:
         offered = client.ask("initialize", adapterID="test")["exceptionBreakpointFilters"]
         assert {"haskell-throw", "haskell-uncaught", "throw"} <= {each["filter"] for each in offered}
-        launch = client.send("launch", program=str(program()), args=["throw"])
+        launch = client.send("launch", program=str(program(*flags)), args=["throw"])
         client.wait(event="initialized")
         only = {"filterId": "haskell-throw", "condition": "ArithException"}
         client.ask("setExceptionBreakpoints", filters=[], filterOptions=[only])
