@@ -20,6 +20,7 @@ from tests.native import program as native
 from tests.native import test_stepping
 from tests.support import CACHE, CLI, REPO, Core, build, debugger, environment, ipe_flags, make_core, session
 from tests.support.provision import once, write_script
+from tests.values.test_find import service_core
 
 PAGES = sorted([REPO / "README.md", *REPO.glob("docs/*.md"), *REPO.glob("examples/*.md")])
 
@@ -48,6 +49,7 @@ SUBJECTS = {
     "basket": _basket,
     "basket, without ghc-inspect": _basket,
     "shop": _shop,
+    "service": lambda: {"core": service_core()},
     "callbacks": lambda: {"core": make_core(native.executable(), ["2"], env={"CRASH": "1"})},
     "exceptions, not started": lambda: {"core": test_stepping.program()},
     "callbacks, not started": lambda: {"core": native.executable()},

@@ -12,7 +12,7 @@ from ..binary import zencoding
 from ..binary.closure_types import FUNCTIONS, THUNKS
 from ..errors import DamageError
 from .builtin import builtin, old_byte_string
-from .declarations import HIDDEN, DataCon, Declaration, Field, Kind, parse_interface
+from .declarations import HIDDEN, DataCon, Declaration, DeclaredField, Kind, parse_interface
 from .freshness import contradiction
 from .interface_files import InterfaceFiles, Settings
 from .layout import DICTIONARY, Solver
@@ -99,7 +99,7 @@ class DataTypes:
         module, unit, name = constructor.module, constructor.unit, constructor.name
         found = [self.module(module, unit).constructors.get(name), self._in_binary(module, unit)[0].get(name)]
         if found[1] and found[1].worker:
-            held = tuple(Field(type, None, unpacked=False, written=type) for type in found[1].worker)
+            held = tuple(DeclaredField(type, None, unpacked=False, written=type) for type in found[1].worker)
             found.append(found[1]._replace(fields=held, fixity=None))
         return list(dict.fromkeys(filter(None, found)))
 
@@ -152,7 +152,7 @@ class DataTypes:
         if known.head.unit in ("text", "bytestring") and known.constructors:
             return self._of_this_version(known, type.unit)
         if known.constructors and (box := known.constructors[0]).name in BOXES:
-            held = Field(Type(self.primitives.boxed_by(BOXES[box.name])), unpacked=False)
+            held = DeclaredField(Type(self.primitives.boxed_by(BOXES[box.name])), unpacked=False)
             return known._replace(constructors=(box._replace(fields=(held,)),))
         return known
 

@@ -32,7 +32,7 @@ _FIXITIES = r"(?m)^fixities (.*(?:\n .*)*)"
 _FIXITY = r"infix[lr]? (\d) (\S+?),?(?=\s|$)"
 
 
-class Field(NamedTuple):
+class DeclaredField(NamedTuple):
     type: Type
     label: str | None = None
     unpacked: bool | None = None  # None where no source says
@@ -41,7 +41,7 @@ class Field(NamedTuple):
 
 class DataCon(NamedTuple):
     name: str
-    fields: tuple[Field, ...]
+    fields: tuple[DeclaredField, ...]
     result: Type
     dictionaries: int | None = None
     fixity: int | None = None  # if it was declared infix
@@ -89,7 +89,7 @@ def parse_declaration(text: str, module: str, fixities: dict[str, int]) -> Decla
         return None
     head = parse_type(left[1:] if left[:1] == ["instance"] else left, module)
     if keyword == "type":
-        meaning = Field(parse_type(right[0], module))
+        meaning = DeclaredField(parse_type(right[0], module))
         return Declaration(Kind.SYNONYM, head, (DataCon(HIDDEN, (meaning,), head, 0),))
     if gadt:
         constructors = [
@@ -112,21 +112,21 @@ def _name(tokens: list[Token]) -> str:
     raise SyntaxProblem(tokens)
 
 
-def _fields(tokens: list[Token], module: str) -> Iterator[Field]:
+def _fields(tokens: list[Token], module: str) -> Iterator[DeclaredField]:
     """Types side by side, each perhaps after `!`, UNPACK, or both and a coercion."""
     while tokens:
         marks = 3 if tokens[:2] == ["!", UNPACK] else int(tokens[0] in ("!", UNPACK))
-        yield Field(parse_type(tokens[marks : marks + 1], module), None, UNPACK in tokens[:marks])
+        yield DeclaredField(parse_type(tokens[marks : marks + 1], module), None, UNPACK in tokens[:marks])
         tokens = tokens[marks + 1 :]
 
 
-def _field(tokens: list[Token], module: str) -> Field:
+def _field(tokens: list[Token], module: str) -> DeclaredField:
     if tokens[:1] in (["!"], [UNPACK]):
         return next(_fields(tokens, module))
-    return Field(parse_type(tokens, module), None, unpacked=False)
+    return DeclaredField(parse_type(tokens, module), None, unpacked=False)
 
 
-def _record(tokens: list[Token], module: str) -> tuple[Field, ...] | None:
+def _record(tokens: list[Token], module: str) -> tuple[DeclaredField, ...] | None:
     if len(tokens) != 1 or not isinstance(tokens[0], Brackets) or tokens[0].opener != "{":
         return None
     entries = (entry for entry in split(tokens[0].tokens, ",") if entry)

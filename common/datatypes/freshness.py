@@ -12,7 +12,7 @@ from .declarations import Kind
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from .declarations import DataCon, Declaration, Field
+    from .declarations import DataCon, Declaration, DeclaredField
     from .static_data import StaticData
     from .syntax import Type
 
@@ -44,7 +44,7 @@ def contradiction(
     return None
 
 
-def _differ(claimed: Field, found: Field, own: set[str]) -> bool:
+def _differ(claimed: DeclaredField, found: DeclaredField, own: set[str]) -> bool:
     if found.label and found.label != claimed.label:
         return True
     return _clash(claimed.type, found.written or found.type, own, is_expanded=not found.written)

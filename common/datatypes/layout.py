@@ -11,7 +11,7 @@ from itertools import islice, product
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.info_tables import Constructor
-from .declarations import DataCon, Declaration, Field, Kind
+from .declarations import DataCon, Declaration, DeclaredField, Kind
 from .primitives import BOXES, LIFTED, POINTERS, Primitives, sum_places, sum_slots
 from .storage import Member, Opaque, Pointer, Record, Scalar, Storage, Sum
 from .syntax import UNKNOWN, Type, match, substitute
@@ -140,7 +140,7 @@ class Solver:
         pointees = tuple(UNKNOWN if primitives[1:] else type for each in primitives if each in POINTERS)
         return _Way(primitives, pointees, is_opaque=len(primitives) != 1)
 
-    def _ways(self, field: Field, depth: int) -> tuple[list[_Way], bool]:
+    def _ways(self, field: DeclaredField, depth: int) -> tuple[list[_Way], bool]:
         """And whether there may be others, since a declaration is missing."""
         plain = self._plain(field.type)
         if field.unpacked is False or plain.primitives != (LIFTED,):

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
-from .declarations import DEFAULT_FIXITY, DataCon, Field
+from .declarations import DEFAULT_FIXITY, DataCon, DeclaredField
 from .syntax import FUNCTION, SyntaxProblem, Type, is_operator, parse_type, signature, tokens_of
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def _constructor(worker: Provenance, wrapper: Provenance) -> DataCon:
     dictionaries, held, _ = signature(tokens_of(worker.printed_type))
     _, given, result = signature(tokens_of(wrapper.printed_type))
     unpacked = False if wrapper is worker else None
-    fields = tuple(Field(type, None, unpacked, type) for type in map(parse_type, given))
+    fields = tuple(DeclaredField(type, None, unpacked, type) for type in map(parse_type, given))
     fixity = DEFAULT_FIXITY if is_operator(worker.label) and len(fields) == 2 else None
     return DataCon(
         worker.label, fields, parse_type(result), dictionaries, fixity, None, tuple(map(parse_type, held))
@@ -92,7 +92,7 @@ def _selectors(entries: list[Provenance]) -> list[_Selector]:
 def _labelled(constructor: DataCon, own: list[_Selector], earlier: list[_Selector]) -> DataCon:
     """A field that an earlier constructor also has is known only by its type, so it may stay nameless."""
 
-    def fits(selector: _Selector, field: Field) -> bool:
+    def fits(selector: _Selector, field: DeclaredField) -> bool:
         return selector.field is None or selector.field.name == field.type.name or field.type.is_variable
 
     fields = constructor.fields

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from .. import log
 from ..closure_decode import Closures
 from ..errors import DamageError
-from .declarations import DEFAULT_FIXITY, DataCon, Field
+from .declarations import DEFAULT_FIXITY, DataCon, DeclaredField
 from .syntax import FUNCTION, LIST, UNKNOWN, Type, is_operator
 
 if TYPE_CHECKING:
@@ -78,11 +78,11 @@ class Typeables:
         return self._runtime.memory.c_string(self._expect(name, "TrNameS").words[0], 512) or "_"
 
     def _constructor(self, name: str, kind: int) -> DataCon:
-        fields: list[Field] = []
+        fields: list[DeclaredField] = []
         self._nodes = 0
         while (node := self._node(kind))[0] == "KindRepFun" and len(fields) < _MAX_FIELDS:
             argument, kind = node[1].pointers
-            fields.append(Field(self._type(argument, 0)))
+            fields.append(DeclaredField(self._type(argument, 0)))
         fixity = DEFAULT_FIXITY if is_operator(name) and len(fields) == 2 else None
         return DataCon(name, tuple(fields), self._type(kind, 0), fixity=fixity)
 

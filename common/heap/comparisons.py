@@ -20,7 +20,7 @@ from ..errors import DamageError, InspectError
 from ..values.nodes import Context, Mismatch, Unpacked, Value, cell_of
 from ..values.numbers import box_scalar, boxed
 from ..values.paths import NoSuchFieldError, PathError, Step, UnevaluatedError, next_steps, unwrapped, walk
-from ..values.queries import HOLDS, OF_CONSTRUCTORS, OF_STRINGS, ConstructorName, Path, Relation
+from ..values.queries import HOLDS, OF_CONSTRUCTORS, OF_STRINGS, ConstructorName, FieldPath, Relation
 from ..values.reader import record_of
 from ..values.registry import name_under, package_of, printer_for
 from ..values.sequences import byte_string, list_cell, text_chunk, text_encoding
@@ -52,7 +52,7 @@ _WRAPPERS = ("Just", "STRef", "MVar", "TVar")
 _FIRST = Step("1", is_field=True)
 
 
-class Outcome(IntEnum):
+class Truth(IntEnum):
     """In this order, `&&` is the least of two and `||` the greatest."""
 
     FALSE = 0
@@ -68,7 +68,7 @@ def addresses_of(graph: Graph, nodes: Array) -> Array:
 
 
 def _outcomes(holds: Array) -> Array:
-    result: Array = holds.astype(np.uint8) * np.uint8(Outcome.TRUE)
+    result: Array = holds.astype(np.uint8) * np.uint8(Truth.TRUE)
     return result
 
 
@@ -81,30 +81,30 @@ class Comparer:
         self.mistake: InspectError | None = None  # what to say if no value could be compared
 
     def of(self, nodes: Array) -> Array:
-        if isinstance(self._other, Path):
+        if isinstance(self._other, FieldPath):
             return self._singly(addresses_of(self._graph, nodes), Value(0), self._path.steps)
         return self._closures(nodes, Value(0), self._path.steps, 0)
 
     # One value
 
-    def _one(self, value: Value, steps: tuple[Step, ...]) -> Outcome:
+    def _one(self, value: Value, steps: tuple[Step, ...]) -> Truth:
         other: Operand | Fraction | None = self._other
         try:
             found = walk(self._stop, value, steps)
             nodes = unwrapped(self._stop, found)
-            if isinstance(other, Path):
+            if isinstance(other, FieldPath):
                 last = unwrapped(self._stop, walk(self._stop, value, other.steps))[-1]
                 if last.is_thunk:
-                    return Outcome.THUNK
+                    return Truth.THUNK
                 is_nullary = last.constructor and isinstance(last.parts, str) and not last.is_raw
                 other = ConstructorName(last.constructor or "") if is_nullary else last.plain
         except UnevaluatedError:
-            return Outcome.THUNK
+            return Truth.THUNK
         except NoSuchFieldError as error:
             self.mistake = self.mistake or (error if error.has_fields else None)
-            return Outcome.FALSE
+            return Truth.FALSE
         except (PathError, DamageError):
-            return Outcome.FALSE
+            return Truth.FALSE
         holds, plain = HOLDS[self._relation], nodes[-1].plain
         if isinstance(other, ConstructorName) and self._relation in OF_CONSTRUCTORS:
             names = [node.constructor for node in nodes] + [LIST] * (plain == "")
@@ -112,26 +112,26 @@ class Comparer:
                 self.has_compared = self.has_compared or any(names)
                 if not any(names) and plain is not None:
                     self._mismatch(found)
-                return Outcome.TRUE if holds(other.name in names, True) else Outcome.FALSE
+                return Truth.TRUE if holds(other.name in names, True) else Truth.FALSE
         if nodes[-1].is_thunk:
-            return Outcome.THUNK
+            return Truth.THUNK
         plain = "" if isinstance(other, str) and nodes[-1].constructor == LIST else plain
         are_strings = isinstance(plain, str) and isinstance(other, str)
         are_numbers = all(isinstance(each, int | float | Fraction) for each in (plain, other))
         if are_strings or (are_numbers and self._relation not in OF_STRINGS):
             self.has_compared = True
             is_inexact = isinstance(other, float) and isinstance(plain, Fraction) and abs(plain) < 1e308
-            return Outcome.TRUE if holds(float(plain or 0) if is_inexact else plain, other) else Outcome.FALSE
+            return Truth.TRUE if holds(float(plain or 0) if is_inexact else plain, other) else Truth.FALSE
         if nodes[-1].constructor != "Nothing":
             self._mismatch(found)
-        return Outcome.TRUE if self._relation is Relation.UNEQUAL else Outcome.FALSE
+        return Truth.TRUE if self._relation is Relation.UNEQUAL else Truth.FALSE
 
     def _mismatch(self, found: Value) -> None:
         other = self._other
         kind = (
             "a string" if isinstance(other, str) else "a number" if isinstance(other, int | float) else None
         )
-        what = kind or (f"the field {other}" if isinstance(other, Path) else "a constructor")
+        what = kind or (f"the field {other}" if isinstance(other, FieldPath) else "a constructor")
         hint = "; a string goes in double quotes" * (kind is None)
         held = f"{self._path}, which holds values like {summary(self._stop, found, 60)}"
         self.mistake = self.mistake or InspectError(f"cannot compare {held}, with {what}{hint}")
@@ -317,19 +317,19 @@ class Comparer:
         is_value = graph.kinds.among(CONSTRUCTORS)
         for index, character in enumerate(wanted):
             heads = self._nodes(self._words(addresses, self._header))
-            outcomes[places[~is_value[graph.kind[heads]]]] = Outcome.THUNK
+            outcomes[places[~is_value[graph.kind[heads]]]] = Truth.THUNK
             same = is_value[graph.kind[heads]] & (
                 self._words(addresses_of(graph, heads), self._header) == ord(character)
             )
             tails = self._nodes(self._words(addresses[same], self._header + self._stop.memory.word_size))
             places, kind = places[same], graph.kind[tails]
-            outcomes[places[~is_value[kind]]] = Outcome.THUNK
+            outcomes[places[~is_value[kind]]] = Truth.THUNK
             goes_on = is_value[kind] & (graph.kinds.fields[kind] == 2)
             if index == len(wanted) - 1:
-                outcomes[places[is_value[kind] & ~goes_on]] = Outcome.TRUE
+                outcomes[places[is_value[kind] & ~goes_on]] = Truth.TRUE
             places, addresses = places[goes_on], addresses_of(graph, tails[goes_on])
         self.has_compared = True
-        return outcomes if self._relation is Relation.EQUAL else np.uint8(Outcome.TRUE) - outcomes
+        return outcomes if self._relation is Relation.EQUAL else np.uint8(Truth.TRUE) - outcomes
 
 
 def _is_newtype_label(stop: Stop, model: Value, step: Step) -> bool:

@@ -16,7 +16,7 @@ from ..errors import DamageError, InspectError
 from ..values.queries import Comparison, Not, parse_query
 from .arrays import lookup, marked
 from .build import graph_of
-from .comparisons import Comparer, Outcome, addresses_of
+from .comparisons import Comparer, Truth, addresses_of
 
 if TYPE_CHECKING:
     from ..binary.info_tables import Constructor
@@ -40,13 +40,13 @@ def find(stop: Stop, target: str, where: str | None = None) -> Found:
     graph = graph_of(stop)
     kinds = _kinds_named(stop, graph, target.strip())
     nodes = np.flatnonzero(lookup(marked(np.array(list(kinds)), len(graph.kinds)), graph.kind) & graph.live)
-    outcomes = np.full(len(nodes), Outcome.TRUE, np.uint8)
+    outcomes = np.full(len(nodes), Truth.TRUE, np.uint8)
     if query:
         kind, models = graph.kind[nodes], {constructor: each for each, constructor in kinds.items()}
         probes = np.concatenate([nodes[kind == each][:_PROBES] for each in models.values()])
         outcomes = _evaluate(stop, graph, query, nodes, probes)
-    unevaluated = int(np.count_nonzero(outcomes == Outcome.THUNK))
-    addresses = addresses_of(graph, nodes[outcomes == Outcome.TRUE])
+    unevaluated = int(np.count_nonzero(outcomes == Truth.THUNK))
+    addresses = addresses_of(graph, nodes[outcomes == Truth.TRUE])
     return Found(sorted(set(kinds.values())), len(nodes), unevaluated, addresses)
 
 
@@ -61,10 +61,10 @@ def _evaluate(stop: Stop, graph: Graph, query: Query, nodes: Array, probes: Arra
             raise comparer.mistake
         return outcomes
     if isinstance(query, Not):
-        result: Array = np.uint8(Outcome.TRUE) - _evaluate(stop, graph, query.inner, nodes, probes)
+        result: Array = np.uint8(Truth.TRUE) - _evaluate(stop, graph, query.inner, nodes, probes)
         return result
     outcomes = _evaluate(stop, graph, query.left, nodes, probes)
-    undecided = outcomes != (Outcome.TRUE if query.is_or else Outcome.FALSE)
+    undecided = outcomes != (Truth.TRUE if query.is_or else Truth.FALSE)
     right = _evaluate(stop, graph, query.right, nodes[undecided], probes)
     outcomes[undecided] = (np.maximum if query.is_or else np.minimum)(outcomes[undecided], right)
     return outcomes

@@ -67,7 +67,7 @@ _OPERATORS = {
 }
 
 
-class Path(NamedTuple):
+class FieldPath(NamedTuple):
     steps: tuple[Step, ...]
 
     def __str__(self) -> str:
@@ -78,11 +78,11 @@ class ConstructorName(NamedTuple):
     name: str
 
 
-Operand = Path | ConstructorName | int | float | str
+Operand = FieldPath | ConstructorName | int | float | str
 
 
 class Comparison(NamedTuple):
-    path: Path
+    path: FieldPath
     relation: Relation
     other: Operand
 
@@ -100,23 +100,23 @@ class Junction(NamedTuple):
 Query = Comparison | Not | Junction
 
 
-def parse_path(text: str) -> Path:
+def parse_path(text: str) -> FieldPath:
     """With or without its first dot. A lone dot is the value itself."""
     text = text.strip()
-    return Path(
+    return FieldPath(
         tuple(parse_steps("" if text == "." else text if text.startswith((".", "[")) else f".{text}"))
     )
 
 
 def parse_query(text: str) -> Query:
-    parser = _Parser(text)
+    parser = _QueryParser(text)
     query = parser.junction(is_or=True)
     if parser.tokens:
         parser.fail("&& or ||")
     return query
 
 
-class _Parser:
+class _QueryParser:
     def __init__(self, text: str) -> None:
         self._text, at = text.rstrip(), 0
         self.tokens: list[re.Match[str]] = []
@@ -159,19 +159,19 @@ class _Parser:
         if name is None:
             return (
                 Comparison(left, Relation.EQUAL, ConstructorName("True"))
-                if isinstance(left, Path)
+                if isinstance(left, FieldPath)
                 else self.fail("a comparison")
             )
         right, (forward, backward) = self._operand(), _OPERATORS[name]
-        if forward and isinstance(left, Path):
+        if forward and isinstance(left, FieldPath):
             comparison = Comparison(left, forward, right)
-        elif backward and isinstance(right, Path):
+        elif backward and isinstance(right, FieldPath):
             comparison = Comparison(right, backward, left)
         else:
             raise InspectError(f"`{name}` needs a field on its {'left' if forward else 'right'}")
         if isinstance(comparison.other, ConstructorName) and comparison.relation not in OF_CONSTRUCTORS:
             raise InspectError(f"a constructor can only be compared with == and /=, not `{name}`")
-        if comparison.relation in OF_STRINGS and not isinstance(comparison.other, str | Path):
+        if comparison.relation in OF_STRINGS and not isinstance(comparison.other, str | FieldPath):
             raise InspectError(f"`{name}` takes a string, in double quotes")
         return comparison
 
