@@ -19,7 +19,7 @@ from .layout import DICTIONARY, Solver
 from .primitives import BOXES, Primitives
 from .provenance import describe
 from .static_data import StaticData
-from .syntax import Type, match, substitute
+from .syntax import UNKNOWN, Type, match, substitute
 from .typeable import Typeables
 
 if TYPE_CHECKING:
@@ -105,11 +105,13 @@ class DataTypes:
 
     def _fits(self, type: Type, closure: Closure | None, depth: int = 0) -> bool:
         """False only if the closure cannot be of the type."""
-        if closure is None or type.is_variable or depth > _MAX_UNWRAPPING:
+        if closure is None or depth > _MAX_UNWRAPPING:
             return True
         found, is_code = closure.constructor, closure.type in THUNKS or closure.type in FUNCTIONS
         if type is DICTIONARY:
             return is_code if found is None else found.name.startswith("C:") or found.name in _METHODS
+        if type.is_variable:
+            return type is UNKNOWN or not (found and found.name.startswith("C:"))
         if type.name.endswith("#"):
             return found is None and not is_code
         if found is None:

@@ -1,6 +1,7 @@
 """Constructors, from the `$tc'Name` closures that GHC makes so that they can be promoted to types.
 
-Each is a `TyCon` whose kind is the constructor's type, with synonyms expanded and constraints left out.
+Each is a `TyCon` whose kind is the constructor's type, with synonyms expanded. Newer releases leave out
+its constraints.
 """
 
 from __future__ import annotations
@@ -79,12 +80,24 @@ class Typeables:
 
     def _constructor(self, name: str, kind: int) -> DataCon:
         fields: list[DeclaredField] = []
-        self._nodes = 0
+        self._nodes = dictionaries = 0
         while (node := self._node(kind))[0] == "KindRepFun" and len(fields) < _MAX_FIELDS:
             argument, kind = node[1].pointers
-            fields.append(DeclaredField(self._type(argument, 0)))
+            if not fields and self._is_constraint(argument):
+                dictionaries += 1
+            else:
+                fields.append(DeclaredField(self._type(argument, 0)))
         fixity = DEFAULT_FIXITY if is_operator(name) and len(fields) == 2 else None
-        return DataCon(name, tuple(fields), self._type(kind, 0), fixity=fixity)
+        return DataCon(name, tuple(fields), self._type(kind, 0), dictionaries or None, fixity)
+
+    def _is_constraint(self, pointer: int) -> bool:
+        name, closure = self._node(pointer)
+        if name != "KindRepTyConApp":
+            return False
+        kind = self._type(self._expect(closure.pointers[0], "TyCon").pointers[2], 0)
+        while kind.name == FUNCTION and kind.arguments:
+            kind = kind.arguments[-1]
+        return kind.name in ("Constraint", "CONSTRAINT")
 
     def _node(self, pointer: int) -> tuple[str, Closure]:
         closure = self._closures.value_at(pointer)

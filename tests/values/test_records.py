@@ -58,7 +58,7 @@ def run(request):
 
 def without_brackets(text):
     """What is in angle brackets claims nothing."""
-    text = re.sub(r"<(raw|thunk) [^>]*>|\bx\d+@", "", text)
+    text = re.sub(r"<(raw|thunk) [^>]*>|\bx\d+\b(?! =)@?", "", text)
     while found := re.search(r"""<unpacked (?:"[^"]*"|<[^<>]*>|[^<>])*>""", text):
         text = text.replace(found[0], "")
     return re.sub(r"<\w+ dictionary>", "", text)
@@ -78,9 +78,10 @@ def labelled(tokens):
 def is_wrong(shown, expected):
     """Names and newtypes may be missing, and fields raw, but what is said must be so."""
     ours, theirs = (TOKEN.findall(text.replace('""', "[]")) for text in (without_brackets(shown), expected))
-    if Counter(ours) - Counter(theirs):
-        return True
     is_whole = shown == without_brackets(shown)
+    # A raw constructor shows what was unpacked into it, such as a ByteString's finalizer.
+    if Counter(token for token in ours if is_whole or not re.fullmatch("[A-Z]\\w*", token)) - Counter(theirs):
+        return True
     in_order = list(filter(is_literal, ours)) == list(filter(is_literal, theirs))
     return is_whole and not (in_order and labelled(ours) <= labelled(theirs))
 
