@@ -11,6 +11,7 @@ from ghc_common.render.text import Line
 from .session import ShellSession
 lazy from .live.core_writer import OsThreads, new_core, write_core
 lazy from .live.process import Extent, LiveProcess
+lazy from .live.watching import watched
 
 COMMAND = Command(
     "snapshot",
@@ -18,7 +19,9 @@ COMMAND = Command(
     "Save a core of a running process, with the shortest pause.",
     Argument("--pid", "the process", "count", "PID"),
     Argument("-o --output", "the new file, which only you can read", "path", "FILE"),
-    details="The program goes on as soon as its memory is copied. gdb and lldb open the core too.",
+    details="The program goes on as soon as its memory is copied. gdb and lldb open the core too. "
+    "It also keeps, for `triage`, which threads made progress just before, and the state of pipes, sockets "
+    "and child processes.",
 )
 
 
@@ -32,8 +35,10 @@ def main(argv: list[str]) -> int:
         raise InspectError("name a process and a file, as in `ghc-inspect snapshot --pid 1234 -o core`")
     process = LiveProcess(options.pid)
     with new_core(options.output) as core:
+        process.running.seen = watched(process.running, process.binary)
         look = process.look(lambda _: None, Extent.ALL)
-        write_core(core, process.running.pid, process.mirror, OsThreads(look.paused.raw_registers, {}))
+        threads = OsThreads(look.paused.raw_registers, {}, seen=look.paused.observations())
+        write_core(core, process.running.pid, process.mirror, threads)
         size = os.fstat(core.fileno()).st_blocks * 512
     if options.json:
         report = {"output": options.output, "pid": process.pid, "bytes": size, "caveats": look.caveats}

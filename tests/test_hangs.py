@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from ghc_common.diagnose.hangs import explain_hang
 from ghc_common.diagnose.hangs.cycles import disjoint_cycles
-from ghc_common.diagnose.hangs.references import References
 from ghc_common.diagnose.hangs.wait_graph import WaitGraph
+from ghc_common.diagnose.waiting import references
 from ghc_inspect import open_core
 from tests import crash_cases, hang_cases
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, session
@@ -26,7 +26,7 @@ SCENARIOS = {
     "forgotten": ("blocked-forever", "blocked-forever", ["main"]),
     "actors": ("mutual-wait", "mutual-wait", ["first", "second"]),
     "server": ("idle", "idle", ["acceptor"]),
-    "waits": ("idle", "idle", []),
+    "waits": ("stalled", "stalled", []),
     "spin": ("gc-sync", "non-allocating-loop", ["spinner"]),
     "unsafe-call": ("gc-sync", "unsafe-call", ["caller"]),
     "safe-call": ("busy", "blocking-call", []),
@@ -117,11 +117,17 @@ def test_who_could_fill_an_mvar_is_an_inference():
     assert not any("could" in fact for fact in verdict.facts)
 
 
-def test_an_unfinished_search_proves_nothing():
-    program = opened(hang_cases.core("transactions"))
-    thorough, hasty = WaitGraph(program), WaitGraph(program)
-    hasty.references = References(program, budget=3)
-    assert (len(thorough.stuck), hasty.stuck) == (2, set())
+@pytest.mark.parametrize("scenario", ["transactions", "forgotten", "watchdog", "server", "actors", "patient"])
+def test_the_search_of_the_whole_heap_agrees_with_the_short_one(scenario, monkeypatch):
+    short = WaitGraph(opened(hang_cases.core(scenario))).liveness
+    monkeypatch.setattr(references, "_BUDGET", 0)
+    whole = WaitGraph(opened(hang_cases.core(scenario))).liveness
+    assert whole.settled
+    assert (whole.stuck - whole.woken_outside, whole.known) == (
+        short.stuck - short.woken_outside,
+        short.known,
+    )
+    assert bool(whole.stuck) == (scenario in ("transactions", "forgotten", "watchdog"))
 
 
 @given(st.lists(st.lists(st.integers(0, 7), max_size=3), min_size=8, max_size=8))

@@ -1,6 +1,7 @@
 """`ghc threads` against what programs say of themselves with `threadStatus`."""
 
 from argparse import Namespace
+from types import SimpleNamespace
 
 import pytest
 
@@ -10,7 +11,6 @@ from ghc_common.rts.thread_groups import group_threads
 from ghc_common.rts.thread_records import ID
 from ghc_common.rts.waits import Waits
 from ghc_inspect import open_core
-from ghc_inspect.session import ShellSession
 from tests import hang_cases
 from tests.support import DEFAULT_GHC, GHC_VERSIONS, build, ipe_flags, make_core, run_json, session
 
@@ -167,7 +167,7 @@ def test_groups_agree_with_walking_every_stack(scenario):
 def test_a_damaged_thread_is_still_listed(name, field):
     core = hang_cases.core("waits")
     number = hang_cases.ids(core.stdout)[name]
-    shell = ShellSession(str(core.path), str(core.exe))
+    shell = SimpleNamespace(program=open_core(str(core.path), str(core.exe), None))
     healthy, backend = open_core(str(core.path), str(core.exe), None), shell.program.backend
     at = healthy.threads.with_id(number).address + healthy.runtime.layout.offset(f"StgTSO.{field}")
 
@@ -183,7 +183,7 @@ def test_a_damaged_thread_is_still_listed(name, field):
     assert bool(report["problems"]) == (field == "global_link")
     assert entry["stack"]["complete"] == (field != "stackobj")
     verdict = explain_hang(shell.program)
-    assert verdict.kind in (["unknown"] if report["problems"] else ["idle", "mutual-wait"])
+    assert verdict.kind in (["unknown"] if report["problems"] else ["stalled", "busy", "idle", "mutual-wait"])
 
 
 def test_a_pointer_to_a_request_is_not_a_descriptor():
@@ -192,7 +192,7 @@ def test_a_pointer_to_a_request_is_not_a_descriptor():
     program = open_core(str(core.path), str(core.exe), None)
     receiver, waits = program.threads.with_id(hang_cases.ids(core.stdout)["receiver"]), Waits(program)
     assert waits.of(receiver).descriptor == receiver.block_info > 2
-    assert waits.of(receiver._replace(block_info=receiver.address)).descriptor is None
+    assert Waits(program).of(receiver._replace(block_info=receiver.address)).descriptor is None
 
 
 THREE_CAFS = """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import chain, takewhile
+from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.zencoding import c_title
@@ -78,6 +78,16 @@ def safe_call(stop: Stop, thread: Thread) -> ForeignCall:
             return call
     pc = _pc(stop, owner)
     return ForeignCall(owner, None, _innermost(stop, pc) if pc else None)
+
+
+def own_c_function(stop: Stop, os_thread: int | None) -> str | None:
+    """The innermost function of the executable's that is on an OS thread's stack."""
+    c_sp = None if os_thread is None else stop.backend.registers(os_thread).get(stop.runtime.machine.c_sp)
+    executable = stop.runtime.images.all[0]
+    for address in islice(_return_addresses(stop, c_sp), _MAX_C_FRAMES) if c_sp else ():
+        if executable.segment_at(address) and code_in(stop.memory).follows_call(address):
+            return _innermost(stop, address)
+    return None
 
 
 def _pc(stop: Stop, os_thread: int | None) -> int | None:

@@ -13,8 +13,8 @@ from ..errors import DamageError
 from ..exceptions.story import Fate
 from ..stacks.frame_names import FrameKind, describe_frame
 from .haskell_site import SIGNATURE_FRAMES, name_signature, placed, shape_signature, site_words, stack_names
-from .thread_words import listing
 from .verdict import Verdict
+from .waiting.words import listing
 
 if TYPE_CHECKING:
     from collections.abc import Iterator

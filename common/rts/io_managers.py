@@ -8,8 +8,10 @@ because constructors carry their own names.
 from __future__ import annotations
 
 from enum import StrEnum
+from itertools import islice
 from typing import TYPE_CHECKING
 
+from .. import log
 from ..binary.closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, ClosureType
 from ..errors import DamageError
 from .thread_status import Status
@@ -22,6 +24,9 @@ if TYPE_CHECKING:
 
 _EVENT_MODULES = ("GHC.Event", "GHC.Internal.Event")
 _OUTER_FRAMES = 8  # a manager's loop installs its handler as soon as its thread starts
+_TABLE_BOXES = 6  # an MVar, an IORef and a record, each perhaps with its box
+_MAX_STEPS = 256
+_EVENT_READ = 1
 _PROFILING_FRAMES = 2
 _SORTS_FIELDS_BY_SIZE = (9, 15, 0)
 
@@ -50,13 +55,62 @@ class IoManagers:
             return Status.MVAR
         return self._kinds[handler.table.address]
 
-    def descriptor(self, stack_object: int) -> int | None:
-        """For a wait for I/O. The handler holds the bounds of the manager's table, then the registration."""
+    def registration(self, stack_object: int) -> tuple[int | None, bool | None]:
+        """The descriptor of a wait for I/O, and whether it is to be written.
+
+        The handler holds the manager's tables and their bounds, then the key of its registration.
+        """
         handler = self._handler_of_top(stack_object)
         words = [field for field in handler.fields() if not field.is_pointer] if handler else []
-        if len(words) < 4 or words[0].value or self._runtime.version >= _SORTS_FIELDS_BY_SIZE:
+        if not handler or len(words) < 4 or words[0].value or self._runtime.version >= _SORTS_FIELDS_BY_SIZE:
+            return None, None
+        number, key = self._runtime.memory.integer(words[2].address, 4), words[-1].value
+        with log.skipping("the direction of a wait for I/O", DamageError):
+            return number, self._is_for_writing(handler, number, key)
+        return number, None
+
+    def _is_for_writing(self, handler: Closure, number: int, key: int) -> bool | None:
+        tables = next(part for part in self._parts(handler) if part.type in ARRAYS)
+        table = self._closures.value_at(self._element(tables, number))
+        for _ in range(_TABLE_BOXES):
+            inner = (
+                table["value"] if table.type in MVARS else table["var"] if table.type in MUT_VARS else None
+            )
+            if table.type in ARRAYS or not (inner or table.pointers):
+                break
+            table = self._closures.value_at(inner or table.pointers[0])
+        pending = [self._element(table, number)] if table.type in ARRAYS else []
+        # Each bucket has a lazy list of FdData: the descriptor, the key and the events.
+        for pointer in islice(pending, _MAX_STEPS):
+            part = self._closures.value_at(pointer)
+            if part.constructor and part.constructor.name == "FdData":
+                if key in part.words[:-1]:
+                    return not part.words[-1] & _EVENT_READ
+            else:
+                pending += part.pointers
+        return None
+
+    def _element(self, array: Closure, number: int) -> int:
+        """The manager's tables have a power of two of slots."""
+        return self._runtime.memory.word(
+            array.tail_address + (number & array.length - 1) * self._runtime.word_size
+        )
+
+    def deadline(self, stack_object: int) -> int | None:
+        """Of a thread in `threadDelay`, by CLOCK_MONOTONIC in nanoseconds."""
+        handler = self._handler_of_top(stack_object)
+        if not handler or self._runtime.word_size != 8 or self._runtime.version >= _SORTS_FIELDS_BY_SIZE:
             return None
-        return self._runtime.memory.integer(words[2].address, 4)
+        # The timeouts are a binary trie: each node has a key, a deadline and the bit that divides the rest.
+        node, key = selected(self._closures, self._parts(handler)[0]["var"]), handler.words[-1]
+        for _ in range(_MAX_STEPS):
+            words = node.words if _is_event_value(node) else []
+            if words[:1] == [key]:
+                return words[1]
+            if len(words) < 3:
+                break
+            node = self._closures.value_at(node.pointers[2 if key & words[2] else 1])
+        return None
 
     def service(self, stack: Stack) -> Manager | None:
         """The manager whose own thread has this stack."""
@@ -104,3 +158,13 @@ class IoManagers:
 def _is_event_value(closure: Closure) -> bool:
     constructor = closure.constructor
     return constructor is not None and constructor.module.startswith(_EVENT_MODULES)
+
+
+def selected(closures: Closures, pointer: int) -> Closure:
+    """As `value_at`, and through a selection from a pair that exists, as `atomicModifyIORef` leaves."""
+    closure = closures.value_at(pointer)
+    if closure.type == ClosureType.THUNK_SELECTOR:
+        record = closures.value_at(closure["selectee"])
+        if record.constructor and closure.table.layout < len(record.pointers):
+            return closures.value_at(record.pointers[closure.table.layout])
+    return closure

@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ..binary.names import Name
+    from ..closure_decode import Closures
     from ..cstack.foreign_calls import ForeignCall
     from ..discovery.runtime import Runtime
     from ..stop import Backtrace, Stop
+    from ..target.observations import Observations
     from .threads import Thread
 
 LISTED = 5  # threads or variables, of a long list
@@ -70,6 +72,10 @@ class MVarQueue(NamedTuple):
     length: int
 
 
+def observed(stop: Stop) -> Observations | None:
+    return stop.backend.observations()
+
+
 def masking(runtime: Runtime, thread: Thread) -> Mask:
     flags, constants = runtime.field(thread.address, "StgTSO.flags"), runtime.layout.constants
     if not flags & constants["TSO_BLOCKEX"]:
@@ -77,21 +83,44 @@ def masking(runtime: Runtime, thread: Thread) -> Mask:
     return Mask.INTERRUPTIBLE if flags & constants["TSO_INTERRUPTIBLE"] else Mask.UNINTERRUPTIBLE
 
 
+def transaction_log(runtime: Runtime, closures: Closures, tso: int) -> Iterator[tuple[int, int]]:
+    """Each TVar that a thread's transaction has touched, with the value that it found there."""
+    layout, seen = runtime.layout, set()
+    step = layout.sizes["TRecEntry"] // runtime.word_size
+    record = closures.at(runtime.field(tso, "StgTSO.trec"))
+    while not record.constructor and record.address not in seen:
+        seen.add(record.address)
+        chunk = closures.at(runtime.field(record.address, "StgTRecHeader.current_chunk"))
+        while chunk.type == ClosureType.TREC_CHUNK and chunk.address not in seen:
+            seen.add(chunk.address)
+            count = min(
+                runtime.field(chunk.address, "StgTRecChunk.next_entry_idx"),
+                layout.constants["TREC_CHUNK_NUM_ENTRIES"],
+            )
+            words = runtime.memory.words(chunk.tail_address, count * step)
+            yield from zip(words[::step], words[1::step])
+            chunk = closures.at(chunk["prev_chunk"])
+        record = closures.at(runtime.field(record.address, "StgTRecHeader.enclosing_trec"))
+
+
 class Waits:
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
         self._closures = stop.closures
         self._field = stop.runtime.field
+        self._waits: dict[int, Wait] = {}
         self._mvars: dict[tuple[int, Status], Wait] = {}
         self._queues: dict[int, MVarQueue] = {}
         self._updates: dict[int, tuple[Backtrace, dict[int, int]]] = {}
 
     def of(self, thread: Thread) -> Wait | None:
         """None for a thread that is not blocked."""
-        try:
-            return self._read(thread) if thread.blocked else None
-        except DamageError as error:
-            return Wait(WaitKind.UNKNOWN, problem=str(error))
+        if thread.id not in self._waits and thread.blocked:
+            try:
+                self._waits[thread.id] = self._read(thread)
+            except DamageError as error:
+                self._waits[thread.id] = Wait(WaitKind.UNKNOWN, problem=str(error))
+        return self._waits.get(thread.id)
 
     def _read(self, thread: Thread) -> Wait:
         stop = self._stop
@@ -106,11 +135,16 @@ class Waits:
                 descriptor = thread.block_info if thread.block_info < _MAX_SELECTABLE else None
                 return Wait(WaitKind.IO, descriptor=descriptor, writes=thread.status is Status.OUTPUT)
             case Status.IO if stop.runtime.way.threaded:
-                return Wait(WaitKind.IO, descriptor=stop.threads.managers.descriptor(thread.stack_object))
+                descriptor, writes = stop.threads.managers.registration(thread.stack_object)
+                return Wait(WaitKind.IO, descriptor=descriptor, writes=writes)
             case Status.IO:
                 return Wait(WaitKind.IO)
             case Status.STM:
-                return Wait(WaitKind.STM, tuple(dict.fromkeys(self._tvars(thread))))
+                log_entries = transaction_log(stop.runtime, self._closures, thread.address)
+                return Wait(
+                    WaitKind.STM,
+                    tuple(dict.fromkeys(self._closures.at(tvar).address for tvar, _ in log_entries)),
+                )
             case Status.BLACK_HOLE:
                 return self._black_hole(thread)
             case Status.THROW_TO:
@@ -122,6 +156,22 @@ class Waits:
                 callback = stop.shared(callbacks).get(thread.id)
                 return Wait(WaitKind.FOREIGN_CALL, thread=callback, call=safe_call(stop, thread))
         return Wait(WaitKind.UNKNOWN)
+
+    def seconds_left(self, thread: Thread) -> float | None:
+        """Of a sleep. Only a process knows the time, and a core that has kept it."""
+        stop = self._stop
+        with log.skipping("a timer", DamageError):
+            if thread.status is Status.SLEEPING and (seen := stop.shared(observed)):
+                # The select I/O manager keeps nanoseconds in block_info, where they fit.
+                deadline = (
+                    thread.block_info
+                    if stop.runtime.word_size == 8 and stop.runtime.version < (9, 15, 0)
+                    else None
+                )
+                if stop.runtime.way.threaded:
+                    deadline = stop.threads.managers.deadline(thread.stack_object)
+                return deadline and max(0, deadline - seen.clock) / 1e9
+        return None
 
     def _mvar(self, thread: Thread) -> Wait:
         mvar = self._closures.expect(thread.block_info, *MVARS)
@@ -153,14 +203,6 @@ class Waits:
                 if len(entry.pointers) > 1:
                     yield self._stop.threads.at(self._field(entry.address, "StgMVarTSOQueue.tso")).id
                 pointer = self._field(entry.address, "StgMVarTSOQueue.link")
-
-    def _tvars(self, thread: Thread) -> Iterator[int]:
-        record = self._closures.at(self._field(thread.address, "StgTSO.trec"))
-        chunk, seen = self._closures.at(self._field(record.address, "StgTRecHeader.current_chunk")), set()
-        while chunk.type == ClosureType.TREC_CHUNK and chunk.address not in seen:
-            seen.add(chunk.address)
-            yield from (self._closures.at(f.value).address for f in chunk.items() if f.name.endswith(".tvar"))
-            chunk = self._closures.at(chunk["prev_chunk"])
 
     def _black_hole(self, thread: Thread) -> Wait:
         message = self._closures.at(thread.block_info)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
     from .image import Image
     from .machine import Machine
+    from .observations import Observations
 
 Bytes = bytes | memoryview
 
@@ -95,6 +96,10 @@ class Backend(ABC):
 
     def written_bytes(self, mapping: Mapping) -> int | None:
         """How much memory a mapping takes, where the system says."""
+        return None
+
+    def observations(self) -> Observations | None:
+        """What the kernel knows of a live process, or what a core has kept of that."""
         return None
 
     def c_stack_caveats(self) -> list[str]:

@@ -12,6 +12,7 @@ from .dwarf_lines import line_at
 
 if TYPE_CHECKING:
     from .image import Image
+    from .observations import Observations
 
 
 class CoreBackend(Backend):
@@ -43,6 +44,9 @@ class CoreBackend(Backend):
 
     def source_line(self, address: int) -> SourceLine | None:
         return line_at(self._images.all, address)
+
+    def observations(self) -> Observations | None:
+        return self.core.observations
 
     def c_stack_caveats(self) -> list[str]:
         return self.core.c_stack_caveats()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import struct
 from bisect import bisect_right
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ..errors import InspectError
@@ -16,9 +17,11 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from .elf_headers import Note, ProgramHeader
+    from .observations import Observations
 
 _AT_ENTRY, _AT_EXECFN = 9, 31
 _NT_PRSTATUS, _NT_PRPSINFO, _NT_AUXV, _NT_SIGINFO, _NT_FILE = 1, 3, 6, 0x53494749, 0x46494C45
+OWN_NOTE = b"GHCINSP", 0x47484349  # its owner and its type
 _PATH_MAX = 4096
 _BLANK_STACK_BYTES = 32 << 10
 
@@ -44,6 +47,7 @@ class CoreFile:
         self.entry_point: int | None = None
         self.started_as = ""  # the path that the program was run by
         self.files: list[Mapping] = []
+        self._own_note: bytes | None = None
         try:
             for note in self._notes():
                 self._take_note(note)
@@ -54,6 +58,14 @@ class CoreFile:
         )
         if not self.registers:
             self.caveats.append("the core has no registers, so a running thread's stack may be out of date")
+
+    @cached_property
+    def observations(self) -> Observations | None:
+        if self._own_note is None:
+            return None
+        from .observations import from_note
+
+        return from_note(self._own_note)
 
     def c_stack_caveats(self) -> list[str]:
         blank = sum(map(self._has_blank_stack, self.registers.values()))
@@ -74,6 +86,8 @@ class CoreFile:
     def _take_note(self, note: Note) -> None:
         machine, data = self.machine, note.data
         prefix, word = machine.struct_prefix, machine.word_code
+        if (note.owner, note.type) == OWN_NOTE:
+            self._own_note = bytes(data)
         if note.owner != b"CORE":
             return
         if note.type == _NT_PRSTATUS:

@@ -16,6 +16,7 @@ from .matching import difference
 
 if TYPE_CHECKING:
     from .image import Image
+    from .observations import Observations
 
 _READ_STEP = 1 << 20  # A debugger allocates all that it is asked for before it reads any.
 
@@ -140,6 +141,14 @@ class DebuggerBackend(Backend):
 
     def images(self) -> list[Image]:
         return self._images
+
+    def observations(self) -> Observations | None:
+        """They change from stop to stop, so ask once for each."""
+        if isinstance(self._direct, LocalProcess):
+            from .proc_state import clock_of, observe
+
+            return observe(self._direct.pid, self.machine.cpu, clock_of(self._direct.pid))
+        return self.core.observations if self.core else None
 
     def c_stack_caveats(self) -> list[str]:
         return self.core.c_stack_caveats() if self.core else []

@@ -14,7 +14,7 @@ _MAX_READ = 1 << 30
 _CHECKED_READ = 1 << 22
 
 
-class Region(NamedTuple):
+class MappedRegion(NamedTuple):
     """A line of /proc/PID/maps."""
 
     start: int
@@ -38,7 +38,16 @@ class Region(NamedTuple):
         return Mapping(self.start, self.end, self.permissions, self.path, self.offset)
 
 
-def parse_regions(listing: bytes) -> list[Region]:
+def proc_file(pid: int | str, name: str) -> bytes:
+    """Empty if the process is gone, or there is no /proc."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def parse_regions(listing: bytes) -> list[MappedRegion]:
     regions = []
     for line in os.fsdecode(listing).split("\n")[:-1]:
         span, flags, offset, _, inode, *name = line.split(maxsplit=5)
@@ -46,21 +55,17 @@ def parse_regions(listing: bytes) -> list[Region]:
         permissions, shared = flags[:3].replace("-", ""), flags[3] == "s"
         path = "".join(name).replace("\\012", "\n")
         regions.append(
-            Region(int(start, 16), int(end, 16), permissions, shared, int(offset, 16), int(inode), path)
+            MappedRegion(int(start, 16), int(end, 16), permissions, shared, int(offset, 16), int(inode), path)
         )
     return regions
 
 
-def regions_of(pid: int) -> list[Region]:
+def regions_of(pid: int) -> list[MappedRegion]:
     """Empty for a process that is gone."""
-    try:
-        with open(f"/proc/{pid}/maps", "rb") as listing:
-            return parse_regions(listing.read())
-    except OSError:
-        return []
+    return parse_regions(proc_file(pid, "maps"))
 
 
-def locate(pid: int, region: Region) -> str | None:
+def locate(pid: int, region: MappedRegion) -> str | None:
     """Where to open a region's file, even if it was replaced or lies in another mount namespace."""
     here, places = f"/proc/{pid}", [region.path]
     with suppress(OSError):
@@ -75,7 +80,7 @@ def locate(pid: int, region: Region) -> str | None:
 
 class LocalProcess:
     def __init__(self, pid: int) -> None:
-        self._pid = pid
+        self.pid = pid
         self._memory = open(f"/proc/{pid}/mem", "rb", buffering=0)  # noqa: SIM115
 
     def __del__(self) -> None:
@@ -118,11 +123,11 @@ class LocalProcess:
 
     def executable_at(self, address: int) -> ElfImage | None:
         """The file that the process was started from, if that is what is mapped at an address."""
-        link = f"/proc/{self._pid}/exe"
+        link = f"/proc/{self.pid}/exe"
         own = [mapping for mapping in self.mappings() if mapping.path == os.readlink(link)]
         return (
             ElfImage.mapped_at(link, own[0].start) if own and own[0].start <= address < own[-1].end else None
         )
 
     def mappings(self) -> list[Mapping]:
-        return [region.mapping for region in regions_of(self._pid)]
+        return [region.mapping for region in regions_of(self.pid)]

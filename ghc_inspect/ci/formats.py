@@ -13,7 +13,7 @@ from ghc_common.render.text import Display, defuse, plural, printable, render
 if TYPE_CHECKING:
     from ghc_common.render.text import Report
 
-    from .outcomes import Group, Results
+    from .outcomes import Results, SignatureGroup
 
 _SOURCES_SHOWN = 5
 _PLAIN = Display(prefix="ghc-inspect")
@@ -25,7 +25,7 @@ def report_text(report: Report, options: Namespace, display: Display = _PLAIN) -
     return "\n".join(render(line, display) for line in text(report, options))
 
 
-def _sources(group: Group) -> str:
+def _sources(group: SignatureGroup) -> str:
     more = len(group.sources) - _SOURCES_SHOWN
     return printable(", ".join(group.sources[:_SOURCES_SHOWN])) + (f" and {more:,} more" if more > 0 else "")
 

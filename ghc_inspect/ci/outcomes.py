@@ -6,7 +6,8 @@ if TYPE_CHECKING:
     from ghc_common.render.text import Report
 
 
-_NOTHING_FOUND = ("idle", "unknown")
+# The less a verdict says that something is wrong, the later it comes.
+_LESS_TELLING = {"busy": 1, "mutual-wait": 1, "external-wait": 2, "idle": 2, "unknown": 2}
 
 
 class Outcome(NamedTuple):
@@ -15,7 +16,7 @@ class Outcome(NamedTuple):
     error: str = ""  # why there is no report
 
 
-class Group(NamedTuple):
+class SignatureGroup(NamedTuple):
     signature: str
     sources: list[str]
     report: Report  # of the first source
@@ -29,16 +30,16 @@ class Results(NamedTuple):
     timed_out: bool = False
 
     @property
-    def groups(self) -> list[Group]:
+    def groups(self) -> list[SignatureGroup]:
         """The most telling first: any that has found something wrong, and among equals the commonest."""
-        found: dict[str, Group] = {}
+        found: dict[str, SignatureGroup] = {}
         for source, report, _ in self.outcomes:
             if report:
                 signature = report["signature"]
-                found.setdefault(signature, Group(signature, [], report)).sources.append(source)
+                found.setdefault(signature, SignatureGroup(signature, [], report)).sources.append(source)
         return sorted(
             found.values(),
-            key=lambda group: (group.report["verdict"]["kind"] in _NOTHING_FOUND, -len(group.sources)),
+            key=lambda group: (_LESS_TELLING.get(group.report["verdict"]["kind"], 0), -len(group.sources)),
         )
 
     @property

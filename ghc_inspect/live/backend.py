@@ -1,6 +1,7 @@
 """A live process as a backend: as it runs, and as it was at a pause."""
 
 import os
+import time
 from collections.abc import Callable
 from functools import cached_property
 
@@ -11,6 +12,8 @@ from ghc_common.target.core_images import CoreImages
 from ghc_common.target.elf_file import open_elf
 from ghc_common.target.image import Image, Images
 from ghc_common.target.local_process import regions_of
+lazy from ghc_common.target.observations import Observations
+lazy from ghc_common.target.proc_state import clock_of, observe
 
 from ..debuggers import AidedBackend
 from . import proc, ptrace
@@ -46,6 +49,7 @@ class RunningProcess(Backend):
         self._files = _LoadedFiles(pid)
         self.machine = self._files.machine
         self._found = self._find_images()
+        self.seen: Observations | None = None
 
     def _find_images(self) -> CoreImages:
         found = CoreImages(self._files, *self._names, (), "--sysroot names a folder with the process's files")
@@ -104,6 +108,12 @@ class RunningProcess(Backend):
     def fault(self) -> None:
         return None
 
+    def observations(self) -> Observations:
+        """Read once, since a question may be asked several times."""
+        if self.seen is None:
+            self.seen = observe(self.pid, self.machine.cpu, clock_of(self.pid))
+        return self.seen
+
     def caveats(self) -> list[str]:
         return self._found.caveats
 
@@ -133,6 +143,7 @@ class PausedProcess(AidedBackend):
         self.mirror = mirror
         self.raw_registers = registers
         self._release = release
+        self._paused_at = time.monotonic_ns()
 
     def read(self, address: int, size: int) -> Bytes:
         if size > 64 * _SMALL_READ:
@@ -164,6 +175,10 @@ class PausedProcess(AidedBackend):
 
     def fault(self) -> None:
         return None
+
+    def observations(self) -> Observations:
+        clock = clock_of(self.running.pid) - (time.monotonic_ns() - self._paused_at)
+        return self.running.observations()._replace(clock=clock)
 
     def caveats(self) -> list[str]:
         return self.running.caveats()

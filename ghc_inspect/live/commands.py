@@ -12,6 +12,7 @@ from ghc_common.rts.blocks import Blocks
 
 from ..debuggers import Tool
 from .process import Extent, LiveProcess, Question
+lazy from .watching import watched
 
 _KEEP_STILL = "`ghc snapshot --pid PID -o FILE` saves a core, in which addresses stay valid"
 
@@ -21,6 +22,8 @@ def answer_live(command: Command, options: Namespace, tools: list[Tool], ask: Qu
     extent = Extent.HEAP if command.name.startswith("heap ") else Extent.NEEDED
     if tools and command.name != "triage":
         extent = Extent.ALL  # The debugger's expressions may read anything.
+    if command.name == "triage":
+        process.running.seen = watched(process.running, process.binary)
 
     def ask_of_moving_heap(program: Callable[[], Program]) -> Report:
         address = _heap_address(command, options, program)

@@ -11,8 +11,10 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, NamedTuple
 
 from ghc_common.errors import InspectError, UnreadableError
+from ghc_common.target.core_file import OWN_NOTE
 from ghc_common.target.elf_file import open_elf
-from ghc_common.target.local_process import Region
+from ghc_common.target.local_process import MappedRegion
+lazy from ghc_common.target.observations import Observations
 
 from . import proc
 from .backend import PausedProcess
@@ -29,6 +31,7 @@ class OsThreads(NamedTuple):
     registers: dict[int, bytes]  # the faulting thread's first
     floating: dict[int, bytes]
     signal: bytes | None = None  # the siginfo_t of the fault
+    seen: Observations | None = None  # what they were doing, and what the process had open
 
 
 def nameless_core(process: PausedProcess, release: Callable[[], None], without: range | None) -> IO[bytes]:
@@ -114,7 +117,7 @@ def _write_region(core: IO[bytes], offset: int, mirror: Mirror, copy: RegionCopy
     return 0
 
 
-def _notes(pid: int, threads: OsThreads, regions: list[Region], wide: bool) -> bytes:
+def _notes(pid: int, threads: OsThreads, regions: list[MappedRegion], wide: bool) -> bytes:
     signal = threads.signal
     word = "Q" if wide else "I"
     size = struct.calcsize(word)
@@ -151,9 +154,12 @@ def _notes(pid: int, threads: OsThreads, regions: list[Region], wide: bool) -> b
         if floating := threads.floating.get(thread):
             notes.append((FLOATING_REGISTERS, floating))
         shared, number = [], 0
+    owned = [(b"CORE", *note) for note in notes] + (
+        [(*OWN_NOTE, threads.seen.to_note())] if threads.seen else []
+    )
     return b"".join(
-        struct.pack("=III8s", 5, len(body), kind, b"CORE") + body + bytes(-len(body) % 4)
-        for kind, body in notes
+        struct.pack("=III8s", len(owner) + 1, len(body), kind, owner) + body + bytes(-len(body) % 4)
+        for owner, kind, body in owned
     )
 
 

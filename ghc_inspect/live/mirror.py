@@ -14,7 +14,7 @@ from itertools import batched
 
 from ghc_common.errors import InspectError, UnreadableError
 from ghc_common.target.backend import Bytes
-from ghc_common.target.local_process import Region, locate, parse_regions
+from ghc_common.target.local_process import MappedRegion, locate, parse_regions
 
 from . import proc, ptrace
 
@@ -40,7 +40,7 @@ _PRIVATE, _SHARED = (
 class RegionCopy:
     """One mapping. Pages that were never written are zeros, or come from the mapped file."""
 
-    def __init__(self, pid: int, region: Region) -> None:
+    def __init__(self, pid: int, region: MappedRegion) -> None:
         self._pid = pid
         self.region = region
         self.capacity = region.size + region.size // 4 + _GROWTH

@@ -3,18 +3,14 @@
 import os
 import re
 
+from ghc_common.target.local_process import proc_file
+
 _SWITCHES = re.compile(
     rb"^State:\t(.).*^voluntary_ctxt_switches:\t(\d+)\s+\w+:\t(\d+)", re.MULTILINE | re.DOTALL
 )
 
 
-def read(pid: int | str, name: str) -> bytes:
-    """Empty if the process is gone, or there is no /proc."""
-    try:
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-            return file.readall()
-    except OSError:
-        return b""
+read = proc_file
 
 
 def status_of(pid: int) -> dict[str, str]:

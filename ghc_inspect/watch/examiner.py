@@ -11,6 +11,7 @@ from typing import IO
 
 from ghc_common.commands import dispatch
 from ghc_common.errors import InspectError
+lazy from ghc_common.target.observations import Observations
 
 from ..ci.outcomes import Outcome
 from ..ci.triage import triage_core
@@ -18,8 +19,10 @@ from ..live import proc
 from ..live.backend import haskell_process
 from ..live.core_writer import OsThreads, new_core, write_core
 from ..live.mirror import Mirror
+lazy from ..live.watching import watched
 
 _MAX_REPORTS = 50
+_MAX_WATCHED = 16
 
 
 class Examiner:
@@ -28,6 +31,7 @@ class Examiner:
         self._pool = ThreadPoolExecutor(os.process_cpu_count())
         self._outcomes: list[Future[Outcome]] = []
         self._reports = 0
+        self._seen: dict[int, Future[Observations]] = {}
         self.failures: list[str] = []  # cores that could not be kept
         if options.keep_core:
             os.makedirs(options.keep_core, exist_ok=True)
@@ -44,6 +48,14 @@ class Examiner:
 
         leaves = family.keys() - family.values()
         return sorted(list(filter(haskell_process, family)) or leaves, key=lambda pid: (-depth(pid), pid))
+
+    def watch(self, family: dict[int, int]) -> list[Future[Observations]]:
+        """All at once, since each is mostly sleep."""
+        processes = [*filter(None, map(haskell_process, reversed(family)))][:_MAX_WATCHED]
+        pool = ThreadPoolExecutor(_MAX_WATCHED)
+        self._seen = {process.pid: pool.submit(watched, process) for process in processes}
+        pool.shutdown(wait=False)
+        return [*self._seen.values()]
 
     def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Outcome]:
         self._outcomes.append(self._pool.submit(self._examine, pid, threads, fatal))
@@ -70,6 +82,8 @@ class Examiner:
         name = os.path.basename(process.images()[0].path)
         source, mirror = f"{name} (process {pid})", Mirror(process.pid)
         mirror.copy_all()
+        if (seen := self._seen.get(process.pid)) and not threads.signal and not seen.exception():
+            threads = threads._replace(seen=seen.result())
 
         def triage(core: str, source: str) -> Outcome:
             return triage_core(source, self._options, core=core, sysroot=process.sysroot)

@@ -23,11 +23,15 @@ _CRASHES = {signal.Signals[name] for name in CRASH_SIGNALS}
 _PATIENCE = 5.0  # seconds, for a thread that is in an uninterruptible call
 _GRACE = 2.0  # seconds to act on SIGTERM, or to die of a fault
 _POLL = 0.002
+_WATCH = 0.8  # seconds before the time runs out, in which progress is told from standing still
 
 
 class Examiner(Protocol):
     def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Any]:
         """Start on a process, which is held until the future is done. `fatal` is its signal."""
+
+    def watch(self, family: dict[int, int]) -> list[Future[Any]]:
+        """Start to look at how the processes are getting on. They must be kept going meanwhile."""
 
     def choose(self, family: dict[int, int]) -> Iterable[int]:
         """Which processes to examine when time has run out, given the parent of each."""
@@ -60,12 +64,16 @@ class Supervisor:
         Of the inherited descriptors, this process keeps only those given. Signals stay blocked afterwards.
         """
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
-        self._relay = Relay()
+        self._relay, started = Relay(), time.monotonic()
         self._root = launch(argv, mask, _seize, bound=True)
         let_go_of_descriptors(descriptors)
-        self._serve(timeout, lambda: self._code is not None)
+        self._serve(timeout and max(timeout - _WATCH, timeout / 2), lambda: self._code is not None)
+        watches = self._examiner.watch(proc.family(self._root)) if self._code is None else []
+        self._serve(timeout and max(0, started + timeout - time.monotonic()), lambda: self._code is not None)
         code = self._code
         if code is None:
+            while not all(watch.done() for watch in watches):
+                self._serve(10 * _POLL, lambda: False)
             family = proc.family(self._root)
             for pid in self._examiner.choose(family):
                 self._hold(pid, self._held.get(pid) or _Held())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...diagnose.thread_words import ThreadWords, listing
+from ...diagnose.waiting.words import ThreadWords, listing
 from ...privacy import Privacy
 from ...render.text import indented, plural
 from ...rts.io_managers import Manager
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...diagnose.waiting.resource import Resource
     from ...render.text import Line, Report, Span
     from ...rts.threads import Thread
     from ...stop import Stop
@@ -100,6 +101,10 @@ def _wait_json(program: Stop, thread: Thread) -> Report | None:
     report: Report = {"kind": wait.kind, "description": program.shared(_words).wait(thread, wait)}
     if wait.objects:
         report["objects"] = [*map(hex, wait.objects)]
+    if resource := program.shared(_words).resource(thread, wait):
+        report["resource"] = _resource_json(resource)
+    if (left := waits.seconds_left(thread)) is not None:
+        report["seconds_left"] = round(left, 3)
     if queue := waits.queue(thread, wait):
         report.update(queue=queue.first, queue_length=queue.length)
     if wait.thread:
@@ -109,6 +114,14 @@ def _wait_json(program: Stop, thread: Thread) -> Report | None:
     if wait.descriptor is not None:
         report["descriptor"] = wait.descriptor
     return {**report, **wait.call._asdict()} if wait.call else report
+
+
+def _resource_json(resource: Resource) -> Report:
+    known = {"count": resource.amount, "size": resource.size, "process": resource.peer and resource.peer.pid}
+    actors = (
+        [thread.id for thread in resource.actors[:LISTED]] if resource.is_certain or resource.holds else []
+    )
+    return {"kind": resource.kind.name, "threads": actors} | {k: v for k, v in known.items() if v is not None}
 
 
 def to_json(report: Report) -> str:
@@ -167,7 +180,7 @@ def _heading(members: list[Report], count: int) -> Line:
 def _wait_lines(members: list[Report], count: int) -> Iterator[Line]:
     waiting: dict[str, list[Report]] = {}
     for thread in members:
-        if thread["wait"] and thread["wait"]["kind"] != WaitKind.DELAY:
+        if thread["wait"] and (thread["wait"]["kind"] != WaitKind.DELAY or "seconds_left" in thread["wait"]):
             waiting.setdefault(thread["wait"]["description"], []).append(thread)
     for description, threads in waiting.items():
         wait, numbers = threads[0]["wait"], [str(thread["id"]) for thread in threads]

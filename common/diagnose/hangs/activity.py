@@ -1,31 +1,37 @@
-"""A process with no wait cycle: busy, idle, or waiting for something that will not come."""
+"""A process in which no crowd is held up: at work, idle, or waiting for something that will not come."""
 
 from __future__ import annotations
 
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from ...cstack.foreign_calls import is_computing, unsafe_call
-from ...rts.thread_groups import MANY_FINISHED
+from ...cstack.foreign_calls import unsafe_call
 from ...rts.thread_status import Status
 from ...rts.waits import WaitKind
-from ..thread_words import listing
+from ...target.observations import Transaction
 from ..verdict import Verdict
+from ..waiting.resource import WaitRole
+from ..waiting.words import at_place
+from .crowds import CrowdWords
+from .duties import Duty
+from .history import MOSTLY
+from .motion import Pace
 from .wait_graph import Evidence
 from .wording import MAX_THREADS, REMEDIES, HangKind, sentence
 
 if TYPE_CHECKING:
     from ...rts.threads import Thread
     from ...stop import Stop
+    from ...target.observations import History
+    from .motion import Movement
+    from .stalls import Stalls
     from .wait_graph import WaitGraph
     from .wording import Wording
 
-
-def _census(graph: WaitGraph) -> str:
-    counts = Counter(thread.status for thread in graph.threads.values())
-    if graph.finished >= MANY_FINISHED:
-        counts[Status.FINISHED] = graph.finished
-    return f"Threads: {', '.join(f'{count:,} {status}' for status, count in counts.most_common())}."
+_MIN_LOOKS = 5
+_ALWAYS, _OFTEN = 0.9, 0.2  # of the looks
+_WORKING_SHARE = 0.1  # of a CPU, or of the threads
+_MEGABYTE = 1 << 20
 
 
 def _examples(graph: WaitGraph, threads: list[Thread]) -> list[Thread]:
@@ -34,120 +40,240 @@ def _examples(graph: WaitGraph, threads: list[Thread]) -> list[Thread]:
     examples: dict[int, Thread] = {}
     for thread in threads:
         if thread.id in graph.waits and len(examples) < MAX_THREADS:
-            examples.setdefault(graph.group_of[thread.id], thread)
+            examples.setdefault(graph.resources.group_of[thread.id], thread)
     return list(examples.values())
 
 
-def _end_of_chain(graph: WaitGraph, thread: Thread) -> list[Thread]:
-    """A thread, the one that has the thunk or lock it wants, and so on."""
-    chain = {thread.id: thread}
-    while wait := graph.waits.get(thread.id):
-        holders = graph.users_for(thread.id, Evidence.HOLDS)
-        following = wait.thread.id if wait.thread else next(iter(holders), None)
-        if following not in graph.threads or following in chain:
-            break
-        thread = chain[following] = graph.threads[following]
-    return list(chain.values())
-
-
-def _stuck_examples(graph: WaitGraph) -> list[Thread]:
-    """Beginning with those that wait for no other thread."""
-    examples = _examples(graph, [graph.threads[number] for number in sorted(graph.stuck)])
-    return sorted(examples, key=lambda thread: not _is_alone(graph, thread))
-
-
-def _is_alone(graph: WaitGraph, thread: Thread) -> bool:
-    return graph.waits[thread.id].thread is None and not graph.users_for(thread.id, Evidence.REACHES)
-
-
-def _unwakeable_wait(graph: WaitGraph, say: Wording, thread: Thread) -> str:
-    name = f"{say.title(thread)} waits{say.where(thread)}"
-    if not graph.variables(thread.id):
-        return f"{name} {say.wait(thread, graph.waits[thread.id])}"
-    verb, what, _ = REMEDIES[graph.waits[thread.id].kind]
-    outside = " (a signal handler or C code might)" * graph.has_outside_waker(thread.id)
-    unless = ", unless one throws it an exception" * (thread.id in graph.interruptible)
-    return f"{name} for {what} that no thread can still {verb}{outside}{unless}"
-
-
-def busy(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
-    calls = {
-        number: wait.call for number, wait in graph.waits.items() if wait.call and not wait.call.callback
-    }
-    computing = {number for number, call in calls.items() if is_computing(stop, call.os_thread)}
-    active = [thread for thread in graph.threads.values() if not thread.blocked or thread.id in computing]
-    if not active:
+def thrashing(graph: WaitGraph, history: History | None, say: Wording) -> Verdict | None:
+    """A healthy heap doubles between major collections."""
+    if not history or history.collecting < MOSTLY * history.looks or history.major_collections < 2:
         return None
-    active.sort(key=lambda thread: thread.status is not Status.RUNNING)
-    shown = active[:MAX_THREADS]
-    doings = []
-    for thread in shown:
-        call = unsafe_call(stop, thread)
-        inside = f", in an unsafe foreign call{call.text}" if call else ""
-        status = f"computing in a foreign call{calls[thread.id].text}" if thread.blocked else thread.status
-        doings.append(f"{say.title(thread)} is {status}{say.where(thread)}{inside}")
-    unwakeable = _stuck_examples(graph)
+    between, heap = history.allocated_bytes / history.major_collections, history.heap_bytes
+    if between > heap / 2:
+        return None
+    active = [*filter(graph.is_active, graph.threads.values())][:MAX_THREADS]
+    summary = (
+        f"the program spends {history.collecting / history.looks:.0%} of its time in the collector, "
+        f"which goes through a heap of {heap / _MEGABYTE:,.0f} MB "
+        f"after every {between / _MEGABYTE:,.1f} MB allocated"
+    )
+    return Verdict(
+        HangKind.GC_THRASHING,
+        sentence(summary),
+        [
+            f"{history.major_collections:,} major collections started in {history.seconds:.1f} s.",
+            say.census(),
+        ],
+        ["The live data nearly fills the heap's limit (+RTS -M), or the program keeps calling performGC."],
+        ["Raise the limit, or find what fills the heap with `ghc heap leaks`."],
+        active,
+    )
+
+
+def livelock(graph: WaitGraph, history: History | None, say: Wording) -> Verdict | None:
+    """A transaction that has read a TVar which has changed since runs to its end, and then starts again."""
+    for number, looks in history.running.items() if history else ():
+        counts, thread = Counter(looks), graph.threads.get(number)
+        is_always_inside = counts[Transaction.NONE] <= (1 - _ALWAYS) * len(looks)
+        if (
+            thread
+            and len(looks) >= _MIN_LOOKS
+            and is_always_inside
+            and counts[Transaction.INVALID] >= _OFTEN * len(looks)
+        ):
+            place = say.place_of_transaction(thread)
+            return Verdict(
+                HangKind.STM_LIVELOCK,
+                sentence(
+                    f"{say.title(thread)} seems to be in a livelock in STM{at_place(place)}: "
+                    "its transaction keeps "
+                    "starting again, because other threads change the TVars that it has read"
+                ),
+                [
+                    f"It was running in {len(looks)} looks, "
+                    f"inside a transaction in {len(looks) - counts[Transaction.NONE]}, "
+                    f"and in {counts[Transaction.INVALID]} that transaction could no longer commit.",
+                    say.census(),
+                ],
+                next_steps=[
+                    (
+                        "Make the transaction read fewer TVars, and do its "
+                        "long computations outside `atomically`."
+                    )
+                ],
+                threads=[thread],
+                signature=[place.qualified or ""] if place else [],
+            )
+    return None
+
+
+def busy(stop: Stop, graph: WaitGraph, stalls: Stalls, motion: Movement, say: Wording) -> Verdict | None:
+    history, words = motion.history, CrowdWords(graph, say)
+    active = sorted(
+        filter(graph.is_active, graph.threads.values()), key=lambda t: t.status is not Status.RUNNING
+    )
+    moved = (
+        [t for t in graph.threads.values() if motion.was_scheduled(t)] if history and history.threads else []
+    )
+    is_working = history and motion.cpu_seconds() >= _WORKING_SHARE * history.seconds
+    stall = min(stalls.all, key=motion.pace, default=None)
+    if not (active or stall or (moved and is_working)):
+        return None
+    shown = active[:MAX_THREADS] or (words.threads(stall) if stall else _examples(graph, moved))
+    doings = [_activity(stop, graph, say, thread) for thread in active[:MAX_THREADS]]
+    steps = ["One look cannot tell progress from an endless loop: look again, and compare the stacks."]
+    lead, detail = "is busy", doings[0] if doings else None
+    if history and history.threads:
+        steps = ["If it should have finished by now, `ghc-inspect profile --pid` shows where its time goes."]
+        period = f"{history.seconds:.1f} s"
+        steady = [
+            t
+            for t in active
+            if len(history.running.get(t.id, ())) >= _ALWAYS * (history.looks - history.collecting)
+        ]
+        if history.collecting >= _ALWAYS * history.looks:
+            detail = f"it was collecting garbage for all of {period}"
+        elif steady:
+            detail = (
+                f"{_activity(stop, graph, say, steady[0])}, and has not blocked "
+                f"in {period}: a long computation or a busy loop"
+            )
+        else:
+            lead, detail = (
+                "is busy, and making progress",
+                (
+                    f"{len({*history.running, *(t.id for t in moved)} & graph.threads.keys()):,}"
+                    f" of its threads ran in {period}"
+                ),
+            )
+    if stall and motion.pace(stall) is Pace.UNKNOWN:
+        lead, detail = "is busy, or is held up", words.story(stall)
+        steps, shown = (
+            [words.look_again(stall)],
+            [*{t.id: t for t in (*words.threads(stall), *shown)}.values()][:MAX_THREADS],
+        )
+    elif stall:
+        doings.append(f"at this moment {words.story(stall)}, but that queue is moving")
     return Verdict(
         HangKind.BUSY,
-        f"The program is busy: {doings[0]}.",
-        [*map(sentence, doings[1:]), _census(graph), *say.facts(unwakeable)],
-        say.wakers(unwakeable),
-        ["One look cannot tell progress from an endless loop: look again, and compare the stacks."],
-        shown,
-        say.signature(shown[:1]),
+        f"The program {lead}: {detail}.",
+        [*(sentence(doing) for doing in doings if doing != detail), say.census()],
+        next_steps=steps,
+        threads=shown,
+        signature=say.signature(shown[:1]),
+    )
+
+
+def _activity(stop: Stop, graph: WaitGraph, say: Wording, thread: Thread) -> str:
+    safe, call = graph.waits[thread.id].call if thread.blocked else None, unsafe_call(stop, thread)
+    status = f"computing in a foreign call{safe.text}" if safe else thread.status
+    return f"{say.title(thread)} is {status}{say.where(thread)}" + (
+        f", in an unsafe foreign call{call.text}" if call else ""
     )
 
 
 def blocked_forever(graph: WaitGraph, say: Wording) -> Verdict | None:
-    """Main, or every thread, waits for what no thread and no event can provide."""
-    stuck = graph.stuck
-    if not stuck or (graph.main_id not in stuck and len(stuck) < len(graph.threads)):
+    """Threads wait for what no thread and no event can provide."""
+    stuck, outside, known, _ = graph.liveness
+    is_total = len(stuck) == len(graph.threads)
+    # A server's main thread often waits for a signal, and its workers for work that it has yet to hand out.
+    is_main_stuck = graph.main_id in stuck - outside
+    lost = [
+        graph.threads[n]
+        for n in sorted(stuck if is_total else stuck - outside)
+        if _is_lost(graph, n, is_total or is_main_stuck)
+    ]
+    if not lost:
         return None
-    unwakeable = _stuck_examples(graph)
-    if graph.has_outside_waker(graph.main_id or unwakeable[0].id) and len(stuck) < len(graph.threads):
-        return None  # A server's main thread often waits for a signal.
+    sizes = Counter(graph.resources.group_of[thread.id] for thread in lost)
+    examples = _examples(graph, lost)
+    examples.sort(key=lambda t: (not _is_alone(graph, t), -sizes[graph.resources.group_of[t.id]]))
+    first = examples[0]
+    count, resource = sizes[graph.resources.group_of[first.id]], graph.resource(first.id)
+    summary = f"{count:,} threads wait" if count > 1 else f"{say.title(first)} waits"
+    if graph.variables(first.id):
+        verb, what, _ = REMEDIES[graph.waits[first.id].kind]
+        verb, what = ("provide", resource.kind.words(resource)) if resource else (verb, what)
+        summary += f"{say.where(first)} for {what} that no thread can still {verb}"
+        summary += " (a signal handler or C code might)" * (first.id in outside)
+        summary += ", unless one throws it an exception" * (first.id in known and first.id == graph.main_id)
+    else:
+        summary += f"{say.where(first)} {say.wait(first, graph.waits[first.id])}"
+    deaths = [*map(CrowdWords(graph, say).death, graph.deaths[:MAX_THREADS])]
     return Verdict(
-        HangKind.EXTERNAL_WAIT if graph.has_outside_waker(unwakeable[0].id) else HangKind.BLOCKED_FOREVER,
-        sentence(_unwakeable_wait(graph, say, unwakeable[0])),
-        [*say.facts(unwakeable), _census(graph)],
-        say.wakers(unwakeable),
+        HangKind.EXTERNAL_WAIT if first.id in outside else HangKind.BLOCKED_FOREVER,
+        sentence("; ".join([summary, *deaths[:1]])),
+        [*say.facts(examples), *map(sentence, deaths[1:]), say.census()],
+        say.wakers(examples),
         ["Look for a thread that ended, perhaps by an exception, before it answered."],
-        unwakeable,
-        say.signature(unwakeable[:1]),
+        examples,
+        say.signature(examples[:1]),
     )
 
 
-def idle(graph: WaitGraph, say: Wording) -> Verdict:
+def _is_lost(graph: WaitGraph, number: int, with_main: bool) -> bool:
+    resource = graph.resource(number)
+    if with_main or (
+        resource and resource.role is WaitRole.INPUT and any(not d.was_cancelled for d in graph.deaths)
+    ):
+        return True
+    return bool(graph.variables(number)) and not resource
+
+
+def _is_alone(graph: WaitGraph, thread: Thread) -> bool:
+    """Whether it waits for no other thread."""
+    resource = graph.resource(thread.id)
+    return not (resource and resource.actors) and not graph.users_for(thread.id, Evidence.REACHES)
+
+
+def idle(graph: WaitGraph, motion: Movement, say: Wording) -> Verdict:
     if not graph.threads:
-        summary = "The program has no Haskell threads of its own: it is starting, ending, or in C."
-        return Verdict(HangKind.IDLE, summary)
-    examples = _examples(graph, list(graph.threads.values()))
-    # The longest queue behind one thread is the likeliest complaint.
-    chain = max((_end_of_chain(graph, thread) for thread in examples), key=len)
-    unwakeable = [thread for thread in _stuck_examples(graph) if thread.id != graph.main_id]
-    calls = [thread for thread in examples if (c := graph.waits[thread.id].call) and not c.callback]
-    if unwakeable:
-        focus, detail = unwakeable, f", but {_unwakeable_wait(graph, say, unwakeable[0])}"
-    elif len(chain) > 1 and chain[-1].id in graph.waits and not graph.variables(chain[-1].id):
-        focus = chain
-        detail = (
-            f"; {say.titles(chain[:1])} is held up by {say.titles(chain[-1:])}, "
-            f"which{say.where(chain[-1])} {say.waits(chain[-1])}"
+        return Verdict(
+            HangKind.IDLE, "The program has no Haskell threads of its own: it is starting, or in C."
         )
-    else:
-        outside = [t for t in examples if graph.waits[t.id].kind in (WaitKind.IO, WaitKind.DELAY)]
-        focus = [*calls, *sorted(outside, key=lambda thread: thread.status is Status.SLEEPING)][
-            :2
-        ] or examples[:1]
-        waits = [f"{say.title(t)}{say.where(t)} {say.waits(t)}" for t in focus]
-        detail = f": {listing(waits)}"
-    shown = list({thread.id: thread for thread in (*focus, *examples)}.values())[:MAX_THREADS]
+    sizes = Counter(graph.resources.group_of.values())
+    examples = _examples(graph, [graph.threads[number] for number, _ in sizes.most_common(2 * MAX_THREADS)])
+    # What the program is there to wait for comes from outside.
+    order = {WaitKind.FOREIGN_CALL: 0, WaitKind.IO: 1, WaitKind.DELAY: 2}
+    examples.sort(
+        key=lambda thread: order.get(graph.waits[thread.id].kind, 3) if thread.id != graph.main_id else 2
+    )
+    crowd = max(examples, key=lambda thread: sizes[thread.id])
+    focus = [*{t.id: t for t in [crowd] * (sizes[crowd.id] > 1) + examples}.values()][:2]
+    subjects = (
+        f"{sizes[t.id]:,} threads{say.where(t)} wait"
+        if sizes[t.id] > 1
+        else f"{say.title(t)}{say.where(t)} waits"
+        for t in focus
+    )
+    waits = [f"{who} {say.wait(t, graph.waits[t.id], brief=True)}" for who, t in zip(subjects, focus)]
+    steps = ["If it should be working, check what its threads are waiting for; `ghc threads` lists them all."]
+    requests = [t for t in examples if graph.duty(t) is Duty.REQUEST]
+    steps += [
+        (
+            f"{sentence(say.title(t) + ' is in the middle of a request')}"
+            " If it is still there later, it is stuck."
+        )
+        for t in requests[:1]
+    ]
+    children = (
+        each
+        for t in examples
+        if (each := graph.resource(t.id)) and each.role is WaitRole.RESULT and not each.actors
+    )
+    if not motion.os_threads and any(children):
+        steps.append("This core does not say what the child process is doing; `ghc snapshot` keeps that.")
+    deaths = [death for death in graph.deaths[:MAX_THREADS] if not death.was_cancelled]
     return Verdict(
         HangKind.IDLE,
-        f"The program is idle{detail}.",
-        [_census(graph), *say.facts(shown)],
-        say.wakers(shown),
-        ["If it should be working, check what its threads are waiting for; `ghc threads` lists them all."],
-        shown,
-        say.signature(focus[:1]),
+        f"The program is idle: {'; '.join(waits)}.",
+        [
+            say.census(),
+            *say.facts(examples),
+            *(sentence(CrowdWords(graph, say).death(death)) for death in deaths),
+        ],
+        say.wakers(examples),
+        steps,
+        examples,
+        say.signature(examples[:1]),
     )

@@ -8,8 +8,11 @@ from ...binary.closure_types import ClosureType
 from ...rts.io_managers import Manager
 from ...rts.waits import WaitKind, Waits
 from ...stacks.frame_names import describe_frame
-from ..thread_words import at_place, listing
 from ..verdict import Verdict
+from ..waiting.libraries import MVAR_LOCK
+from ..waiting.resources import CALLBACK, THROW_TO, THUNK
+from ..waiting.words import at_place, listing
+from .crowds import CrowdWords
 from .wait_graph import Evidence
 from .wording import MAX_THREADS, HangKind, sentence
 
@@ -19,6 +22,9 @@ if TYPE_CHECKING:
     from ...binary.names import Name
     from ...rts.threads import Thread
     from ...stop import Stop
+    from ..waiting.resource import Resource
+    from .motion import Movement
+    from .stalls import Stalls
     from .wait_graph import WaitGraph
     from .wording import Wording
 
@@ -27,97 +33,166 @@ _MAX_LOOP_STEPS = 12
 _ADVICE = {
     WaitKind.TAKE_MVAR: "Take MVars in the same order everywhere, or keep the state in one MVar or in STM.",
     WaitKind.STM: "Check which transaction is meant to go first: each retries until another has committed.",
-    WaitKind.BLACK_HOLE: "Force the value before taking a lock, and do not block inside unsafePerformIO.",
-    WaitKind.THROW_TO: "throwTo waits for its target: shorten the mask, or throw from a new thread.",
 }
+_QUICKLY_SEARCHED = 1000  # threads
 
 
-def deadlock(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
-    """A cycle that the runtime records, one of held locks, or one that no other thread could break."""
-    for evidence in Evidence:
-        cycles = _cycles(graph, evidence, _suspects(graph, evidence))
-        if not cycles:
-            continue
-        first = cycles[0][0]
-        if len(cycles[0]) == 1 and graph.waits[first.id].kind is WaitKind.BLACK_HOLE:
-            return _thunk_loop(stop, graph, say, first)
-        may_be_killed = not graph.interruptible.isdisjoint(thread.id for thread in cycles[0])
-        is_sure = evidence == Evidence.RECORDED or (first.id in graph.stuck and not may_be_killed)
-        if len(cycles[0]) > 1:
-            summary = f"{'are' if is_sure else 'seem to be'} deadlocked: they wait for each other in a cycle"
-            return _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary)
-        summary = f"deadlocked: it waits{say.where(first)} for an MVar that it has itself taken"
-        summary = f"{'is' if is_sure else 'seems to be'} {summary}"
-        verdict = _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary)
-        return verdict._replace(next_steps=["An MVar is not re-entrant: pass its contents inwards."])
-    return None
+def held_in_cycle(
+    stop: Stop, graph: WaitGraph, stalls: Stalls, motion: Movement, say: Wording
+) -> Verdict | None:
+    """Each thread of a cycle has what the one before it waits for, and no other thread has."""
+    found = [stall for stall in stalls.all if stall.cycle]
+    if not found:
+        return None
+    stall, words = max(found, key=lambda each: len(stalls.behind(each))), CrowdWords(graph, say)
+    cycles = [
+        _rotated(cycle) for cycle in (stall.cycle, *(c for c in stalls.cycles.values() if c != stall.cycle))
+    ]
+    cycle, first = cycles[0], cycles[0][0]
+    if len(cycle) == 1 and graph.waits[first.id].kind is WaitKind.BLACK_HOLE:
+        return _thunk_loop(stop, graph, say, first, _held_up(say, stalls.behind(stall), cycle))
+    resources = [resource for thread in cycle if (resource := graph.resource(thread.id))]
+    is_sure = all(resource.is_certain for resource in resources) and (
+        not any(resource.holds for resource in resources)
+        or bool(motion.history and not any(map(motion.has_run, cycle)))
+        or (
+            len(graph.threads) <= _QUICKLY_SEARCHED
+            and first.id in graph.liveness.stuck - graph.liveness.known
+        )
+    )
+    crowd = stall._replace(waiters=[thread for thread in stall.waiters if thread not in cycle])
+    is_named = len(crowd.waiters) > 1 and resources[0].key == stall.resource.key
+    summary = _closed_cycle(say, cycle, resources[0], is_sure=is_sure, is_named=is_named)
+    if len(crowd.waiters) > 1:
+        what = stall.resource.kind.words(stall.resource)
+        summary = f"{words.subject(stall)} for {what}, behind a deadlock: {summary}"
+    verdict = _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary)
+    shown = [*verdict.threads, *([words.example(crowd)] if crowd.waiters else [])]
+    advice = _advice(graph, cycle, resources)
+    behind = _held_up(say, stalls.behind(stall), cycle)
+    signature = [
+        *verdict.signature,
+        *sorted({r.kind.name for r in resources if r.kind not in (MVAR_LOCK, THUNK, THROW_TO, CALLBACK)}),
+    ]
+    return verdict._replace(
+        threads=shown, inferences=[*verdict.inferences, *behind], next_steps=advice, signature=signature
+    )
 
 
-def _suspects(graph: WaitGraph, evidence: Evidence) -> Iterable[int]:
-    """The weaker the evidence, the surer it must be that nothing else can wake the threads."""
-    if evidence <= Evidence.HOLDS:
-        return graph.waits
-    if evidence == Evidence.NEAR:
-        return graph.stuck
-    return (n for n in graph.stuck if not graph.has_outside_waker(n) and not graph.is_behind_reader(n))
+def _closed_cycle(
+    say: Wording, cycle: list[Thread], resource: Resource, *, is_sure: bool, is_named: bool
+) -> str:
+    """`resource` is the first thread's, and may have been named already."""
+    first, what = cycle[0], "it" if is_named else resource.kind.words(resource)
+    if len(cycle) > 1:
+        return (
+            f"{_in_a_cycle(say, cycle, is_sure)}, the first{say.where(first)}"
+            f"{say.call(first)} for {resource.kind.words(resource)}"
+        )
+    if len(resource.actors) > 1:
+        return (
+            f"all {len(resource.actors):,} holders of {what} {'are' if is_sure else 'seem to be'} waiting, "
+            f"and {say.title(first)}{say.where(first)} wants it a second time"
+        )
+    state = f"{say.title(first)} {'is' if is_sure else 'seems to be'} deadlocked"
+    return f"{state}: it waits{say.where(first)}{say.call(first)} for {what}, which it has itself taken"
+
+
+def _in_a_cycle(say: Wording, cycle: list[Thread], is_sure: bool) -> str:
+    return (
+        f"{say.titles(cycle)} {'are' if is_sure else 'seem to be'} "
+        "deadlocked: they wait for each other in a cycle"
+    )
+
+
+def _advice(graph: WaitGraph, cycle: list[Thread], resources: list[Resource]) -> list[str]:
+    specific = [
+        resource.kind.advice
+        for resource in resources
+        if resource.kind is not MVAR_LOCK and resource.kind.advice
+    ]
+    if specific:
+        return specific[-1:]
+    if len(cycle) == 1:
+        return ["An MVar is not re-entrant: pass its contents inwards."]
+    kinds = {graph.waits[thread.id].kind for thread in cycle}
+    return [text for wait, text in _ADVICE.items() if wait in kinds][-1:]
+
+
+def ends_in_variable(graph: WaitGraph, stalls: Stalls) -> bool:
+    """Whether the longest queue is of one thread, behind another whose wait might be for it in turn."""
+    root = stalls.all[0].root if stalls.all and len(stalls.all[0].waiters) == 1 else None
+    return bool(root and graph.variables(root.id) and not graph.resource(root.id))
+
+
+def unbreakable_cycle(graph: WaitGraph, say: Wording) -> Verdict | None:
+    """A cycle of variables with no known holders, which no other thread could break."""
+    stuck, outside, known, _ = graph.liveness
+    suspects = {n for n in stuck if not graph.is_idle_worker(n) or graph.main_id in stuck - outside}
+    # The weaker the evidence, the surer it must be that nothing else can wake the threads.
+    cycles = _cycles(graph, Evidence.NEAR, suspects) or _cycles(graph, Evidence.REACHES, suspects - outside)
+    if not cycles:
+        return None
+    summary = _in_a_cycle(say, cycles[0], known.isdisjoint(thread.id for thread in cycles[0]))
+    verdict = _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary)
+    members = [thread for cycle in cycles for thread in cycle]
+    behind = _held_up(say, [graph.threads[number] for number in sorted(stuck - outside)], members)
+    if killable := [thread for thread in cycles[0] if thread.id in known]:
+        behind.append(f"Another thread could still throw an exception to {say.titles(killable)}.")
+    return verdict._replace(inferences=[*verdict.inferences, *behind])
 
 
 def mutual_wait(graph: WaitGraph, say: Wording) -> Verdict | None:
     """A cycle that another thread might break. Locks look like this, and so do idle mailboxes."""
-    cycles = _cycles(graph, Evidence.NEAR, graph.waits.keys() - graph.managed.keys())
-    summary = "each wait for something that the next one refers to; "
+    plain = [
+        n for n in graph.waits if (graph.variables(n) or graph.recorded(n)) and not graph.is_idle_worker(n)
+    ]
+    if not _cycles(graph, Evidence.NEAR, plain) or not (
+        cycles := _cycles(graph, Evidence.NEAR, plain - graph.managed.keys())
+    ):
+        return None
+    summary = f"{say.titles(cycles[0])} each wait for something that the next one refers to; "
     summary += "they are stuck unless another thread wakes one of them"
-    return _cycle_verdict(graph, say, cycles, HangKind.MUTUAL_WAIT, summary) if cycles else None
+    return _cycle_verdict(graph, say, cycles, HangKind.MUTUAL_WAIT, summary)
 
 
 def _cycles(graph: WaitGraph, evidence: Evidence, among: Iterable[int]) -> list[list[Thread]]:
     # Main tends to refer to everything, and to be waiting merely for the others to finish.
     everyone = set(among)
     cycles = graph.cycles(evidence, everyone - {graph.main_id}) or graph.cycles(evidence, everyone)
-    rotated = (cycle[cycle.index(min(cycle)) :] + cycle[: cycle.index(min(cycle))] for cycle in cycles)
-    return [[graph.threads[number] for number in cycle] for cycle in rotated]
+    return [_rotated([graph.threads[number] for number in cycle]) for cycle in cycles if len(cycle) > 1]
+
+
+def _rotated(cycle: list[Thread]) -> list[Thread]:
+    start = cycle.index(min(cycle, key=lambda thread: thread.id))
+    return cycle[start:] + cycle[:start]
 
 
 def _cycle_verdict(
-    graph: WaitGraph, say: Wording, cycles: list[list[Thread]], kind: HangKind, predicate: str
+    graph: WaitGraph, say: Wording, cycles: list[list[Thread]], kind: HangKind, summary: str
 ) -> Verdict:
-    cycle = cycles[0]
-    shown = cycle[:MAX_THREADS]
+    shown = cycles[0][:MAX_THREADS]
     inferences = say.wakers(shown)
     inferences += [
         sentence(f"a timer is set to interrupt {say.title(thread)}, as `timeout` does")
         for thread in shown
         if graph.managed.get(thread.id) is Manager.TIMER
     ]
-    if known := [thread for thread in shown if thread.id in graph.interruptible]:
-        inferences.append(f"Another thread could still throw an exception to {say.titles(known)}.")
     if others := [thread for other in cycles[1:] for thread in other]:
         inferences.append(sentence(f"there are more such cycles, of {say.titles(others)}"))
-    if not graph.settled:
-        inferences.append("Not all of the heap was searched, so other threads may refer to these too.")
-    inferences += _held_up(graph, say, [*cycle, *others])
-    kinds = {graph.waits[thread.id].kind for thread in cycle}
-    advice = [text for wait, text in _ADVICE.items() if wait in kinds][-1:]
-    summary = sentence(f"{say.titles(cycle)} {predicate}")
-    return Verdict(kind, summary, say.facts(shown), inferences, advice, shown, say.signature(shown))
+    if kind is HangKind.MUTUAL_WAIT and not graph.liveness.settled:
+        inferences.append("Not all of the heap could be read, so other threads may refer to these too.")
+    advice = _advice(graph, cycles[0], [])
+    return Verdict(kind, sentence(summary), say.facts(shown), inferences, advice, shown, say.signature(shown))
 
 
-def _held_up(graph: WaitGraph, say: Wording, culprits: list[Thread]) -> list[str]:
+def _held_up(say: Wording, threads: list[Thread], culprits: list[Thread]) -> list[str]:
     inside = {thread.id for thread in culprits}
-    behind = [
-        graph.threads[number]
-        for number, wait in graph.waits.items()
-        if number not in inside
-        and (
-            (number in graph.stuck and not graph.has_outside_waker(number))
-            or (wait.thread and wait.thread.id in inside)
-            or not inside.isdisjoint(graph.users_for(number, Evidence.HOLDS))
-        )
-    ]
+    behind = [thread for thread in threads if thread.id not in inside]
     return [sentence(f"{say.titles(behind)} cannot go on either")] if behind else []
 
 
-def _thunk_loop(stop: Stop, graph: WaitGraph, say: Wording, thread: Thread) -> Verdict:
+def _thunk_loop(stop: Stop, graph: WaitGraph, say: Wording, thread: Thread, behind: list[str]) -> Verdict:
     wait = graph.waits[thread.id]
     backtrace, last = stop.shared(Waits).update_frame(thread, wait.objects[0])
     thunks: dict[Name, None] = {}
@@ -149,7 +224,7 @@ def _thunk_loop(stop: Stop, graph: WaitGraph, say: Wording, thread: Thread) -> V
         facts,
         [
             "The runtime throws <<loop>> only when a major collection finds the thread unreachable.",
-            *_held_up(graph, say, [thread]),
+            *behind,
         ],
         advice,
         [thread],

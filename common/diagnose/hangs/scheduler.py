@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ... import log
-from ...cstack.foreign_calls import unsafe_call
+from ...cstack.foreign_calls import is_computing, own_c_function, unsafe_call
 from ...errors import DamageError
 from ...rts.thread_status import Status
 from ..verdict import Verdict
@@ -14,29 +14,9 @@ from .wording import MAX_THREADS, HangKind, sentence
 if TYPE_CHECKING:
     from ...rts.threads import Thread
     from ...stop import Stop
+    from .motion import Movement
     from .wait_graph import WaitGraph
     from .wording import Wording
-
-# recent_activity (rts/Schedule.h). The scheduler resets it whenever it runs a thread; the timer advances it.
-_ACTIVE, _MAYBE_IDLE = 0, 1
-_DEFAULT_TICK_NANOSECONDS = 10_000_000
-_STALLED_TICKS = 15  # threads are switched every 2
-
-
-def _scheduler_is_stalled(stop: Stop) -> bool | None:
-    """Whether many timer ticks have passed since any thread was started or resumed. None if unknown."""
-    runtime, memory = stop.runtime, stop.memory
-    activity = runtime.variable("recent_activity")
-    if activity is None:
-        return None
-    if (state := memory.word(activity)) != _MAYBE_IDLE:
-        return state != _ACTIVE
-    countdown, flags = runtime.variable("idle_ticks_to_gc"), runtime.variable("RtsFlags")
-    if countdown is None or flags is None:
-        return None
-    start = runtime.field(flags, "RTS_FLAGS.GcFlags.idleGCDelayTime") // _DEFAULT_TICK_NANOSECONDS
-    left = memory.integer(countdown, 4)
-    return start - left >= _STALLED_TICKS if start >= _STALLED_TICKS and left <= start else None
 
 
 def _pending_sync(stop: Stop, running: list[Thread]) -> str | None:
@@ -85,10 +65,15 @@ def _doing(stop: Stop, say: Wording, thread: Thread) -> tuple[str, str, str | No
     return f"a loop that does not allocate{say.where(thread)}", cure, None
 
 
-def kept_capability(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
+def kept_capability(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) -> Verdict | None:
     running = [thread for thread in graph.threads.values() if thread.status is Status.RUNNING]
+    stalled = None if motion.ticks is None else motion.is_quiet
+    if motion.history and motion.history.threads:
+        running = [thread for thread in running if not motion.was_scheduled(thread)]
+        stalled = not motion.history.scheduler_ran
+    if not running:
+        return None
     try:
-        stalled = _scheduler_is_stalled(stop) if running else False
         request = _pending_sync(stop, running) if stalled is not False else None
         overdue = stalled is None and all(_ignores_the_timer(stop, thread) for thread in running)
     except DamageError as error:
@@ -105,7 +90,13 @@ def kept_capability(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | Non
         for thread, (text, _, _) in zip(running, doings)
     ]
     inferences = []
-    if stalled:
+    outside = (graph.resources.outside.of_os_thread(stop.threads.os_thread_of(thread)) for thread in running)
+    facts += [sentence(f"that call waits for {each.kind.words(each)}") for each in outside if each]
+    if motion.history and motion.history.threads:
+        facts.append(
+            f"It has not returned to the scheduler in the {motion.history.seconds:.1f} s that it was watched."
+        )
+    elif stalled:
         facts.append("The runtime's timer shows that the scheduler has run no thread for many time slices.")
     else:
         inferences.append(
@@ -137,13 +128,20 @@ def _number(stop: Stop, thread: Thread) -> int:
     return stop.runtime.field(thread.capability, "Capability.no")
 
 
-def blocking_call(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
+def blocking_call(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) -> Verdict | None:
     """Without -threaded, even a safe foreign call stops every thread."""
     if stop.runtime.way.threaded or len(graph.threads) < 2:
         return None
     for number, wait in graph.waits.items():
         if wait.call and not wait.call.callback:
             thread = graph.threads[number]
+            is_brief = (
+                motion.was_scheduled(thread) or motion.history.scheduler_ran
+                if motion.history
+                else motion.ticks is not None and not motion.is_quiet
+            )
+            if is_brief:
+                return None
             made = f", made{spot}" if (spot := say.where(thread)) else ""
             summary = (
                 f"{say.title(thread)} is in a foreign call{wait.call.text}{made}, "
@@ -159,3 +157,50 @@ def blocking_call(stop: Stop, graph: WaitGraph, say: Wording) -> Verdict | None:
                 signature=[*filter(None, [wait.call.function]), *say.signature([thread])],
             )
     return None
+
+
+def stuck_runtime(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) -> Verdict | None:
+    """The runtime itself waits: as it shuts down, or in C code that it runs between threads."""
+    runtime, field = stop.runtime, stop.runtime.field
+    state = runtime.variable("sched_state")
+    if state and stop.memory.word(state):
+        kind, what = HangKind.SHUTDOWN, "the program has ended, but the runtime's shutdown has not"
+        os_thread = min(stop.backend.os_threads(), default=None)
+    else:
+        ready = [thread for thread in graph.threads.values() if not thread.blocked]
+        is_still = (
+            not (motion.history.scheduler_ran or any(map(motion.was_scheduled, ready)))
+            if motion.history
+            else motion.is_quiet
+        )
+        tasks = [field(each, "Capability.running_task") for each in runtime.capabilities]
+        if not ready or not is_still or stop.threads.executing:
+            return None
+        owners = [stop.threads.tasks.os_thread(task) for task in tasks if task] or stop.backend.os_threads()[
+            :1
+        ]
+        os_thread = max(owners, key=lambda owner: bool(own_c_function(stop, owner)), default=None)
+        if is_computing(stop, os_thread) is not False:
+            return None  # A long collection looks like this too.
+        kind, what = (
+            HangKind.STALLED,
+            f"{say.titles(ready)} could run, but the runtime is not scheduling, as in a C finalizer",
+        )
+    function, resource = own_c_function(stop, os_thread), graph.resources.outside.of_os_thread(os_thread)
+    calling = [thread for thread in graph.threads.values() if thread.in_foreign_call][:MAX_THREADS]
+    detail = f": OS thread {os_thread} is in {function}" if function else ""
+    detail += f", waiting for {resource.kind.words(resource)}" if function and resource else ""
+    if calling and not function:
+        detail = f": {say.title(calling[0])}{say.where(calling[0])} still {say.waits(calling[0])}"
+    advice = (
+        "C finalizers and atexit handlers must not block, and hs_exit waits for every foreign call to return."
+    )
+    return Verdict(
+        kind,
+        sentence(what + detail),
+        say.facts(calling),
+        [],
+        [advice],
+        calling,
+        [function or "", *say.signature(calling)],
+    )

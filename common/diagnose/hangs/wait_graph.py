@@ -1,95 +1,126 @@
-"""Who waits for whom. The runtime records that for thunks and throwTo; for variables it is inferred."""
+"""Who waits for whom, and what else the verdicts on a hang ask about the threads."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from enum import IntEnum
+from enum import Enum, auto
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from ... import log
-from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MVARS, UNEVALUATED, ClosureType
-from ...errors import DamageError
-from ...rts.io_managers import Manager
-from ...rts.stable_pointers import stable_closures
-from ...rts.thread_groups import group_threads
-from ...rts.thread_status import Status
-from ...rts.waits import VARIABLE_WAITS, Mask, Wait, WaitKind, Waits, masking
+from ...cstack.foreign_calls import is_computing
+from ...rts.waits import WaitKind
+from ..waiting.deaths import find_deaths
+from ..waiting.mentions import name_of
+from ..waiting.resource import WaitRole
 from .cycles import disjoint_cycles
-from .references import References
+from .duties import Duty, duty_of
+from .liveness import find_liveness
+from .waiting_threads import WaitingThreads
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-    from ...closure_decode import Closure
     from ...rts.threads import Thread
     from ...stop import Stop
+    from ..waiting.deaths import Death
+    from ..waiting.resource import Resource
+    from .liveness import Liveness
 
-_BUDGET, _BUDGET_PER_THREAD = 500_000, 8  # closures to read
-_MAX_BACKWARD_STEPS = 2_000_000
-_MAX_NEAR_VALUES = 256
-_MAX_NEAR_FIELDS = 16
-_CODE = (FUNCTIONS | UNEVALUATED | {ClosureType.PAP}) - {ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC}
-_VALUES = CONSTRUCTORS | FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BLACKHOLE}
-_TAKING = (WaitKind.TAKE_MVAR, WaitKind.READ_MVAR)
-
-
-class Evidence(IntEnum):
-    """Why one thread is thought to wait for another; the strongest first."""
-
-    RECORDED = 0  # by the runtime
-    HOLDS = 1  # the other is inside withMVar or modifyMVar of the MVar
-    NEAR = 2  # the other's stack refers to the variable
-    REACHES = 3  # the other could get to the variable
+_MAX_BACKWARD_STEPS = 500_000
+_SAMPLED_MEMBERS = 64
+_NEAR_DEPTH = 2
 
 
-class _Liveness(NamedTuple):
-    woken_inside: set[int]  # the threads that can run, or that those, a timer or an I/O event could wake
-    woken: set[int]  # also through a stable pointer
-    settled: bool
+class Evidence(Enum):
+    """Why a thread is thought to use a variable that it does not hold; the stronger first."""
+
+    NEAR = auto()  # its stack refers to the variable
+    REACHES = auto()  # it could get to the variable
 
 
-class WaitGraph:
+class WaitGraph(WaitingThreads):
     def __init__(self, stop: Stop) -> None:
+        super().__init__(stop)
         self._stop = stop
-        self.main_id = stop.threads.main_id
-        self.references = References(stop, _BUDGET + _BUDGET_PER_THREAD * len(stop.threads.records))
-        self.group_of: dict[int, int] = {}  # equal for threads with equal stacks
-        self.threads: dict[int, Thread] = {}  # the program's own, unfinished
-        self._managers: list[tuple[Manager, Thread]] = []
-        self.finished = 0
-        for records in stop.shared(group_threads):
-            if stop.threads.of_record(records[0]).finished:
-                self.finished += len(records)
-                continue
-            members = [stop.threads.of_record(record) for record in records]
-            if service := stop.threads.managers.service(stop.backtrace(members[0]).stack):
-                self._managers += [(service, member) for member in members]
-            else:
-                self.threads.update((member.id, member) for member in members)
-                self.group_of.update((member.id, members[0].id) for member in members)
-        self.threads = dict(sorted(self.threads.items()))
-        waits = stop.shared(Waits)
-        self.waits: dict[int, Wait] = {t.id: wait for t in self.threads.values() if (wait := waits.of(t))}
-        self.waiters: dict[int, list[int]] = defaultdict(list)  # by variable
-        for number, wait in self.waits.items():
-            for variable in wait.objects if wait.kind in VARIABLE_WAITS else ():
-                self.waiters[variable].append(number)
-        self._known_to_others: set[int] = set()
         self._steps_left = _MAX_BACKWARD_STEPS
-        self._mentions: dict[tuple[int, int], list[int]] = {}
         self._reachers: dict[int, list[int]] = {}
+        self._duties: dict[int, Duty | None] = {}
 
-    def variables(self, number: int) -> tuple[int, ...]:
-        wait = self.waits.get(number)
-        return wait.objects if wait and wait.kind in VARIABLE_WAITS else ()
+    def is_active(self, thread: Thread) -> bool:
+        """Whether it is running, could run, or is computing in C."""
+        call = self.waits[thread.id].call if thread.id in self.waits else None
+        return not thread.blocked or bool(
+            call and not call.callback and is_computing(self._stop, call.os_thread)
+        )
+
+    def _part(self, thread: Thread) -> Duty | None:
+        group = self.resources.group_of[thread.id]
+        if group not in self._duties:
+            self._duties[group] = duty_of(self._stop, self.resources, self.threads[group])
+        return self._duties[group]
+
+    def duty(self, thread: Thread) -> Duty | None:
+        """Why it should not be waiting for long."""
+        return None if (duty := self._part(thread)) is Duty.SERVER else duty
+
+    def awaits_answer(self, thread: Thread) -> bool:
+        """Whether it waits for one MVar or TMVar to be filled."""
+        variables, contents = self.variables(thread.id), self.resources.mentions.contents
+        is_empty_tmvar = len(variables) == 1 and name_of(contents(variables[0])) == "Nothing"
+        return self.waits[thread.id].kind is not WaitKind.STM or is_empty_tmvar
+
+    def answerers(self, thread: Thread) -> list[Thread]:
+        near = (self._sampled_near.get(variable, ()) for variable in self.variables(thread.id))
+        return self._likely([user for users in near for user in users])
+
+    @cached_property
+    def _sampled_near(self) -> dict[int, list[Thread]]:
+        near = defaultdict(list)
+        for thread, variables in self.resources.holders.nearby(_NEAR_DEPTH):
+            for variable in (variables & self.waiters.keys()).difference(self.variables(thread.id)):
+                near[variable].append(thread)
+        return near
+
+    def possible_actors(self, resource: Resource) -> list[Thread]:
+        actors = [actor for actor in resource.actors if actor.id in self.threads]
+        return (
+            actors
+            if resource.is_certain or resource.holds or resource.role is WaitRole.RESULT
+            else self._likely(actors)
+        )
+
+    def _likely(self, threads: list[Thread]) -> list[Thread]:
+        """A server and the threads that start others refer to everything, and use none of it."""
+
+        def only_supervises(thread: Thread) -> bool:
+            resource = self.resource(thread.id)
+            is_joining = resource is not None and resource.role is WaitRole.RESULT
+            return (
+                is_joining
+                or self._part(thread) is Duty.SERVER
+                or (thread.id == self.main_id and bool(self.deaths))
+            )
+
+        return [thread for thread in threads if not only_supervises(thread)]
+
+    @cached_property
+    def deaths(self) -> list[Death]:
+        return find_deaths(self._stop, self.resources)
+
+    @cached_property
+    def liveness(self) -> Liveness:
+        return find_liveness(self._stop, self)
+
+    def is_idle_worker(self, number: int) -> bool:
+        resource = self.resource(number)
+        return resource is not None and resource.role is WaitRole.INPUT
 
     def users(self, variable: int, evidence: Evidence) -> list[int]:
-        """The threads that could change a variable, by this much evidence or stronger."""
-        if evidence == Evidence.REACHES:
-            return self._reaching(variable)
-        holders = self._holders.get(variable, []) if evidence >= Evidence.HOLDS else []
-        return holders or (self._near.get(variable, []) if evidence == Evidence.NEAR else [])
+        """The threads that could change a variable. Only those that are blocked on others count as near."""
+        waiter = self.resource(self.waiters[variable][0])
+        if waiter and waiter.holds:
+            return [actor.id for actor in waiter.actors]
+        return self._near.get(variable, []) if evidence is Evidence.NEAR else self._reaching(variable)
 
     def users_for(self, number: int, evidence: Evidence) -> list[int]:
         """The users of the variables that a thread waits for."""
@@ -97,193 +128,57 @@ class WaitGraph:
             *dict.fromkeys(n for variable in self.variables(number) for n in self.users(variable, evidence))
         ]
 
-    def _value(self, pointer: int) -> Closure | None:
-        """Through indirections, and through the box around an MVar, a TVar or a thread."""
-        try:
-            closure = self._stop.closures.value_at(pointer)
-            boxed = (
-                closure.constructor
-                and closure.constructor.name in ("MVar", "TVar", "ThreadId")
-                and closure.pointers
-            )
-            return self._stop.closures.value_at(closure.pointers[0]) if boxed else closure
-        except DamageError:
-            return None
-
-    @cached_property
-    def _holders(self) -> dict[int, list[int]]:
-        taken = {wait.objects[0] for wait in self.waits.values() if wait.kind in _TAKING}
-        holders: dict[int, list[int]] = defaultdict(list)
-        restored: dict[int, int | None] = {}
-        for thread in self.threads.values() if taken else ():
-            roots = self.references.roots(thread)
-            for pointer, below in zip(roots.handlers, roots.below):
-                if pointer not in restored:
-                    restored[pointer] = self._restored_by(pointer)
-                # The frame under the handler's puts the contents back when there is no exception.
-                after = (self._mentioned(p, 0) for p in roots.values[below : below + _MAX_NEAR_FIELDS])
-                if (mvar := restored[pointer]) and mvar in taken and [mvar] in after:
-                    holders[mvar].append(thread.id)
-        for mvar, numbers in self._releasers().items():
-            holders.setdefault(mvar, numbers)
-        # A lock has one holder. Several such handlers are there to signal, as with `finally`.
-        return {mvar: numbers for mvar, numbers in holders.items() if len(numbers) == 1}
-
-    def _releasers(self) -> dict[int, list[int]]:
-        """`bracket` takes a lock with exceptions masked, and then runs under a handler that mentions it."""
-        runtime = self._stop.runtime
-        locks = {
-            wait.objects[0]
-            for number, wait in self.waits.items()
-            if wait.kind is WaitKind.TAKE_MVAR and masking(runtime, self.threads[number]) is not Mask.NONE
-        }
-        releasers: dict[int, list[int]] = defaultdict(list)
-        for number, thread in self.threads.items() if locks else ():
-            handlers = self.references.roots(thread).handlers[:_MAX_NEAR_VALUES]
-            mentioned = {address for handler in handlers for address in self._mentioned(handler)}
-            for lock in locks.intersection(mentioned).difference(self.variables(number)):
-                releasers[lock].append(number)
-        return releasers
-
-    def _restored_by(self, handler_pointer: int) -> int | None:
-        """The handler of withMVar and its like holds just the bare MVar and the contents to put back."""
-        closures = self._stop.closures
-        try:
-            handler = closures.value_at(handler_pointer)
-            fields = [*map(closures.value_at, handler.pointers)] if handler.type in FUNCTIONS else []
-            is_handle = any(field.constructor and field.constructor.name == "Handle__" for field in fields)
-        except DamageError:
-            return None
-        mvars = [field.address for field in fields if field.type in MVARS]
-        has_contents = len(fields) == 2 and any(field.type in _VALUES for field in fields)
-        return mvars[0] if len(mvars) == 1 and (has_contents or is_handle) else None
-
     @cached_property
     def _near(self) -> dict[int, list[int]]:
         near: dict[int, list[int]] = defaultdict(list)
-        for number, thread in self.threads.items() if self.waiters else ():
-            roots = self.references.roots(thread)
-            pointers = (*roots.values[:_MAX_NEAR_VALUES], *roots.handlers[:_MAX_NEAR_VALUES])
-            found = {address for p in pointers for address in self._mentioned(p) if address in self.waiters}
-            for variable in found.difference(self.variables(number)):
-                near[variable].append(number)
+        for thread in self._sampled() if len(self.waiters) > 1 else ():
+            if self.variables(thread.id) or self.recorded(thread.id):
+                found = self.resources.holders.near(thread, _NEAR_DEPTH) & self.waiters.keys()
+                for variable in found.difference(self.variables(thread.id)):
+                    near[variable].append(thread.id)
         return near
 
-    def _mentioned(self, pointer: int, depth: int = 2) -> list[int]:
-        """A value or, for code, the values that it was given. Data structures are not entered."""
-        if (pointer, depth) not in self._mentions:
-            value = self._value(pointer)
-            found = [value.address] if value else []
-            if value and depth and value.type in _CODE:
-                fields = self.references.children(value.address)[:_MAX_NEAR_FIELDS]
-                found += [address for field in fields for address in self._mentioned(field, depth - 1)]
-            self._mentions[pointer, depth] = found
-        return self._mentions[pointer, depth]
+    def _sampled(self) -> list[Thread]:
+        """All threads, if that is quick."""
+        limit = None if len(self.threads) <= _SAMPLED_MEMBERS**2 else _SAMPLED_MEMBERS
+        return [thread for group in self.resources.groups for thread in group.members(limit)]
 
-    @cached_property
-    def managed(self) -> dict[int, Manager]:
-        """The threads that a timeout or an I/O event is set to wake or interrupt, and by which manager."""
-        by_address = {thread.address: number for number, thread in self.threads.items()}
-        found: dict[int, Manager] = {}
-        for service, manager in self._managers if self.waiters else ():
-            starts = self.references.starts(manager, statics=False)
-            for address in self.references.spread(starts, set(), statics=False):
-                found.update(dict.fromkeys(self.waiters.get(address, ()), service))
-                if address in by_address:
-                    found[by_address[address]] = service
-        # Without a timer manager, `timeout` starts a sleeper that knows its thread, whose handler knows it.
-        sleepers = {
-            t.address: t for t in self.threads.values() if t.status is Status.SLEEPING and not self._managers
+    @property
+    def is_fully_searched(self) -> bool:
+        """Whether `users` has found every thread that can reach a variable."""
+        references = self.resources.references
+        return references.intact and not references.exhausted and len(self._sampled()) == len(self.threads)
+
+    def cycles(self, evidence: Evidence, among: Iterable[int]) -> list[list[int]]:
+        """Cycles of threads that share none, each as short as it can be."""
+        allowed = {
+            n
+            for n in among
+            if self.recorded(n) is not None or any(self.users(v, evidence) for v in self.variables(n))
         }
-        for number, thread in self.threads.items() if sleepers and self.waiters else ():
-            for handler in self.references.roots(thread).handlers[:_MAX_NEAR_VALUES]:
-                for address in sleepers.keys() & self._mentioned(handler):
-                    values = self.references.roots(sleepers[address]).values[:_MAX_NEAR_FIELDS]
-                    if address != thread.address and any(
-                        thread.address in self._mentioned(v) for v in values
-                    ):
-                        found[number] = Manager.TIMER
-        return found
 
-    @cached_property
-    def _liveness(self) -> _Liveness:
-        seen: set[int] = set()
-        woken: set[int] = set()
-        active = [n for n in self.threads if not self.variables(n) and not self._recorded(n)]
-        self._wake([*active, *self.managed], [], woken, seen)
-        by_threads = set(woken)
-        self._known_to_others = {n for n, thread in self.threads.items() if thread.address in seen}
-        if len(woken) == len(self.threads):
-            return _Liveness(by_threads, woken, True)
-        settled = self.references.complete
-        stable = None
-        with log.skipping("the stable pointers", DamageError):
-            stable = stable_closures(self._stop.runtime)
-        self._wake([], list(stable.values()) if stable else [], woken, seen)
-        if stable is None or not self.references.complete:
-            woken = set(self.threads)
-        return _Liveness(by_threads, woken, settled)
+        # Variables are nodes too, under their negated addresses, which keeps the edges few.
+        def successors(node: int) -> list[int]:
+            if node < 0:
+                return [number for number in self.users(-node, evidence) if number in allowed]
+            target = self.recorded(node)
+            return [target] if target in allowed else [-variable for variable in self.variables(node)]
 
-    def _recorded(self, number: int) -> int | None:
-        wait = self.waits.get(number)
-        return wait.thread.id if wait and wait.thread else None
-
-    def _wake(self, numbers: list[int], starts: list[int], woken: set[int], seen: set[int]) -> None:
-        """Add to `woken` the threads that these threads and closures could wake, directly or in turn."""
-        dependents: dict[int | None, list[int]] = defaultdict(list)
-        for number in self.waits:
-            dependents[self._recorded(number)].append(number)
-        unseen = len(self.waiters.keys() - seen)
-        while numbers or starts:
-            while numbers:
-                if (number := numbers.pop()) not in woken and number in self.threads:
-                    woken.add(number)
-                    numbers += dependents.get(number, ())
-                    starts += self.references.starts(self.threads[number]) if unseen else ()
-            for address in self.references.spread(starts, seen):
-                if address in self.waiters:
-                    numbers += self.waiters[address]
-                    unseen -= 1
-                if not unseen:
-                    break
-            starts = []
-
-    @property
-    def settled(self) -> bool:
-        """Whether the search saw everything that the threads which can still run refer to."""
-        return self._liveness.settled
-
-    @cached_property
-    def stuck(self) -> set[int]:
-        """The blocked threads that no thread, timer or event could wake."""
-        return self.threads.keys() - self._liveness.woken_inside if self.settled else set()
-
-    @property
-    def interruptible(self) -> set[int]:
-        """The stuck threads whose ThreadId a thread that can still run has."""
-        return self.stuck & self._known_to_others
-
-    def is_behind_reader(self, number: int) -> bool:
-        """Whether a thread is queued behind one in readMVar, as the readers of an empty Chan are."""
-        holders = self.users_for(number, Evidence.HOLDS)
-        return any(n in self.waits and self.waits[n].kind is WaitKind.READ_MVAR for n in holders)
-
-    def has_outside_waker(self, number: int) -> bool:
-        """Whether a stuck thread might yet be woken through a stable pointer."""
-        return number in self._liveness.woken
+        return [[n for n in cycle if n > 0] for cycle in disjoint_cycles(sorted(allowed), successors)]
 
     @cached_property
     def _referrers(self) -> tuple[dict[int, list[int]], dict[int, list[int]]]:
         """For each closure, the closures and the threads that point to it."""
-        _ = self._liveness  # It has first call on the budget.
+        references = self.resources.references
+        references.renew()
         stacks: dict[int, list[int]] = defaultdict(list)
-        for number, thread in self.threads.items():
-            for address in set(self.references.starts(thread)):
-                stacks[address].append(number)
-        for _address in self.references.spread(list(stacks), set()):
+        for thread in self._sampled():
+            for address in set(references.starts(thread)):
+                stacks[address].append(thread.id)
+        for _address in references.spread(list(stacks), set()):
             pass
         closures: dict[int, list[int]] = defaultdict(list)
-        for parent, children in self.references.edges.items():
+        for parent, children in references.edges.items():
             for child in children:
                 closures[child].append(parent)
         return closures, stacks
@@ -304,21 +199,3 @@ class WaitGraph:
                 seen.update(parents)
             self._reachers[variable] = [n for n in numbers if variable not in self.variables(n)]
         return self._reachers[variable]
-
-    def _has_successor(self, number: int, evidence: Evidence) -> bool:
-        if evidence == Evidence.RECORDED or not (variables := self.variables(number)):
-            return self._recorded(number) is not None
-        return any(self.users(variable, evidence) for variable in variables)
-
-    def cycles(self, evidence: Evidence, among: Iterable[int]) -> list[list[int]]:
-        """Cycles of threads that share none, each as short as it can be."""
-        allowed = {number for number in among if self._has_successor(number, evidence)}
-
-        # Variables are nodes too, under their negated addresses, which keeps the edges few.
-        def successors(node: int) -> list[int]:
-            if node < 0:
-                return [number for number in self.users(-node, evidence) if number in allowed]
-            target = self._recorded(node)
-            return [target] if target in allowed else [-variable for variable in self.variables(node)]
-
-        return [[n for n in cycle if n > 0] for cycle in disjoint_cycles(sorted(allowed), successors)]

@@ -19,13 +19,15 @@ if TYPE_CHECKING:
     from ...stop import Stop
 
 T = ClosureType
+_BUDGET = 60_000  # Beyond this it is quicker to read the whole heap with numpy.
+_MAX_ELEMENTS = 50_000
 _STATIC_CODE = (T.FUN_STATIC, T.THUNK_STATIC, T.IND_STATIC)
 # The other fields of these lead to the threads that wait for them.
 _CONTENTS = {**dict.fromkeys(MVARS, "value"), T.TVAR: "current_value", T.WEAK: "value"}
 _OPAQUE = (T.TSO, T.BLOCKING_QUEUE, T.STACK, T.COMPACT_NFDATA)
 
 
-class Roots(NamedTuple):
+class StackRoots(NamedTuple):
     """The pointers in a stack."""
 
     values: list[int]
@@ -34,7 +36,7 @@ class Roots(NamedTuple):
     statics: set[int]  # the top-level closures that its code mentions
 
 
-class _Plan(NamedTuple):
+class _ClosurePlan(NamedTuple):
     """How to read every closure that has some info pointer."""
 
     pointers: tuple[int, ...]  # in words from its start
@@ -42,32 +44,37 @@ class _Plan(NamedTuple):
 
 
 class References:
-    def __init__(self, stop: Stop, budget: int) -> None:
+    def __init__(self, stop: Stop) -> None:
         self._stop = stop
         self._memory = stop.memory
         self._word = stop.runtime.word_size
-        self._budget = budget
-        self._closure_plans: dict[int, _Plan] = {}
+        self.budget = _BUDGET  # closures that `spread` may still read
+        self._closure_plans: dict[int, _ClosurePlan] = {}
         self._layouts: dict[int, FrameLayout] = {}
         self._running = {each.thread.id: each for each in running_threads(stop)}
-        self._roots: dict[int, Roots] = {}
+        self._roots: dict[int, StackRoots] = {}
         self.edges: dict[int, list[int]] = {}  # of the closures read so far, untagged
-        self.complete = True  # false once damage or the budget has hidden a reference
+        self.intact = True  # false once damage has hidden a reference
+        self.exhausted = False  # true once the budget has
 
-    def roots(self, thread: Thread) -> Roots:
+    def renew(self) -> None:
+        """Allow another search."""
+        self.budget = _BUDGET
+
+    def roots(self, thread: Thread) -> StackRoots:
         if thread.id not in self._roots:
-            self._roots[thread.id] = roots = Roots([], [], [], set())
+            self._roots[thread.id] = roots = StackRoots([], [], [], set())
             try:
                 self._read_stack(thread, roots)
             except DamageError:
-                self.complete = False
+                self.intact = False
         return self._roots[thread.id]
 
-    def _read_stack(self, thread: Thread, roots: Roots) -> None:
+    def _read_stack(self, thread: Thread, roots: StackRoots) -> None:
         stop, start = self._stop, None
         if running := self._running.get(thread.id):
             _, activation, stack = stop.backtrace(thread)
-            self.complete &= stack.complete and len(stack) > 0
+            self.intact &= stack.complete and len(stack) > 0
             start = stack[0].address if activation and len(stack) else None
             roots.values.extend(filter(self._is_closure, (word for _, word in running.guesses)))
         chunk, seen = thread.stack_object, set()
@@ -83,7 +90,7 @@ class References:
             return False
         return True
 
-    def _read_frames(self, start: int, end: int, roots: Roots) -> int:
+    def _read_frames(self, start: int, end: int, roots: StackRoots) -> int:
         """The result is the next chunk of the stack, or 0."""
         words = self._memory.words(start, (end - start) // self._word)
         index, frames = 0, self._stop.frames
@@ -125,8 +132,8 @@ class References:
                 continue
             seen.add(address)
             yield address
-            if self._budget <= 0 and address not in self.edges:
-                self.complete = False
+            if self.budget <= 0 and address not in self.edges:
+                self.exhausted = True
             elif statics or not self._is_static_code(address):
                 queue.extend(self.children(address))
 
@@ -152,8 +159,8 @@ class References:
             else:
                 pointers = [p & -size for p in self._pointers(self._stop.closures.at(address), address) if p]
         except DamageError:
-            self.complete, pointers = False, []
-        self._budget -= 1 + len(pointers) // 8
+            self.intact, pointers = False, []
+        self.budget -= 1 + len(pointers) // 8
         self.edges[address] = pointers
         return pointers
 
@@ -171,15 +178,13 @@ class References:
         shape, srt = closure.shape, stop.tables.srt(closure.table)
         if shape.tail in (Tail.NONE, Tail.BYTES):
             offsets = tuple(slot.offset // self._word for slot in shape.slots if slot.role is Role.POINTER)
-            self._closure_plans[closure.table.address] = _Plan(offsets, srt)
+            self._closure_plans[closure.table.address] = _ClosurePlan(offsets, srt)
             return [*closure.pointers, srt]
         if shape.tail is Tail.POINTERS:
-            self.complete &= closure.length <= 8 * self._budget
-            return list(
-                self._memory.words(closure.tail_address, min(closure.length, max(0, 8 * self._budget)))
-            )
+            self.exhausted |= closure.length > _MAX_ELEMENTS
+            return list(self._memory.words(closure.tail_address, min(closure.length, _MAX_ELEMENTS)))
         if shape.tail is Tail.FRAMES:
-            roots = Roots([], [], [], set())
+            roots = StackRoots([], [], [], set())
             self._read_frames(*stop.frames.extent(closure), roots)
             return [*closure.pointers, *roots.values, *roots.handlers, *roots.statics]
         return [*closure.pointers, *(item.value for item in closure.items() if item.is_pointer)]

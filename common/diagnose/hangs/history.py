@@ -1,0 +1,131 @@
+"""Watching a running process for a moment. Nothing stops it, so any one read may be of a change half made."""
+
+from __future__ import annotations
+
+import time
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from ... import log
+from ...errors import InspectError
+from ...rts.collector import Phase, collector_phase
+from ...rts.thread_records import ADDRESS, BLOCK_INFO, ID, WINDOW_BITS, WINDOW_MASK, picker
+from ...rts.waits import transaction_log
+from ...target.observations import History, Transaction
+from .motion import QUIET_TICKS, idle_ticks
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ...discovery.runtime import Runtime
+    from ...stop import Stop
+    from ...target.observations import OsThread
+
+_SECONDS = 0.7
+_MAX_SECONDS = 3.0  # for a process that does nothing but collect
+_INTERVAL = 0.017  # not a multiple of the runtime's tick
+_POLL = 0.0003
+_ATTEMPTS = 8
+_MAX_LOG_ENTRIES = 16_384
+MOSTLY = 0.75  # of the looks
+
+
+class _Totals(NamedTuple):
+    collections: int
+    major_collections: int
+    allocated_bytes: int
+    heap_bytes: int
+
+
+def _totals(runtime: Runtime) -> _Totals:
+    field, generations = runtime.field, runtime.generations
+    counts = [field(generation, "generation.collections") for generation in generations]
+    words = sum(field(capability, "Capability.total_allocated") for capability in runtime.capabilities)
+    blocks = sum(
+        max(field(each, "generation.n_blocks"), field(each, "generation.n_old_blocks"))
+        + field(each, "generation.n_large_blocks")
+        for each in generations
+    )
+    return _Totals(
+        sum(counts), counts[-1], words * runtime.word_size, blocks * runtime.layout.constants["BLOCK_SIZE"]
+    )
+
+
+def watch(look: Callable[[], Stop], os_threads: dict[int, OsThread]) -> History:
+    """`look` gives a new view of the process as it runs."""
+    start, first = time.monotonic(), _totals(look().runtime)
+    threads = next(filter(None, (_counters(look) for _ in range(_ATTEMPTS))), {})
+    last, heap = first, first.heap_bytes
+    looks = collecting = 0
+    ticks = []
+    running: dict[int, list[Transaction]] = {}
+    while (
+        (spent := time.monotonic() - start) < _SECONDS
+        or not looks
+        or (
+            spent < _MAX_SECONDS
+            and collecting >= MOSTLY * looks
+            and last.major_collections < first.major_collections + 2
+        )
+    ):
+        stop = look()
+        last, looks = _totals(stop.runtime), looks + 1
+        ticks.append(idle_ticks(stop.runtime))
+        heap = max(heap, last.heap_bytes)
+        collecting += collector_phase(stop.runtime) is not Phase.NONE
+        for number, state in _follow_transactions(look).items():
+            running.setdefault(number, []).append(state)
+    majors, allocated = (
+        last.major_collections - first.major_collections,
+        last.allocated_bytes - first.allocated_bytes,
+    )
+    known = [count for count in ticks if count is not None]
+    ran = bool(known) and (known != sorted(known) or known[-1] < QUIET_TICKS)
+    return History(spent, threads, os_threads, looks, collecting, running, ran, majors, allocated, heap)
+
+
+def _counters(look: Callable[[], Stop]) -> dict[int, tuple[int, int]]:
+    """Empty if they could not be read. A thread that a collection hides is later taken for a new one."""
+    stop = look()
+    runtime, found = stop.runtime, {}
+    if collector_phase(runtime) is not Phase.NONE:
+        time.sleep(_INTERVAL / 4)
+        return {}
+    with log.skipping("the threads' allocation counters", InspectError):
+        counter = picker(runtime, [runtime.layout.fields["StgTSO.alloc_limit"]])
+        for record in stop.threads.records:
+            window, at = (
+                stop.threads.reader.windows[record[ADDRESS] >> WINDOW_BITS],
+                record[ADDRESS] & WINDOW_MASK,
+            )
+            if at + counter.size > len(window):
+                window, at = stop.memory.read(record[ADDRESS], counter.size), 0
+            found[record[ID]] = counter.unpack_from(window, at)[0], record[BLOCK_INFO]
+    return found
+
+
+def _follow_transactions(look: Callable[[], Stop]) -> dict[int, Transaction]:
+    """For one interval, of the threads that are running. An invalid transaction is soon restarted."""
+    end = time.monotonic() + _INTERVAL
+    states: dict[int, Transaction] = {}
+    is_first = True
+    while is_first or (Transaction.VALID in states.values() and time.monotonic() < end):
+        stop = look()
+        with log.skipping("a look at the running threads", InspectError):
+            for tso in filter(None, stop.threads.executing):
+                number = stop.runtime.field(tso, "StgTSO.id")
+                if is_first or states.get(number) is Transaction.VALID:
+                    states[number] = _transaction(stop, tso)
+        is_first = False
+        time.sleep(_POLL)
+    time.sleep(max(0, end - time.monotonic()))
+    return states
+
+
+def _transaction(stop: Stop, tso: int) -> Transaction:
+    state = Transaction.NONE
+    for tvar, expected in islice(transaction_log(stop.runtime, stop.closures, tso), _MAX_LOG_ENTRIES):
+        if stop.runtime.field(tvar, "StgTVar.current_value") != expected:
+            return Transaction.INVALID
+        state = Transaction.VALID
+    return state

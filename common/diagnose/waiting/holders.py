@@ -1,0 +1,196 @@
+"""Who is to give a variable back, or to fill it. No variable has an owner, but exception handlers tell."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from functools import cached_property
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MVARS, UNEVALUATED, ClosureType
+from ...rts.thread_records import BLOCK_INFO
+from ...rts.thread_status import Status
+from .mentions import MAX_FIELDS, name_of
+
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from ...closure_decode import Closure
+    from ...rts.thread_records import Record
+    from ...rts.threads import Thread, Threads
+    from ...rts.waits import Waits
+    from .mentions import Mentions
+    from .references import References, StackRoots
+
+_OWN_VALUES = 2  # in the frame of a wait itself
+_MAX_HANDLERS = 256
+_MAX_SURROUNDINGS = 5000
+_MAX_VALUES = 256
+_SAMPLED_MEMBERS = 16
+_VALUES = CONSTRUCTORS | FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BLACKHOLE}
+
+
+class ThreadGroup:
+    """Threads with equal stacks. There may be very many, so they are read only when asked for."""
+
+    def __init__(self, threads: Threads, records: list[Record]) -> None:
+        self._threads = threads
+        self.records = records
+        self.first = threads.of_record(records[0])
+        self._members = [self.first]
+
+    def members(self, limit: int | None = None) -> list[Thread]:
+        self._members += map(self._threads.of_record, self.records[len(self._members) : limit])
+        return self._members[:limit]
+
+
+class Hold(NamedTuple):
+    thread: Thread
+    handler: int  # counted from the innermost catch frame
+    restores: bool  # like that of withMVar, which can have no other purpose
+
+
+class Holders:
+    """Threads with equal stacks have their handlers in the same places, so the first speaks for a group."""
+
+    def __init__(
+        self, groups: list[ThreadGroup], waits: Waits, references: References, mentions: Mentions
+    ) -> None:
+        self._waits = waits
+        self._nearby: dict[int, list[tuple[Thread, set[int]]]] = {}
+        self._groups = groups
+        self._references = references
+        self._roots = references.roots
+        self._mentions = mentions
+
+    @cached_property
+    def holds(self) -> dict[int, list[Hold]]:
+        """By variable. `bracket` refers to what it releases twice: in its handler, and under it."""
+        holds: dict[int, list[Hold]] = defaultdict(list)
+        for group in self._groups:
+            first = self._roots(group.first)
+            indexes = [
+                n
+                for n in range(min(len(first.handlers), _MAX_HANDLERS))
+                if self._restored(first, n)
+                or (self._released(first, n) and not self._guards_own_wait(group.first, n))
+            ]
+            for thread in group.members() if indexes else ():
+                roots = self._roots(thread)
+                for index in (n for n in indexes if n < len(roots.handlers)):
+                    restored = self._restored(roots, index)
+                    for variable in [restored] if restored else self._released(roots, index):
+                        holds[variable].append(Hold(thread, index, bool(restored)))
+        return holds
+
+    @cached_property
+    def surroundings(self) -> list[Closure]:
+        """The closures nearest to the stacks, through data of any kind."""
+        references = self._references
+        threads = (thread for group in self._groups for thread in group.members(2))
+        starts = [pointer for thread in threads for pointer in references.starts(thread, statics=False)]
+        references.renew()
+        reached = islice(references.spread(starts, set(), statics=False), _MAX_SURROUNDINGS)
+        return [*filter(None, map(self._mentions.value, reached))]
+
+    def record_with(self, constructor: str, variable: int) -> Closure | None:
+        records = (each for each in self.surroundings if name_of(each) == constructor)
+        return next(
+            (each for each in records if variable in self._mentions.addresses(each.pointers, 0)), None
+        )
+
+    def handler(self, hold: Hold) -> int:
+        return self._roots(hold.thread).handlers[hold.handler]
+
+    def waits_for(self, thread: Thread, variables: set[int]) -> bool:
+        wait = self._waits.of(thread)
+        return wait is not None and not variables.isdisjoint(wait.objects)
+
+    def count(self, mvar: int) -> int:
+        """Of the threads that are blocked on it."""
+        return self._counts[mvar]
+
+    @cached_property
+    def _counts(self) -> Counter[int]:
+        return Counter(record[BLOCK_INFO] for group in self._groups for record in group.records)
+
+    def _guards_own_wait(self, thread: Thread, index: int) -> bool:
+        """Such a handler withdraws the thread from a queue, and gives nothing back."""
+        roots, wait = self._roots(thread), self._waits.of(thread)
+        is_on_top = roots.below[index] <= _OWN_VALUES
+        return bool(
+            wait
+            and is_on_top
+            and self._mentions.addresses([roots.handlers[index]]).intersection(wait.objects)
+        )
+
+    @cached_property
+    def chan_holes(self) -> dict[int, int]:
+        """By itself and by the read end that was taken for it: each hole that a Chan's reader waits for."""
+        holes = {}
+        for group in self._groups:
+            is_like_reader = group.first.status is Status.MVAR_READ and self._roots(group.first).handlers
+            for thread in group.members() if is_like_reader else ():
+                roots = self._roots(thread)
+                handler = self._mentions.value(roots.handlers[0]) if roots.handlers else None
+                fields = (
+                    self._mentions.of(handler.pointers, 0) if handler and handler.type in FUNCTIONS else []
+                )
+                mvars = {field.address for field in fields if field.type in MVARS}
+                if len(fields) != 2 or len(mvars) != 2 or thread.block_info not in mvars:
+                    break
+                holes.update(dict.fromkeys(mvars, thread.block_info))
+        return holes
+
+    def _released(self, roots: StackRoots, index: int) -> set[int]:
+        handled, below = self._mentions.addresses([roots.handlers[index]], 4), roots.below[index]
+        return handled and handled & self._mentions.addresses(roots.values[below : below + MAX_FIELDS])
+
+    def _restored(self, roots: StackRoots, index: int) -> int | None:
+        """The handler of withMVar holds just the MVar and the contents to put back; a Handle's holds more."""
+        mentions, below = self._mentions, roots.below[index]
+        handler = mentions.value(roots.handlers[index])
+        pointers = handler.pointers if handler and handler.type in FUNCTIONS else []
+        fields = [field for pointer in pointers if (field := mentions.value(pointer))]
+        mvars = [field.address for field in fields if field.type in MVARS]
+        under = mentions.addresses(roots.values[below : below + MAX_FIELDS], 0)
+        if len(mvars) == 1 and "Handle__" in map(name_of, fields):
+            return mvars[0]
+        if len(fields) == 2 and any(field.type in _VALUES for field in fields) and len(mvars) == 1:
+            return mvars[0] if mvars[0] in under else None
+        return None
+
+    @cached_property
+    def asyncs(self) -> dict[int, list[Thread]]:
+        """By TVar. An Async's thread has no handler but that of `try`, under which it stores the result."""
+
+        def result(roots: StackRoots) -> set[int]:
+            is_last = roots.below[-1:] == [len(roots.values) - 1]
+            variable = self._mentions.value(roots.values[-1]) if is_last else None
+            return {variable.address} if variable and variable.type == ClosureType.TVAR else set()
+
+        return self._index(result)
+
+    @cached_property
+    def signallers(self) -> dict[int, list[Thread]]:
+        """By variable: the threads that fill it however they end, as under `finally` and `concurrently`."""
+        return self._index(lambda roots: self._mentions.addresses(roots.handlers[-2:], 2))
+
+    def _index(self, variables: Callable[[StackRoots], set[int]]) -> dict[int, list[Thread]]:
+        index = defaultdict(list)
+        for group in self._groups:
+            for thread in group.members() if variables(self._roots(group.first)) else ():
+                for variable in variables(self._roots(thread)):
+                    index[variable].append(thread)
+        return index
+
+    def nearby(self, depth: int) -> list[tuple[Thread, set[int]]]:
+        """The variables that each thread's stack refers to. Of a large group, only some are looked at."""
+        if depth not in self._nearby:
+            threads = (thread for group in self._groups for thread in group.members(_SAMPLED_MEMBERS))
+            self._nearby[depth] = [(thread, self.near(thread, depth)) for thread in threads]
+        return self._nearby[depth]
+
+    def near(self, thread: Thread, depth: int) -> set[int]:
+        roots = self._roots(thread)
+        return self._mentions.addresses([*roots.values[:_MAX_VALUES], *roots.handlers[:_MAX_HANDLERS]], depth)

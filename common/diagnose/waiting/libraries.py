@@ -1,0 +1,416 @@
+"""The concurrency libraries' types, recognised from the MVar or the TVars that a thread is blocked on.
+
+Optimised code often keeps a library's variables without the record around them, and libraries seldom have
+provenance. So each entry of LIBRARIES goes by what the variables hold and by the frames next to the wait.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+from itertools import takewhile
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...binary.closure_types import MUT_VARS, MVARS, ClosureType
+from ...rts.waits import Mask, WaitKind, Waits, masking
+from .mentions import VARIABLES, name_of
+from .resource import Resource, ResourceKind, WaitRole
+
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable
+
+    from ...closure_decode import Closure
+    from ...rts.threads import Thread
+    from ...rts.waits import Wait
+    from ...stop import Stop
+    from .holders import Holders
+    from .mentions import Mentions
+
+# The constructors in which these libraries keep their variables.
+RECORDS = ("Async", "Chan", "DuplexHandle", "FileHandle", "LocalPool", "QSemN", "TBQueue", "TChan", "TQueue")
+_TOP_FRAMES = 6
+_MAX_ITEMS = 100_000
+_CROWD = 8
+_SOON = 512  # bytes of code
+_MAX_TVARS = 10_000
+_NEAR_DEPTHS = (1, 3, 5)
+_MVAR_MODULES = ("Control.Concurrent.MVar", "GHC.Internal.Control.Concurrent.MVar")
+_TAKING = (WaitKind.TAKE_MVAR, WaitKind.READ_MVAR)
+
+
+class Waiter:
+    """A thread that is blocked on variables, and what its recognisers ask about it."""
+
+    def __init__(self, stop: Stop, mentions: Mentions, holders: Holders, thread: Thread, wait: Wait) -> None:
+        self.stop, self.mentions, self.holders = stop, mentions, holders
+        self.thread = thread
+        self.kind = wait.kind
+        self.variables = wait.objects[:_MAX_TVARS]
+
+    @cached_property
+    def is_masked(self) -> bool:
+        """`bracket` and its like acquire with exceptions masked."""
+        return masking(self.stop.runtime, self.thread) is not Mask.NONE
+
+    @cached_property
+    def has_just_masked(self) -> bool:
+        """A worker's loop may run masked, too. The frame that unmasks is left out in tail position."""
+        stack = self.stop.backtrace(self.thread).stack
+        names = [self.stop.names.of_table(stack[index].table) for index in range(1, min(len(stack), 4))]
+        unmasks = any((name.name or "").startswith("stg_unmaskAsync") for name in names)
+        return (
+            unmasks
+            or (bool(names) and names[0].module in _MVAR_MODULES)
+            or self.holders.count(self.variables[0]) > 1
+        )
+
+    @cached_property
+    def puts_back(self) -> bool:
+        """Whether it is one of a crowd whose code keeps the MVar in hand, and soon calls putMVar."""
+        stop, mvar = self.stop, self.variables[0]
+        if self.kind is not WaitKind.TAKE_MVAR or self.holders.count(mvar) < _CROWD or len(self.frames) < 2:
+            return False
+        kept = [each.address for each in self.mentions.of(self.frames[1][1], 0) if each.type in MVARS]
+        if kept != [mvar]:
+            return False
+        from ...target.cpu import code_in
+
+        start = stop.tables.entry_code(stop.backtrace(self.thread).stack[1].table.address)
+        code, procedure = code_in(stop.memory), stop.names.procedures.around(start)
+        inside = takewhile(
+            lambda at: at % 8 or stop.names.procedures.around(at) == procedure, range(start, start + _SOON)
+        )
+        targets = {
+            stop.names.of_code(target).name
+            for at in inside
+            if (target := code.jump_at(at)) and stop.runtime.is_code(target)
+        }
+        # A worker that serves a mailbox takes again.
+        return "stg_putMVarzh" in targets and "stg_takeMVarzh" not in targets
+
+    @cached_property
+    def frames(self) -> list[tuple[bool, list[int]]]:
+        """From the top: whether each is a catch frame, and its pointers."""
+        stack = self.stop.backtrace(self.thread).stack
+        return [
+            (
+                frame.table.type == ClosureType.CATCH_FRAME,
+                [f.value for f in self.stop.frames.fields(frame) if f.is_pointer],
+            )
+            for frame in map(stack.__getitem__, range(min(len(stack), _TOP_FRAMES)))
+        ]
+
+    def in_frames(self, start: int, end: int = _TOP_FRAMES) -> list[Closure]:
+        return self.mentions.of(pointer for _, pointers in self.frames[start:end] for pointer in pointers)
+
+    @cached_property
+    def in_handler(self) -> list[Closure]:
+        """What the handler that guards the wait itself refers to."""
+        index = next((n for n, (is_catch, _) in enumerate(self.frames[:3]) if is_catch), None)
+        return [] if index is None else self.in_frames(index, index + 1)
+
+    def will_release(self, variable: int, after: int = 1) -> bool:
+        """Whether it waits as `bracket` does, with the variable in hand for when it is done."""
+        return self.is_masked and any(each.address == variable for each in self.in_frames(after, after + 1))
+
+    def queued_in(self, holds: Callable[[Closure | None], bool]) -> Closure | None:
+        """The state of a structure in which it has queued a variable of its own."""
+        near = [each for each in self.in_handler if each.type in VARIABLES]
+        if not self.is_masked or not any(each.address in self.variables for each in near):
+            return None
+        return next((each for each in near if holds(self.mentions.contents(each.address))), None)
+
+    def holding(self, constructor: str) -> list[int]:
+        """Those of its TVars that hold a value with this constructor."""
+        return self._by_constructor.get(constructor, [])
+
+    @cached_property
+    def _by_constructor(self) -> dict[str | None, list[int]]:
+        found: dict[str | None, list[int]] = {}
+        for tvar in self.variables if self.kind is WaitKind.STM else ():
+            found.setdefault(name_of(self.mentions.contents(tvar)), []).append(tvar)
+        return found
+
+    def held(self, kind: ResourceKind, role: WaitRole, variable: int) -> Resource:
+        """With the threads that have taken a part of it."""
+        holds = self.holders.holds.get(variable, [])
+        return Resource(kind, role, variable, [hold.thread for hold in holds], holds)
+
+    def reads_like(self, reader: Thread) -> bool:
+        """Whether it has come the same way as a thread that waits for input."""
+        wait = self.stop.shared(Waits).of(reader)
+        ours, theirs = (self.stop.backtrace(each).stack.keys for each in (self.thread, reader))
+        return bool(wait and wait.writes is False) and len(ours) > 2 and ours[2:] == theirs[2 - len(ours) :]
+
+    def number(self, closure: Closure | None) -> int | None:
+        """An Int, or a small Integer or Natural."""
+        if closure and name_of(closure) in ("I#", "IS", "NS"):
+            return self.stop.memory.integer(
+                closure.fields()[0].address, self.stop.memory.word_size, signed=True
+            )
+        return None
+
+    def length(self, cell: Closure | None) -> int:
+        """Of a list, as far as it is evaluated."""
+        length = 0
+        while name_of(cell) == ":" and length < _MAX_ITEMS:
+            cell, length = self.mentions.field(cell, 1), length + 1
+        return length
+
+    def others_near(self, variables: Iterable[int]) -> list[tuple[Thread, set[int]]]:
+        """The threads that refer most directly to any of some variables, without waiting for them."""
+        wanted = set(variables)
+        for depth in _NEAR_DEPTHS:
+            near = self.holders.nearby(depth)
+            if found := [
+                (t, seen) for t, seen in near if seen & wanted and not self.holders.waits_for(t, wanted)
+            ]:
+                return found
+        return []
+
+
+def _named(closures: Iterable[Closure], *constructors: str) -> Closure | None:
+    return next((each for each in closures if name_of(each) in constructors), None)
+
+
+def _pool(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    """resource-pool queues a variable in a Stripe. Before 0.3 it retried on a LocalPool's count."""
+    near = waiter.in_frames(0)
+    if stripe := waiter.queued_in(lambda state: name_of(state) == "Stripe"):
+        variable = stripe.address
+    elif (
+        (local := _named(near, "LocalPool"))
+        and waiter.holding("I#")
+        and waiter.holding("I#")[0] in waiter.mentions.addresses([local.address])
+    ):
+        variable = waiter.holding("I#")[0]
+    else:
+        return None
+    pool = waiter.held(kind, WaitRole.LIMIT, variable)
+    config, stripes = (waiter.mentions.field(_named(near, "Pool"), index) for index in (0, 1))
+    size = len(pool.holds) or None
+    if config and name_of(config) == "PoolConfig" and config.words and stripes:
+        stripes = waiter.mentions.field(stripes, 0) if stripes.constructor else stripes
+        size = max(size or 0, config.words[-1] // max(stripes.length if stripes else 1, 1))
+    return pool._replace(amount=0, size=size, is_certain=size == len(pool.holds))
+
+
+def _semaphore(types: frozenset[ClosureType]) -> Callable[[ResourceKind, Waiter], Resource | None]:
+    """QSem has its count and two lists of waiters in an MVar, and QSemN in an IORef."""
+
+    def recognise(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+        state = waiter.queued_in(lambda state: name_of(state) == "(,,)")
+        if state is None or state.type not in types:
+            return None
+        free = waiter.number(waiter.mentions.field(waiter.mentions.contents(state.address), 0))
+        semaphore = waiter.held(kind, WaitRole.LIMIT, state.address)._replace(amount=free)
+        # One that is never given back by those who wait for it counts events.
+        is_limit = semaphore.holds or waiter.will_release(state.address, after=2)
+        return semaphore if is_limit else semaphore._replace(role=WaitRole.INPUT)
+
+    return recognise
+
+
+def _async(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    pending = waiter.holding("Nothing")
+    if not pending or len(pending) + len(waiter.holding("Just")) < len(waiter.variables):
+        return None
+    jobs = [waiter.holders.asyncs.get(tvar) for tvar in pending]
+    return (
+        Resource(kind, WaitRole.RESULT, hash(tuple(pending)), [job[0] for job in jobs if job])
+        if all(jobs)
+        else None
+    )
+
+
+def _full_tbqueue(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    """A writer finds both counts of free places at 0. A reader uses only the first of them."""
+    numbers = waiter.holding("NS") or waiter.holding("I#")
+    counts = [tvar for tvar in numbers if waiter.number(waiter.mentions.contents(tvar)) == 0]
+    near, contents = waiter.in_frames(0, 1), waiter.mentions.contents
+    lists = {
+        each.address
+        for each in near
+        if each.type == ClosureType.TVAR and name_of(contents(each.address)) == ":"
+    }
+    record = _named(near, "TBQueue")
+    if len(counts) < 2 or not (record or lists or waiter.holding("NS")):
+        return None
+    users = waiter.others_near(counts)
+    readers = [(thread, seen) for thread, seen in users if not seen.issuperset(counts)]
+    actors = [thread for thread, _ in readers or (users if record else ())]
+    queue = Resource(kind, WaitRole.FULL, min(counts), actors, is_certain=bool(readers))
+    if record := record or waiter.holders.record_with("TBQueue", counts[0]):
+        size = record.words[-1] if record.words else waiter.number(waiter.mentions.field(record, -1))
+        return queue._replace(amount=size, size=size)
+    # The one list that readers have and writers lack is the front of the queue.
+    fronts = (
+        [n for tvar in readers[0][1] - lists - {*counts} if (n := _front_length(waiter, tvar)) is not None]
+        if readers
+        else []
+    )
+    amount = sum(waiter.length(contents(tvar)) for tvar in lists) + (fronts[0] if len(fronts) == 1 else 0)
+    return queue._replace(amount=amount, size=amount if len(fronts) == 1 else None)
+
+
+def _front_length(waiter: Waiter, tvar: int) -> int | None:
+    """A reader reverses the back of the queue lazily, and leaves the selection of all but its head."""
+    front, field = waiter.mentions.contents(tvar), waiter.mentions.field
+    if front and front.type == ClosureType.THUNK_SELECTOR:
+        back = waiter.length(field(field(front, 0), 0))
+        return back - 1 if back else None
+    return waiter.length(front) if name_of(front) in (":", "[]") else None
+
+
+def _empty(kind: ResourceKind, waiter: Waiter, variables: list[int]) -> Resource:
+    """A queue is a pool if its readers put back what they take."""
+    for variable in variables if waiter.is_masked else ():
+        if (pool := waiter.held(kind, WaitRole.LIMIT, variable)).holds:
+            return pool._replace(identity=variables[0], is_certain=False)
+    return Resource(kind, WaitRole.INPUT, variables[0])
+
+
+def _empty_tbqueue(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    lists = waiter.holding("[]")
+    return _empty(kind, waiter, lists) if len(lists) > 1 and waiter.holding("NS") else None
+
+
+def _empty_tqueue(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    return _empty(kind, waiter, waiter.holding("[]")) if len(waiter.holding("[]")) > 1 else None
+
+
+def _empty_tchan(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    return _empty(kind, waiter, waiter.holding("TNil")) if waiter.holding("TNil") else None
+
+
+def _empty_chan(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    """The first reader has taken the read end and waits for the hole in it. The others wait for that end."""
+    if waiter.kind not in _TAKING or not (hole := waiter.holders.chan_holes.get(waiter.variables[0])):
+        return None
+    holds, contents = waiter.holders.holds, waiter.mentions.contents
+    write_ends = [end for end in holds if (last := contents(end)) and last.address == hole]
+    return _empty(kind, waiter, [hole, *write_ends])
+
+
+def _lock(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    if waiter.kind not in _TAKING:
+        return None
+    mvar = waiter.variables[0]
+    lock, acquires = waiter.held(kind, WaitRole.LOCK, mvar), waiter.will_release(mvar)
+    if holds := [hold for hold in lock.holds if hold.restores] or (lock.holds if acquires else ()):
+        # A lock has one holder. Several such handlers are there to signal.
+        return lock._replace(actors=[holds[0].thread], holds=holds) if len(holds) == 1 else None
+    if not ((acquires and waiter.has_just_masked) or waiter.puts_back):
+        return None
+    return lock._replace(actors=[thread for thread, _ in waiter.others_near([mvar])], is_certain=False)
+
+
+def _handle(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    mentions = waiter.mentions
+    handles = (each for each in waiter.in_frames(1, 2) if name_of(each) in ("FileHandle", "DuplexHandle"))
+    is_handle = any(waiter.variables[0] in mentions.addresses(handle.pointers, 0) for handle in handles)
+    if not (is_handle and waiter.kind in _TAKING):
+        return None
+    lock = _lock(kind, waiter) or Resource(kind, WaitRole.LOCK, waiter.variables[0], is_certain=False)
+    if lock.holds and waiter.reads_like(lock.actors[0]):
+        lock = lock._replace(role=WaitRole.INPUT)
+    state = _named(mentions.of(map(waiter.holders.handler, lock.holds), 1), "Handle__")
+    device = _named(mentions.of(state.pointers, 0), "FD") if state else None
+    return lock._replace(
+        descriptor=waiter.stop.memory.integer(device.fields()[0].address, 4) if device else None
+    )
+
+
+def _stm_limit(*constructors: str) -> Callable[[ResourceKind, Waiter], Resource | None]:
+    """One TVar that `bracket` takes from and gives back to."""
+
+    def recognise(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+        for tvar in (tvar for name in constructors for tvar in waiter.holding(name) if waiter.is_masked):
+            limit = waiter.held(kind, WaitRole.LIMIT, tvar)
+            if limit.holds or waiter.will_release(tvar):
+                is_lock = len(limit.holds) == 1 and tvar in waiter.holding("Nothing")
+                return limit._replace(role=WaitRole.LOCK) if is_lock else limit
+        return None
+
+    return recognise
+
+
+def _full_mvar(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    if waiter.kind is not WaitKind.PUT_MVAR:
+        return None
+    takers = [thread for thread, _ in waiter.others_near(waiter.variables)]
+    return Resource(kind, WaitRole.FULL, waiter.variables[0], takers, is_certain=False)
+
+
+def _ending(kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    signallers = waiter.holders.signallers.get(waiter.variables[0], ()) if waiter.kind in _TAKING else ()
+    others = [thread for thread in signallers if not waiter.holders.waits_for(thread, set(waiter.variables))]
+    return Resource(kind, WaitRole.RESULT, waiter.variables[0], others, is_certain=False) if others else None
+
+
+def _free(name: str) -> Callable[[Resource], str]:
+    def words(it: Resource) -> str:
+        total = f" of {it.size:,}" if it.size else ""
+        return name if it.amount is None else f"{name} with {it.amount:,}{total} free"
+
+    return words
+
+
+def _queued(it: Resource) -> str:
+    amount = (
+        f" ({it.amount:,} of {it.size:,})" if it.size else f" ({it.amount:,} items or more)" * bool(it.amount)
+    )
+    return f"room in a full TBQueue{amount}"
+
+
+def _numbered(noun: str) -> Callable[[Resource], str]:
+    def words(it: Resource) -> str:
+        more = len(it.actors) - 1
+        return f"{noun} {it.actors[0].id}" + f" or {more:,} more" * bool(more)
+
+    return words
+
+
+def _handle_lock(it: Resource) -> str:
+    return (
+        "the lock of a Handle" if it.descriptor is None else f"the lock of the Handle for fd {it.descriptor}"
+    )
+
+
+class Library(NamedTuple):
+    kind: ResourceKind
+    recognise: Callable[[ResourceKind, Waiter], Resource | None]
+    own_variable: bool = False  # each waiter blocks on a variable of its own
+
+
+_NESTED = (
+    "Do not ask for a second while holding one; pass the first inwards, and put a time limit on its use."
+)
+_LOCKS = "Do not block while holding a lock: get the new value first, and take the lock only to store it."
+_READER = "Use `link`, `race_` or `concurrently_`, so that the end of a queue's reader stops its writers too."
+_HANDLES = "A Handle is locked for the whole of a read or a write, even one that blocks."
+MVAR_LOCK = ResourceKind("mvar_lock", lambda _: "the MVar", _LOCKS)
+
+# The first that recognises a wait names it.
+LIBRARIES = (
+    Library(ResourceKind("pool", _free("a Pool"), _NESTED), _pool, own_variable=True),
+    Library(ResourceKind("qsem", _free("a QSem"), _NESTED), _semaphore(MVARS), own_variable=True),
+    Library(ResourceKind("qsemn", _free("a QSemN"), _NESTED), _semaphore(MUT_VARS), own_variable=True),
+    Library(ResourceKind("async", _numbered("Async")), _async),
+    Library(ResourceKind("full_tbqueue", _queued, _READER), _full_tbqueue),
+    Library(
+        ResourceKind("empty_tbqueue", lambda _: "an item from an empty TBQueue", _NESTED), _empty_tbqueue
+    ),
+    Library(ResourceKind("empty_tqueue", lambda _: "an item from an empty TQueue", _NESTED), _empty_tqueue),
+    Library(ResourceKind("empty_tchan", lambda _: "an item from an empty TChan", _NESTED), _empty_tchan),
+    Library(ResourceKind("empty_chan", lambda _: "an item from an empty Chan", _NESTED), _empty_chan),
+    Library(ResourceKind("handle", _handle_lock, _HANDLES), _handle),
+    Library(MVAR_LOCK, _lock),
+    Library(ResourceKind("tmvar_lock", lambda _: "the TMVar", _LOCKS), _stm_limit("Nothing")),
+    Library(ResourceKind("tsem", lambda _: "a TSem with 0 free", _NESTED), _stm_limit("IS")),
+    Library(
+        ResourceKind("tvar_limit", lambda _: "a turn that a TVar hands out", _NESTED),
+        _stm_limit("I#", "NS", "[]", "True", "False"),
+    ),
+    Library(ResourceKind("full_mvar", lambda _: "room in a full MVar", _READER), _full_mvar),
+    Library(ResourceKind("thread_end", _numbered("the end of thread")), _ending),
+)
