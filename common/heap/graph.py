@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from .arrays import Array
     from .kinds import Kinds
     from .locator import Locator
-    from .roots import Roots
+    from .roots import HeapRoots
     from .space import Space
 
 
@@ -41,7 +41,7 @@ class Graph:
     space: Space
     kinds: Kinds
     locator: Locator
-    roots: Roots
+    roots: HeapRoots
     poll: Callable[[], None]  # raises KeyboardInterrupt
     # By node:
     positions: Array  # of those in the heap

@@ -51,7 +51,7 @@ class RootSet(NamedTuple):
     places: Array | None = None
 
 
-class Roots(NamedTuple):
+class HeapRoots(NamedTuple):
     sets: list[RootSet]  # in the order of their kinds
     keys: Array
     dependants: Array  # each lives as long as its key does
@@ -80,7 +80,7 @@ def _words(values: list[int]) -> Array:
     return np.array(values, np.uint64)
 
 
-def find_roots(stop: Stop, kinds: Kinds, positions: Array, kind: Array, running: list[Running]) -> Roots:
+def find_roots(stop: Stop, kinds: Kinds, positions: Array, kind: Array, running: list[Running]) -> HeapRoots:
     """`positions` and `kind` describe the heap's objects, in address order."""
     return _Finder(stop, kinds, positions, kind).collect(running)
 
@@ -96,7 +96,7 @@ class _Finder:
         self._keys = self._dependants = _words([])
         self._caveats: list[str] = []
 
-    def collect(self, running: list[Running]) -> Roots:
+    def collect(self, running: list[Running]) -> HeapRoots:
         for name, add in (
             ("threads", self._add_threads),
             ("stable pointers", self._add_stable_pointers),
@@ -117,7 +117,7 @@ class _Finder:
                 RootSet(RootKind.REGISTERS, values, _words([thread.address] * len(values)), places)
             )
         self._sets.sort(key=lambda each: list(RootKind).index(each.kind))
-        return Roots(self._sets, self._keys, self._dependants, running, self._caveats)
+        return HeapRoots(self._sets, self._keys, self._dependants, running, self._caveats)
 
     def _heads(self, owners: list[int], field: str) -> list[int]:
         return [self._runtime.field(owner, field) for owner in owners]
