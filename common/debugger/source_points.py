@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
-from ..binary.closure_types import FUNCTIONS
+from ..binary.closure_types import FUNCTIONS, THUNKS
 from ..binary.code_name import Name
 from ..binary.procedures import PROCEDURES, RETURN_POINTS, TOP_LEVEL
 from ..binary.written_names import from_label
@@ -20,12 +21,14 @@ if TYPE_CHECKING:
     from ..loaded import Binary
 
 _LAST_PART_BYTES = 1024
+_FROM_MARGIN = re.compile(r"\d+:1-|\(\d+,1\)")
 
 
 class SourcePoint(NamedTuple):
     address: int
     table: InfoTable
     binding: str  # the top-level one that its span lies in
+    is_vague: bool  # a thunk with no span of its own, which has that of the whole binding
 
 
 class SourcePoints:
@@ -61,9 +64,11 @@ class SourcePoints:
             if table.type in TOP_LEVEL and table.type in FUNCTIONS and len(entry.columns) == len(entry.label):
                 continue
             code = tables.entry_code(table.address)
-            yield SourcePoint(
-                self._code.past_checks(code) if table.type in PROCEDURES else code, table, binding.name
+            address = self._code.past_checks(code) if table.type in PROCEDURES else code
+            is_vague = (
+                table.type in THUNKS and table.type not in TOP_LEVEL and bool(_FROM_MARGIN.match(entry.span))
             )
+            yield SourcePoint(address, table, binding.name, is_vague)
 
     def called_from(self, procedure: InfoTable) -> Iterator[int]:
         """The info pointers of the functions that a procedure jumps to by name."""

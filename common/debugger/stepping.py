@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from .. import log
 from ..binary.closure_types import FRAMES, THUNKS, ClosureType
-from ..binary.procedures import TOP_LEVEL
-from ..errors import InspectError
+from ..binary.procedures import PROCEDURES, RETURN_POINTS, TOP_LEVEL
+from ..errors import DamageError, InspectError
 from ..exceptions.throw import catch_frames, running_thread, sites_of
 from ..stacks.folding import FrameRole
 from ..stacks.frame_names import FrameKind, describe_frame, holds_running_frame, instruction
+from ..target.cpu import code_in
 from .catching import throw_here
 from .source_points import SourcePoints
 from .thread_frames import chunk_depths, depth_in_bytes
@@ -25,12 +26,14 @@ if TYPE_CHECKING:
 
     from ..binary.info_tables import InfoTable
     from ..rts.threads import Thread
+    from ..stacks.frames import Frame
     from ..stackwalk import Stack
     from ..stop import Backtrace, Stop
     from .source_points import SourcePoint
 
 MAX_BREAKPOINTS = 1000
 _SEARCHED_FRAMES = 200
+_HOLDING_FRAMES = 16
 _ARGUMENT_BYTES = 1024  # that a function may have been passed on the stack
 
 
@@ -177,6 +180,10 @@ class SourceStep(Motion):
             self.caveats.append(f"only the nearest {MAX_BREAKPOINTS:,} places in your code were watched")
         for index in callers:
             self._add_frame(stop, stack[index].table)
+        # Without -O, what comes next in a caller is a closure in a frame of `>>=`.
+        later = next((index for index in callers if index >= first), len(stack))
+        for index in range(first, min(later, first + _HOLDING_FRAMES)):
+            self._tables.update(_users_closures(stop, stack[index]))
 
     def _points(self, stop: Stop, pc: int | None) -> Iterator[SourcePoint]:
         """The likeliest first: this binding, what it calls, the rest of its module, then other modules."""
@@ -185,7 +192,9 @@ class SourceStep(Motion):
         here = (
             sorted(known.in_module(entry.module), key=lambda p: abs(p.address - (pc or 0))) if entry else []
         )
-        yield from (point for point in here if point.binding in self._bindings)
+        yield from (
+            point for point in here if point.binding in self._bindings and not (self._over and point.is_vague)
+        )
         if self._over:
             return
         called = (
@@ -244,6 +253,20 @@ def _innermost(stop: Stop, backtrace: Backtrace) -> tuple[int | None, int]:
 def _is_users_return(stop: Stop, stack: Stack, index: int) -> bool:
     described = describe_frame(stop, stack[index])
     return described.kind is FrameKind.RETURN and described.role is FrameRole.USER_LINE
+
+
+def _users_closures(stop: Stop, frame: Frame) -> Iterator[tuple[int, InfoTable]]:
+    """Where to stop in the functions and thunks that a frame holds."""
+    with log.skipping("the closures in a frame", DamageError):
+        for field in stop.frames.fields(frame) if frame.table.type in RETURN_POINTS else ():
+            table = stop.closures.value_at(field.value).table if field.is_pointer else None
+            if (
+                table
+                and table.type in PROCEDURES
+                and (name := stop.names.of_table(table)).is_users
+                and name.location
+            ):
+                yield code_in(stop.memory).past_checks(stop.tables.entry_code(table.address)), table
 
 
 def _lasting(stop: Stop, stack: Stack, start: int = 0) -> list[int]:

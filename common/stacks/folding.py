@@ -4,7 +4,7 @@ long loses its middle.
 
 from __future__ import annotations
 
-from enum import Enum, auto
+from enum import IntEnum, auto
 from itertools import accumulate, groupby
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,13 +30,13 @@ class Run(NamedTuple):
         return self.start + self.period * self.times
 
 
-class FrameRole(Enum):
+class FrameRole(IntEnum):
     """What a frame is to a reader who looks for their own code, from the least telling to the most."""
 
     PLUMBING = auto()  # mask, catch, keepAlive#, and the runtime's other frames
+    HANDLER = auto()  # a catch frame with a handler of the user's
     LIBRARY = auto()  # GHC's own libraries, and code with no name
     PACKAGE = auto()  # a named function of another package, which may yet be the user's
-    HANDLER = auto()  # a catch frame with a handler of the user's
     LANDMARK = auto()  # a transaction, an annotation, the start of the thread
     USER = auto()
     USER_LINE = auto()  # with a source line
@@ -72,27 +72,29 @@ def fold_plumbing(
 ) -> list[Run]:
     """At most `limit` frames that tell most, the user's innermost among them."""
     runs = (fold_both_ends if both_ends else fold)(keys, _SEARCHED_FRAMES + limit)
-    roles = [
-        max(map(role_at, range(run.start, run.start + run.period)), key=lambda r: r.value) for run in runs
-    ]
-    own = next((at for at, role in enumerate(roles) if role in USERS), None)
-    if own is None:
-        own = roles.index(FrameRole.HANDLER) if FrameRole.HANDLER in roles else None
-    # If some frames have source lines, a package without them is someone else's.
-    folded = {
-        FrameRole.PLUMBING,
-        FrameRole.HANDLER,
-        *([FrameRole.LIBRARY] if own is not None or FrameRole.PACKAGE in roles else []),
-    }
-    kept = _telling(
-        roles, folded | {FrameRole.PACKAGE} if FrameRole.USER_LINE in roles else folded, own, keep_first
+    roles = [max(map(role_at, range(run.start, run.start + run.period))) for run in runs]
+    users = [at for at, role in enumerate(roles) if role in USERS]
+    own = (
+        next((at for at, role in enumerate(roles) if role is FrameRole.HANDLER), None)
+        if not users
+        else users[0]
     )
-    if own is not None and sum(runs[at].period for at in kept if at <= own) > limit:
-        kept = _telling(roles, folded | {FrameRole.PACKAGE}, own, keep_first)
+    # The most telling role that is folded. Beside source lines, a package without them is someone else's.
+    if FrameRole.USER_LINE in roles:
+        folded = FrameRole.PACKAGE
+    else:
+        folded = FrameRole.LIBRARY if own is not None or FrameRole.PACKAGE in roles else FrameRole.HANDLER
 
     def fitting(rows: list[int], room: int) -> list[int]:
         return [at for at, used in zip(rows, accumulate(runs[at].period for at in rows)) if used <= room]
 
+    # Folding goes only as far as it brings more of the user's frames into sight.
+    ways = ((folded, _MIN_PLUMBING), (folded, 2), (folded, 1), (FrameRole.PACKAGE, 1))
+    choices = [_telling(roles, *way, own=own, keep_first=keep_first) for way in ways]
+    kept = max(
+        choices[: 3 if own in fitting(choices[2], limit) else 4],
+        key=lambda rows: len({*users, own} & {*fitting(rows, limit)}),
+    )
     shown = fitting(kept, limit)
     if shown != kept:
         outer = fitting(kept[::-1], limit // 3 * both_ends)
@@ -105,19 +107,21 @@ def fold_plumbing(
     return [runs[at] if runs[at].period <= limit else Run(runs[at].start, limit, 1) for at in shown]
 
 
-def _telling(roles: list[FrameRole], folded: set[FrameRole], own: int | None, keep_first: bool) -> list[int]:
-    """Of a stretch of folded frames, the one that the user's code has called stays; a short one, whole."""
+def _telling(
+    roles: list[FrameRole], folded: FrameRole, shortest: int, *, own: int | None, keep_first: bool
+) -> list[int]:
+    """Of a stretch of folded frames, the innermost function stays, and the one that the user has called."""
     kept: list[int] = []
-    for is_folded, group in groupby(range(len(roles)), lambda at: roles[at] in folded and at != own):
+    for is_folded, group in groupby(range(len(roles)), lambda at: roles[at] <= folded and at != own):
         stretch = list(group)
         if is_folded:
-            code = [at for at in stretch if roles[at] in (FrameRole.LIBRARY, FrameRole.PACKAGE)]
+            code = [at for at in stretch if roles[at] >= FrameRole.LIBRARY]
             is_called = stretch[-1] + 1 < len(roles) and roles[stretch[-1] + 1] in (*USERS, FrameRole.PACKAGE)
             staying = {*code[-1:]} if is_called else set()
             if stretch[0] == 0:
                 staying |= {*stretch[:keep_first], *code[:1]}
             gaps = (list(gap) for stays, gap in groupby(stretch, staying.__contains__) if not stays)
-            stretch = sorted(staying.union(*(gap for gap in gaps if len(gap) < _MIN_PLUMBING)))
+            stretch = sorted(staying.union(*(gap for gap in gaps if len(gap) < shortest)))
         kept += stretch
     return kept
 

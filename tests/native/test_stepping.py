@@ -1,5 +1,7 @@
 """`ghc step`, `ghc next` and `ghc finish`, against the order of the program's source and its output."""
 
+from itertools import groupby
+
 import pytest
 
 from tests.support import REPO, Live, build, debugger, ipe_flags, make_core, session
@@ -140,3 +142,14 @@ def test_what_cannot_be_stepped_says_why():
         "gdb", "count", build(REPO / "tests/programs/names", flags=["-O", "-fexpose-internal-symbols"])
     ) as gdb:
         assert "-finfo-table-map" in gdb.run("step").error
+
+
+@pytest.mark.slow
+def test_without_optimisation_next_goes_through_a_do_block_and_on_into_the_caller():
+    with started("gdb", "count", program("-O0")) as gdb:
+        run_to(gdb, "gdb", "hs:" + str(line_of('say "after"')))
+        lines = []
+        while (here := place(gdb.json("next")))[1] == "countDown":
+            lines.append(here[2])
+        assert here[1] == "main"
+        assert [line for line, _ in groupby(lines)][:2] == [line_of('say "after"'), line_of("below + n")]
