@@ -89,3 +89,12 @@ def test_no_file_is_in_a_circle_of_imports():
             circles.append(" imports ".join(reversed(circle)))
             graph[importer].remove(imported)
     assert circles == []
+
+
+def test_no_class_name_is_used_twice():
+    homes = defaultdict(list)
+    for module, (_, tree) in modules().items():
+        for node in tree.body:
+            if isinstance(node, ast.ClassDef) and not node.name.startswith("_"):
+                homes[node.name].append(module)
+    assert {name: places for name, places in homes.items() if len(places) > 1} == {}

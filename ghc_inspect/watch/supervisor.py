@@ -26,7 +26,7 @@ _POLL = 0.002
 _WATCH = 0.8  # seconds before the time runs out, in which progress is told from standing still
 
 
-class Examiner(Protocol):
+class Examining(Protocol):
     def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Any]:
         """Start on a process, which is held until the future is done. `fatal` is its signal."""
 
@@ -49,7 +49,7 @@ class _Held:
 
 
 class Supervisor:
-    def __init__(self, examiner: Examiner) -> None:
+    def __init__(self, examiner: Examining) -> None:
         self._examiner = examiner
         self._interruptions = Interruptions()
         self._held: dict[int, _Held] = {}
