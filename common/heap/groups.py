@@ -45,9 +45,9 @@ def spanning_tree(graph: Graph) -> Array:
 class GroupedTree:
     """`parents` and `classes` are by node. Garbage hangs from node 0."""
 
-    def __init__(self, graph: Graph, parents: Array, classes: Array) -> None:
+    def __init__(self, graph: Graph, parents: Array, classes: Array, element_fields: Array) -> None:
         self._classes, self._class_count = classes, int(classes.max()) + 1
-        folded = _continuations(graph, parents, classes)
+        folded = _continuations(graph, parents, classes, element_fields)
         self._head_of = heads = np.where(folded, parents, np.arange(len(parents), dtype=np.int32))
         climb(heads)
         self._objects = np.ones(len(parents), np.int32)
@@ -106,7 +106,7 @@ class GroupedTree:
         return Group(int(node), sum(int(self._objects.take(part).sum()) for part in parts), held, heads)
 
 
-def _continuations(graph: Graph, parents: Array, classes: Array) -> Array:
+def _continuations(graph: Graph, parents: Array, classes: Array, element_fields: Array) -> Array:
     """By node: whether it only continues the recursive structure that its parent is in."""
     folded, is_evaluated = np.empty(len(parents), bool), graph.kinds.among(EVALUATED)
     for part in slices(len(parents)):
@@ -114,8 +114,19 @@ def _continuations(graph: Graph, parents: Array, classes: Array) -> Array:
         for _ in range(2 * LONGEST_PERIOD - 1):
             line.append(classes.take(above))
             above = parents.take(above).astype(np.int64)
-        found = is_evaluated.take(graph.kind[part])
+        found = np.zeros(len(above), bool)
         for period in range(1, LONGEST_PERIOD + 1):
             found |= np.logical_and.reduce([line[n] == line[n + period] for n in range(period)])
+        # A String in a list is made of the same cells, but is another list.
+        nodes = np.flatnonzero(found)
+        holders = parents[part].take(nodes)
+        fields, first = element_fields.take(graph.kind.take(holders)), graph.starts.take(holders)
+        for index in range(int(fields.max(initial=0))):
+            found[
+                nodes[
+                    (index < fields) & (graph.targets.take(first + index, mode="clip") == nodes + part.start)
+                ]
+            ] = False
+        found |= is_evaluated.take(graph.kind[part])
         folded[part] = found & (parents[part] != graph.root) & (parents[part] != 0)
     return folded

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from .groups import Group
 
 _STATES = ("_CLEAN", "_DIRTY")
+_ELEMENT_FIELDS = {"Data.Map.Internal.Bin": 2, "Data.Set.Internal.Bin": 1, "Data.HashMap.Internal.Leaf": 2}
 _MAX_NAMED = 200
 _SPARE_CLASSES = 32  # for the users of `classes` to give out
 _TIMER_MODULES = ("GHC.Event.PSQ", "GHC.Internal.Event.PSQ")
@@ -137,7 +138,11 @@ class Labels:
             code = name_of_symbol(symbol)
         if code is None:
             return Label(f"CAF {address:#x}")
-        return Label(f"CAF {code.title(address)}", code.location, code.module)
+        return Label(
+            thunk_title(ClosureType.IND_STATIC, code.title(address), code.inferred),
+            code.location,
+            code.module,
+        )
 
     @cached_property
     def classes(self) -> Array:
@@ -149,6 +154,15 @@ class Labels:
             key = kind if code[kind] else self.constructor(kind).replace(*_STATES)
             classes[kind] = numbers.setdefault(key, max(ClosureType) + 1 + len(numbers))
         return classes.astype(np.min_scalar_type(int(classes.max()) + _SPARE_CLASSES))
+
+    @cached_property
+    def element_fields(self) -> Array:
+        """By kind: how many of its first fields hold elements, and not more of their container."""
+        counts = np.zeros(len(self._kinds), np.uint8)
+        for kind in np.flatnonzero(self._graph.live_kinds).tolist():
+            if own := self.constructor_of(kind):
+                counts[kind] = 1 if own.name == ":" else _ELEMENT_FIELDS.get(own.qualified, 0)
+        return counts
 
     def field(self, edge: int) -> str:
         """Which part of its holder an edge is."""

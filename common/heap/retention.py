@@ -30,7 +30,8 @@ class Retention(GroupedTree):
         with progress(stop, "finding dominators") as advance:
             self.dominators = spanning_tree(graph)
             move_to_dominators(self.dominators, *_other_edges(graph, self.dominators), advance)
-        super().__init__(graph, self.dominators, lookup(stop.shared(Labels).classes, graph.kind))
+        labels = stop.shared(Labels)
+        super().__init__(graph, self.dominators, lookup(labels.classes, graph.kind), labels.element_fields)
 
     @cached_property
     def retained(self) -> Array:

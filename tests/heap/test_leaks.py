@@ -37,6 +37,8 @@ def leaks(later, earlier=None):
         ("tokens", "container", 20_000, "a HashMap", "(n * 7919)"),
         ("history", "container", 80_000, "a Seq", '"history" ->'),
         ("audit", "container", 40_000, "a Chan", None),
+        ("lines", "container", 20_000, "a list", '"lines" ->'),
+        ("recent", "container", 20_000, "Main.Recent", "entry <- Recent"),
         ("copies", "container", 500, "a list", '"copies" ->'),
         ("totals", "thunk_chain", 40_000, "in a chain", '"totals" ->'),
         ("hooks", "closure_chain", 60_000, "in a chain", '"hooks" ->'),
@@ -95,7 +97,10 @@ def test_the_first_lines_say_it_all():
     with session("cli", core("prices", "sessions", "totals")) as opened:
         start = "\n".join(opened.text("heap leaks").splitlines()[:20])
     assert re.search(r"3\. [\d.]+ MB: 40,000 thunks in a chain", start)
-    assert re.search(r"Held by +thread \d+ .*, frame #\d+ Main\.", start) and "Main.Server (" in start
+    assert (
+        re.search(r"Held by +thread \d+ .*, frame #\d+ Main\.", start)
+        and "Main.Server (sessions) > IORef >" in start
+    )
     assert line_of('"sessions" ->', "Service.hs") in start
 
 

@@ -35,6 +35,8 @@ if TYPE_CHECKING:
 
 _SHOWN_STEPS = 24
 SHOW_ALL = Privacy(values=True)
+_CELLS = {"MUT_VAR": "IORef", "MVAR": "MVar", "TVAR": "TVar"}
+_WRAPPERS = (".STRef.STRef", ".MVar.MVar", ".Sync.TVar")  # which only box those
 _OTHER_ROOTS = {
     RootKind.STABLE_POINTER: "stable pointer {}",
     RootKind.CAF: "the runtime's list of CAFs",
@@ -169,12 +171,10 @@ def route_spans(path: Report) -> list[Span]:
     steps = path["steps"]
     first = max((n for n, step in enumerate(steps) if step["name"] == f"CAF {path['caf']}"), default=0)
     route: list[Span] = []
-    for step in steps[first:]:
-        field = (step["field"] or "").removeprefix("field ")
+    for step in (each for each in steps[first:] if each is steps[-1] or not each["name"].endswith(_WRAPPERS)):
+        field = "" if step["name"] in _CELLS or step["name"].startswith("CAF ") else step["field"] or ""
         times = f" x {step['repeat']['times']:,}" if "repeat" in step else ""
-        is_only = (
-            field in ("", "var", "value", "current_value", "indirectee") and step["name"].split()[0].isupper()
-        )
-        route += [(step["name"], "name"), times if is_only or not field else f" ({field}){times}"]
+        name = _CELLS.get(step["name"], step["name"])
+        route += [(name, "name"), f" ({field.removeprefix('field ')}){times}" if field else times]
         route.append(" > ... > " if "omitted_after" in step else " > ")
     return [*route[:-1], " at ", (steps[-1]["address"], "address")]

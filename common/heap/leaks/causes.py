@@ -59,6 +59,10 @@ def heap_suspects(stop: Stop, least: float, contents: int) -> list[Suspect]:
     return [causes.of(number, pile, contents) for number, pile in enumerate(causes.piles.all, 1)]
 
 
+def _is_librarys(label: Label) -> bool:
+    return label.name.startswith(("GHC.", "Data.")) or label.name.isupper()
+
+
 class _Causes:
     def __init__(self, stop: Stop, least: float) -> None:
         self._stop = stop
@@ -77,11 +81,12 @@ class _Causes:
             Content(self._labels.of_kind(kind), int(pile.counts[kind]), int(pile.sizes[kind]))
             for kind in kinds[pile.sizes[kinds] > 0].tolist()
         )
+        is_shared = pile.shared >= max(found.entries // 4, _FEW) and found.kind is not Leak.THREADS
         sites = self._sites(found, contents)
         return found._replace(
             contents=contents,
             sites=sites,
-            other_holder=pile.other_holder if pile.shared >= max(found.entries // 4, _FEW) else 0,
+            other_holder=pile.other_holder if is_shared else 0,
             identity=(self._way_to(pile.line[0]), found.container, sites[:1]),
         )
 
@@ -93,7 +98,7 @@ class _Causes:
             each for each in contents if each.objects >= found.entries / 4 or each.bytes > found.bytes / 10
         ]
         labels = [each.label for each in usual]
-        labels.sort(key=lambda label: (label.name.startswith(("GHC.", "Data.")), label.name.endswith("#")))
+        labels.sort(key=lambda label: (_is_librarys(label), label.name.endswith("#")))
         return one_for_each_line([*found.sites, *labels])
 
     def _among(self, by_kind: Array, types: Iterable[ClosureType]) -> int:
@@ -127,6 +132,8 @@ class _Causes:
             entries = min(entries, int(pile.counts[leaves].sum()))
         elif name in ("IntMap", "Seq") and elements:
             entries = len(elements[0].heads)
+        if entries < _FEW and pile.counts.max() >= MANY:
+            return self._structure(pile)
         lazy = [each for each in line[index + 1 : index + 3] if self._graph.type(each.node) in UNEVALUATED]
         return Suspect(
             Leak.CONTAINER if entries >= _FEW else Leak.LARGE_OBJECTS,
@@ -137,6 +144,18 @@ class _Causes:
             len(group.heads),
             unevaluated=any(each.bytes > size / 2 for each in lazy),
         )
+
+    def _structure(self, pile: Pile) -> Suspect:
+        """A recursion through too many sorts of object to have been folded, as through a record's IORef."""
+        graph, classes = self._graph, self._labels.classes[: len(pile.counts)]
+        counts = totals(classes, pile.counts, int(classes.max()) + 1)
+        kinds = [int(graph.kind[each.node]) for each in pile.line if each.node < graph.heap_end]
+        kinds = [kind for kind in kinds if counts[classes[kind]] >= MANY] or [int(pile.counts.argmax())]
+        kind = min(kinds, key=lambda k: (graph.kinds.type[k] not in UNEVALUATED, _is_librarys(self._labels.of_kind(k))))
+        found = Suspect(Leak.CONTAINER, int(pile.sizes.sum()), int(counts[classes[kind]]), pile.line[0].node)
+        if graph.kinds.type[kind] in UNEVALUATED:
+            return found._replace(kind=Leak.THUNK_CHAIN)
+        return found._replace(container=f"structure of {self._labels.of_kind(kind).name}")
 
     def _name(self, node: int) -> str | None:
         """Of the library's container that an object is a part of."""
@@ -214,19 +233,23 @@ class _Causes:
         return None
 
     def _chain(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
-        """Thunks or functions that are parts of the container itself, each holding the one before."""
+        """Thunks or functions that each hold the one before, even if a container holds many such chains."""
         graph = self._graph
-        if found.kind is not Leak.CONTAINER or self._name(found.node):
-            return None
-        (group,) = (each for each in pile.line if each.node == found.node)
-        parts = totals(graph.kind[self.piles.tree.parts(group)], None, len(graph.kinds))
-        for kind, types in ((Leak.THUNK_CHAIN, UNEVALUATED), (Leak.CLOSURE_CHAIN, CLOSURES)):
-            links = parts * graph.kinds.among(types)
-            if links.sum() >= max(found.entries / 2, _FEW):
-                site = self._labels.of_kind(int(links.argmax()))
-                return found._replace(
-                    kind=kind, entries=int(links.sum()), sites=(site,) if site.location else ()
-                )
+        for group in pile.line:
+            if (
+                group.objects < _FEW * len(group.heads)
+                or group.bytes < found.bytes / 2
+                or self._name(group.node)
+            ):
+                continue
+            parts = totals(graph.kind[self.piles.tree.parts(group)], None, len(graph.kinds))
+            for kind, types in ((Leak.THUNK_CHAIN, UNEVALUATED), (Leak.CLOSURE_CHAIN, CLOSURES)):
+                links = parts * graph.kinds.among(types)
+                if links.sum() >= group.objects / 2:
+                    site = self._labels.of_kind(int(links.argmax()))
+                    return Suspect(
+                        kind, found.bytes, int(links.sum()), group.node, None, len(group.heads), sites=(site,)
+                    )
         return None
 
     def _buffers(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:

@@ -13,7 +13,7 @@ import numpy as np
 from ...binary.closure_types import FUNCTIONS, SMALL_ARRAYS, UNEVALUATED, ClosureType
 from ..arrays import lookup, slices
 from ..forest import climb
-from ..groups import Group, GroupedTree, spanning_tree
+from ..groups import LONGEST_PERIOD, Group, GroupedTree, spanning_tree
 from ..search import edge_slices
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ SEQUENCES = ("Data.Sequence.Internal",)
 CLOSURES = FUNCTIONS | {ClosureType.PAP}
 _MAX_PILES = 64
 _MAX_BRANCHES = 20
-_MAX_SINGLES = 48  # objects one below another; more are a recursion whose period is too long to be folded
+_MAX_SINGLES = 48  # objects one below another; more are a recursion with no steady period
 _LINE_LENGTH = 12
 _HEAVY = 0.25  # of what its holder holds
 
@@ -47,7 +47,7 @@ class Piles:
         self._graph, self._least = graph, least
         parents = spanning_tree(graph)
         self._classes = _structure_classes(graph, labels, parents)
-        self.tree = GroupedTree(graph, parents, self._classes)
+        self.tree = GroupedTree(graph, parents, self._classes, labels.element_fields)
         tops = self._find_tops()
         lines = [self._line(top) for top in tops]
         for top in tops:
@@ -70,9 +70,12 @@ class Piles:
         while trails and len(tops) < _MAX_PILES:
             trail = trails.pop(max(range(len(trails)), key=lambda index: trails[index][-1].bytes))
             group = trail[-1]
-            if len(trail) > _MAX_SINGLES:
-                repeating = {self._classes[each.node] for each in trail[-_MAX_SINGLES // 2 :]}
-                first = next(each for each in trail if self._classes[each.node] in repeating)
+            classes = [int(self._classes[each.node]) for each in trail]
+            periods = range(LONGEST_PERIOD + 1, len(trail) // 2 + 1)
+            period = next((n for n in periods if classes[-n:] == classes[-2 * n : -n]), 0)
+            if period or len(trail) > _MAX_SINGLES:
+                repeating = classes[-(period or _MAX_SINGLES // 2) :]
+                first = next(each for each, its in zip(trail, classes) if its in repeating)
                 tops += [first] * all(top.node != first.node for top in tops)
                 continue
             below = tree.children(group, _MAX_BRANCHES, least).groups if len(group.heads) == 1 else []

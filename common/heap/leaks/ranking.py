@@ -28,20 +28,22 @@ _LEAST_GROWTH_SHARE = 0.1
 _LEAST_COMPARED = LEAST_GROWTH // 8
 _LEAST_OUTSIDE_GROWTH = 4_000_000  # C stacks and malloc's arenas come and go.
 _LEAST_OUTSIDE_SHARE = 0.2  # of the process
+_HANDLES = (Leak.STABLE_POINTERS, Leak.FINALIZERS, Leak.TIMERS)  # Each may stand for more than its bytes.
+_MANY_HANDLES = 10_000
 # What a healthy program often has, in bytes and in entries.
 _ORDINARY = {
     Leak.CONTAINER: (2_000_000, 0),
     Leak.HELD_BY_FRAMES: (8_000_000, 0),
     Leak.LARGE_OBJECTS: (16_000_000, 0),
     Leak.PINNED_FRAGMENTATION: (2_000_000, 0),
-    Leak.THREADS: (0, 500),
+    Leak.THREADS: (LEAST_BYTES, 500),
     Leak.OUTSIDE_HEAP: (16_000_000, 0),
 }
 
 
 def find_leaks(stop: Stop, earlier: Stop | None = None) -> Leaks:
     account = _account(stop)
-    least = max(LEAST_BYTES, LEAST_SHARE * account.live)
+    least = max(LEAST_GROWTH, LEAST_SHARE * account.live)
     if earlier is None:
         large = [each for each in _suspects(stop, account, least) if _is_large(each, account, least)]
         return Leaks(account, None, sorted(large, key=lambda each: -each.bytes), [])
@@ -109,7 +111,9 @@ def _pinned(stop: Stop) -> list[Suspect]:
 
 
 def _is_large(suspect: Suspect, account: Account, least: float) -> bool:
-    size, entries = _ORDINARY.get(suspect.kind, (0, 0))
+    size, entries = _ORDINARY.get(suspect.kind, (LEAST_BYTES, 0))
+    if suspect.kind in _HANDLES and suspect.entries >= _MANY_HANDLES:
+        return True
     if suspect.kind is Leak.OUTSIDE_HEAP:
         least = _LEAST_OUTSIDE_SHARE * sum(account)
     return suspect.bytes >= max(size, least) and suspect.entries >= entries

@@ -23,6 +23,7 @@ data Session = Session {user :: !Int, expires :: !Int, cart :: ![Int]}
 data Event = Event {serial :: !Int, weight :: !Int}
 data Totals = Totals {requests :: !Int, billed :: Int}
 data Header = Header {name :: !B.ByteString, seen :: !Int}
+data Recent = Recent {elder :: IORef (Maybe Recent), newer :: IORef (Maybe Recent), page :: [Int]}
 data Upload = Upload {owner :: !Int, chunks :: ![Int]}
 
 data Server = Server
@@ -33,6 +34,8 @@ data Server = Server
     headers :: !(IORef [Header]),
     titles :: !(IORef [T.Text]),
     keys :: !(IORef [B.ByteString]),
+    logged :: !(IORef [String]),
+    recent :: !(IORef (Maybe Recent)),
     jobs :: !(IORef [ThreadId]),
     hooks :: !(IORef (Int -> Int)),
     audit :: !(Chan Event),
@@ -70,6 +73,12 @@ serve server leak n = case leak of
   "hooks" -> replicateM_ 3 (modifyIORef' (hooks server) (wrap n))
   "headers" -> every 40 (modifyIORef' (headers server) (let !h = Header (B.take 16 (B.replicate 8000 (letter n))) n in (h :)))
   "titles" -> every 40 (modifyIORef' (titles server) (let !t = shorten (T.replicate 8000 (T.singleton (letter n))) in (t :)))
+  "lines" -> let text = show (1000000 + n) in length text `seq` modifyIORef' (logged server) (text :)
+  "recent" -> do
+    older <- readIORef (recent server)
+    entry <- Recent <$> newIORef older <*> newIORef Nothing <*> evaluate (numbers n 1)
+    forM_ older (\next -> writeIORef (newer next) (Just entry))
+    writeIORef (recent server) (Just entry)
   "copies" -> every 40 (modifyIORef' (keys server) (let !k = B.replicate 8000 (letter n) in (k :)))
   "keys" -> evaluate (B.replicate 200 (letter n)) >>= \key -> every 20 (modifyIORef' (keys server) (key :))
   "heartbeats" -> every 10 (void (forkIO (heartbeat server n)))
@@ -107,7 +116,7 @@ report finish count = do
 main :: IO ()
 main = do
   count : leaks <- getArgs
-  server <- Server <$> newIORef Map.empty <*> newIORef HashMap.empty <*> newTVarIO Seq.empty <*> newIORef (Totals 0 0) <*> newIORef [] <*> newIORef [] <*> newIORef [] <*> newIORef [] <*> newIORef id <*> newChan <*> newIORef Map.empty <*> newEmptyMVar
+  server <- Server <$> newIORef Map.empty <*> newIORef HashMap.empty <*> newTVarIO Seq.empty <*> newIORef (Totals 0 0) <*> newIORef [] <*> newIORef [] <*> newIORef [] <*> newIORef [] <*> newIORef Nothing <*> newIORef [] <*> newIORef id <*> newChan <*> newIORef Map.empty <*> newEmptyMVar
   let n = read count
       given leak = when (leak `elem` leaks)
       finish = replicateM_ 3 yield >> performMajorGC >> abort
