@@ -132,7 +132,7 @@ def test_the_walk_through_finds_the_leak(core_interface):
     earlier, later = (make_core(exe, [requests]) for requests in (2000, 6000))
     with session(core_interface, later) as opened:
         (suspect,) = opened.json(f"heap leaks {earlier.path}")["suspects"]
-        assert suspect["description"] == "5,500 thunks in 500 chains"
+        assert suspect["description"] == "6,000 thunks in 500 chains"
         grown = rows(opened.json(f"heap diff {earlier.path}"))
         assert grown["thunk in Main.record"]["count"] == pytest.approx(4000, abs=2)
         assert grown["thunk in Main.record"]["location"].startswith(line_of("before + total", "Shop.hs"))

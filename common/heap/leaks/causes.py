@@ -83,11 +83,13 @@ class _Causes:
         )
         is_shared = pile.shared >= max(found.entries // 4, _FEW) and found.kind is not Leak.THREADS
         sites = self._sites(found, contents)
+        # Weak pointers are roots, and so are in another pile than their finalizers.
+        way = found.kind is not Leak.FINALIZERS and (self._way_to(pile.line[0]), found.container, sites[:1])
         return found._replace(
             contents=contents,
             sites=sites,
             other_holder=pile.other_holder if is_shared else 0,
-            identity=(self._way_to(pile.line[0]), found.container, sites[:1]),
+            identity=way or found.kind,
         )
 
     def _sites(self, found: Suspect, contents: tuple[Content, ...]) -> tuple[Label, ...]:
@@ -149,9 +151,16 @@ class _Causes:
         """A recursion through too many sorts of object to have been folded, as through a record's IORef."""
         graph, classes = self._graph, self._labels.classes[: len(pile.counts)]
         counts = totals(classes, pile.counts, int(classes.max()) + 1)
-        kinds = [int(graph.kind[each.node]) for each in pile.line if each.node < graph.heap_end]
+        kinds = [
+            int(graph.kind[each.node])
+            for each in pile.line
+            if each.node < graph.heap_end and each.bytes > pile.sizes.sum() / 2
+        ]
         kinds = [kind for kind in kinds if counts[classes[kind]] >= MANY] or [int(pile.counts.argmax())]
-        kind = min(kinds, key=lambda k: (graph.kinds.type[k] not in UNEVALUATED, _is_librarys(self._labels.of_kind(k))))
+        kind = min(
+            kinds,
+            key=lambda k: (graph.kinds.type[k] not in UNEVALUATED, _is_librarys(self._labels.of_kind(k))),
+        )
         found = Suspect(Leak.CONTAINER, int(pile.sizes.sum()), int(counts[classes[kind]]), pile.line[0].node)
         if graph.kinds.type[kind] in UNEVALUATED:
             return found._replace(kind=Leak.THUNK_CHAIN)

@@ -48,6 +48,7 @@ class Piles:
         parents = spanning_tree(graph)
         self._classes = _structure_classes(graph, labels, parents)
         self.tree = GroupedTree(graph, parents, self._classes, labels.element_fields)
+        self._recursive: set[int] = set()
         tops = self._find_tops()
         lines = [self._line(top) for top in tops]
         for top in tops:
@@ -76,6 +77,7 @@ class Piles:
             if period or len(trail) > _MAX_SINGLES:
                 repeating = classes[-(period or _MAX_SINGLES // 2) :]
                 first = next(each for each, its in zip(trail, classes) if its in repeating)
+                self._recursive.add(first.node)
                 tops += [first] * all(top.node != first.node for top in tops)
                 continue
             below = tree.children(group, _MAX_BRANCHES, least).groups if len(group.heads) == 1 else []
@@ -89,7 +91,7 @@ class Piles:
         line, held = [top], top.bytes
         while len(line) < _LINE_LENGTH:
             below = self.tree.children(line[-1], _MAX_BRANCHES).groups
-            if len(line) == 1 == len(top.heads):
+            if len(line) == 1 == len(top.heads) and top.node not in self._recursive:
                 elsewhere = [each for each in below if len(each.heads) == 1 and each.bytes >= self._least]
                 held -= sum(each.bytes for each in elsewhere)
                 below = [each for each in below if not any(each is other for other in elsewhere)]

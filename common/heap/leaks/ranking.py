@@ -82,7 +82,7 @@ def _joined(first: Suspect, second: Suspect) -> Suspect:
     """Containers that are reached in the same way and hold the same, such as one for each customer."""
     return first._replace(
         bytes=first.bytes + second.bytes,
-        entries=first.entries + second.entries,
+        entries=(max if first.kind is Leak.FINALIZERS else sum)([first.entries, second.entries]),
         containers=first.containers + second.containers,
         contents=first.contents + second.contents,
     )
