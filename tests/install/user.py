@@ -59,9 +59,10 @@ class User:
         return folder
 
     def borrow_dependencies(self, other):
-        """Save pip the work, by starting from what another installation fetched."""
+        """Save the work of fetching and compiling, by starting from another installation's."""
         self.check("mkdir", "-p", self.library)
         self.check("cp", "-al", other.library / "python", self.library)
+        self.check("cp", "-a", other.library / "product", self.library)
         self.write(self.library / "record.json", "{}")
 
     def write(self, name, content):
