@@ -3,8 +3,6 @@
 Times are CPU seconds of a session's first command; in the shell, of the whole process.
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import re

@@ -1,7 +1,5 @@
 """What the extension costs gdb's and lldb's own commands: each job with it, against the same without."""
 
-from __future__ import annotations
-
 import tempfile
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Finding the runtime in large programs, against the time that a debugger takes to open the same core."""
 
-from __future__ import annotations
-
 import timeit
 
 from ghc_common.loaded import Binary

@@ -1,7 +1,5 @@
 """What each debugging flag costs in build time, file size and run time."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import tempfile

@@ -1,7 +1,5 @@
 """A large real program: the GHC library linked in, and half a million IPE entries."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from tests.support import DEFAULT_GHC, Core, build, check_output, ipe_flags, make_core

@@ -1,7 +1,5 @@
 """What loading from the init file adds to a debugger's start, after a real `install.sh` in a scratch home."""
 
-from __future__ import annotations
-
 import os
 import tempfile
 

@@ -3,8 +3,6 @@
 python -m benchmarks.records [--candidates N] [--interface gdb]
 """
 
-from __future__ import annotations
-
 import argparse
 import json
 import shutil

@@ -1,7 +1,5 @@
 """What `ghc-inspect run` adds to a busy ten-second program, and to one that starts many processes."""
 
-from __future__ import annotations
-
 from concurrent.futures import ThreadPoolExecutor
 
 from tests.shell.watched import program

@@ -1,7 +1,5 @@
 """A million frames: `ghc stack` against GHC's own `cloneMyStack` and `decode` on the same stack."""
 
-from __future__ import annotations
-
 import subprocess
 
 from tests.support import CORE_INTERFACES, DEFAULT_GHC, REPO, build, ipe_flags, make_core

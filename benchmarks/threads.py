@@ -1,7 +1,5 @@
 """`ghc threads` and `triage` on many threads of five frames, against gdb's plain `bt` on a small core."""
 
-from __future__ import annotations
-
 from tests import crash_cases, hang_cases
 from tests.support import CORE_INTERFACES
 

@@ -1,7 +1,5 @@
 """Timing whole processes, and the command lines of the three interfaces."""
 
-from __future__ import annotations
-
 import os
 import shlex
 import subprocess

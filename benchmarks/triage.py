@@ -1,7 +1,5 @@
 """`ghc triage` on small cores, against gdb's plain `bt` on the same core."""
 
-from __future__ import annotations
-
 from tests import crash_cases
 from tests.support import CORE_INTERFACES
 

@@ -1,7 +1,5 @@
 """Showing large values, beside gdb's own `bt` on the same core."""
 
-from __future__ import annotations
-
 from tests.support import CORE_INTERFACES, DEFAULT_GHC
 from tests.values.samples import Values, values_core
 

@@ -103,8 +103,7 @@ class GdbSession(DebuggerSession):
     @property
     def quiet_program(self) -> Program:
         """For unwinders, printers and conditions, which must not disturb the frames that gdb holds."""
-        # gdb 10 announces a new thread with its inferior in its place.
-        self._threads = [t for t in self._threads if isinstance(t, gdb.InferiorThread) and t.is_valid()]
+        self._threads = [thread for thread in self._threads if thread.is_valid()]
         threads = filter(None, [gdb.selected_thread(), *self._threads])
         return self.debuggee.quiet_program([*map(kernel_id, threads)])
 

@@ -1,7 +1,5 @@
 """The GHC releases that the tests compile with."""
 
-from __future__ import annotations
-
 import re
 import shlex
 import shutil

@@ -1,7 +1,5 @@
 """Compiling test programs, once for each content."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """What a command answered."""
 
-from __future__ import annotations
-
 import json
 import shlex
 from dataclasses import dataclass

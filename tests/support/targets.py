@@ -1,7 +1,5 @@
 """Programs to inspect: cores, and live processes."""
 
-from __future__ import annotations
-
 import ctypes
 import json
 import os
