@@ -2,11 +2,15 @@
 
 import json
 import os
+from collections.abc import Callable
 
+from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Line
+lazy from ghc_common.program import Program
+lazy from ghc_common.rts.collector import require_readable_heap
+lazy from ghc_common.target.backend import UndecodableError
 
 from .session import ShellSession
 lazy from .live.core_writer import OsThreads, new_core, write_core
@@ -25,6 +29,12 @@ COMMAND = Command(
 )
 
 
+def _require_readable(program: Callable[[], Program]) -> None:
+    """A core of a runtime that cannot be read at all is still of use to a debugger."""
+    with log.skipping("the state of the collector", UndecodableError):
+        require_readable_heap(program().runtime)
+
+
 def main(argv: list[str]) -> int:
     session = ShellSession()
     if dispatch.wants_help(argv):
@@ -36,7 +46,7 @@ def main(argv: list[str]) -> int:
     process = LiveProcess(options.pid)
     with new_core(options.output) as core:
         process.running.seen = watched(process.running, process.binary)
-        look = process.look(lambda _: None, Extent.ALL)
+        look = process.look(_require_readable, Extent.ALL)
         threads = OsThreads(look.paused.raw_registers, {}, seen=look.paused.observations())
         write_core(core, process.running.pid, process.mirror, threads)
         size = os.fstat(core.fileno()).st_blocks * 512
@@ -44,6 +54,6 @@ def main(argv: list[str]) -> int:
         report = {"output": options.output, "pid": process.pid, "bytes": size, "caveats": look.caveats}
         session.write(json.dumps({"schema": dispatch.SCHEMA, **report}) + "\n")
     else:
-        notes: list[Line] = [[(f"Note: {caveat}.", "note")] for caveat in look.caveats]
+        notes = dispatch.notes(look.caveats)
         dispatch.write_lines(session, [f"Wrote {options.output}: {size / 1e6:,.1f} MB", *notes])
     return 0

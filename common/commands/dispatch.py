@@ -103,11 +103,14 @@ def present(command: Command, options: argparse.Namespace, session: Session, rep
 
         session.write(defuse(getattr(module, "to_json", json.dumps)(report)) + "\n")
     else:
-        lead, wrap = getattr(module, "COMMENT", "") + "Note: ", getattr(module, "WRAP", True)
+        wrap = getattr(module, "WRAP", True)
         write_lines(session, module.text(report, options), wrap=wrap)
-        notes: list[Line] = [[(f"{lead}{caveat}.", "note")] for caveat in report.get("caveats", ())]
-        write_lines(session, notes, wrap=wrap)
+        write_lines(session, notes(report.get("caveats", ()), getattr(module, "COMMENT", "")), wrap=wrap)
     return module.finding(report) if hasattr(module, "finding") else None
+
+
+def notes(caveats: Iterable[str], lead: str = "") -> list[Line]:
+    return [[(f"{lead}Note: {caveat}.", "note")] for caveat in caveats]
 
 
 def write_lines(session: Session, lines: Iterable[Line], *, wrap: bool = True) -> None:

@@ -38,7 +38,7 @@ def answer_live(command: Command, options: Namespace, tools: list[Tool], ask: Qu
             raise
         except InspectError as error:
             moved = "if the address came from an earlier command, a collection has moved the object"
-            raise InspectError(f"{str(error).partition('; ')[0]}; {moved}. {_KEEP_STILL}") from None
+            raise InspectError(f"{error}; {moved}. {_KEEP_STILL}") from None
         report["caveats"].append(
             f"collections move objects, so an earlier command's address may now hold another; {_KEEP_STILL}"
         )

@@ -172,4 +172,4 @@ def _publish(recorder: Recorder, options: Namespace) -> None:
     if options.json:
         session.write(defuse(json.dumps(report)) + "\n")
     else:
-        dispatch.write_lines(session, [*lines, *([(f"Note: {note}.", "note")] for note in caveats)])
+        dispatch.write_lines(session, [*lines, *dispatch.notes(caveats)])

@@ -108,7 +108,7 @@ def _text(report: Report) -> Iterator[Line]:
     yield f"{plural(sum(report['threads'].values()), 'thread')}: {states}"
     yield from summary.costs(report, "functions", "Function")
     yield from summary.costs(report, "callers", "Caller")
-    yield from ([(f"Note: {note}.", "note")] for note in report["caveats"])
+    yield from dispatch.notes(report["caveats"])
 
 
 def main(argv: list[str]) -> int:
