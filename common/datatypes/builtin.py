@@ -42,6 +42,11 @@ _DECLARATIONS = {
         data MutVar# s a; data MVar# s a; data TVar# s a; data Array# a; data SmallArray# a""",
     ("base", "Data.Functor.Identity GHC.Data.Functor.Identity"): "newtype Identity a = Identity a",
     ("base", "Data.Functor.Const GHC.Data.Functor.Const"): "newtype Const a b = Const a",
+    ("base", "Data.Ord GHC.Data.Ord"): "newtype Down a = Down a",
+    ("base", "Data.Proxy GHC.Data.Proxy"): "data Proxy t = Proxy",
+    ("base", "Data.Semigroup GHC.Data.Semigroup"): """
+        newtype Sum a = Sum {getSum :: a}; newtype Product a = Product {getProduct :: a}
+        newtype Any = Any {getAny :: Bool}; newtype All = All {getAll :: Bool}""",
     ("base", "Data.Fixed"): "newtype Fixed r = _ Integer",
     ("base", "Control.Concurrent.Chan"): "data Chan a = Chan @(MVar s) @(MVar s)",
     ("base", "Foreign.C.Types GHC.Foreign.C.Types"): """
@@ -98,6 +103,16 @@ _TYPE_OF = {
 }
 # A bare name, as provenance gives it, is taken for a library's only where that is checked or can do no harm.
 _BY_NAME_ALONE = ("base", "text", "bytestring", "containers")
+_COMMON_NAMES = (
+    "Sum",
+    "Product",
+    "Any",
+    "All",
+    "Down",
+    "Const",
+    "Identity",
+    "Fixed",
+)  # Programs have their own.
 
 
 @cache
@@ -123,7 +138,8 @@ def builtin(name: str, module: str) -> Declaration | None:
             head=head, constructors=(declared.constructors[0]._replace(name=name, result=head),)
         )
     for package, modules, text in _by_name().get(name, ()):
-        if plain_module(module) in modules or (not module and package in _BY_NAME_ALONE) or name == LIST:
+        is_alone = not module and package in _BY_NAME_ALONE and name not in _COMMON_NAMES
+        if plain_module(module) in modules or is_alone or name == LIST:
             return _declared(text, package, modules[0])
     return None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from functools import cache, cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
@@ -52,7 +53,8 @@ class DataTypes:
         self._data = StaticData(self._runtime)
         self._typeables = Typeables(self._runtime, binary.tables, self._data)
         self.primitives = Primitives.of_runtime(self._runtime)
-        self._solver = Solver(self.primitives, self._runtime.layout.sizes["StgHeader"], self.declaration)
+        self._solver = Solver(self.primitives, self._runtime.layout.sizes["StgHeader"], self._to_unpack)
+        self._homes: dict[str, tuple[str, str] | None] = {}  # by a type's bare name
         self._in_binary = cache(self._read_binary)
         self.configure(Settings.given())
 
@@ -145,6 +147,26 @@ class DataTypes:
         if key not in self._declarations:
             self._declarations[key] = None if type.is_variable else self._declaration(type)
         return self._declarations[key]
+
+    def _to_unpack(self, type: Type) -> Declaration | None:
+        """A bare name is sought in every module's provenance, since a worker's type will check the result."""
+        if type.module or builtin(type.name, ""):
+            return self.declaration(type)
+        if type.name not in self._homes:
+            workers = (
+                each
+                for each in self._binary.ipe.entries(type.name)
+                if each.table_name == f"{each.label}_info"
+            )
+            result = re.compile(rf"-> {re.escape(type.name)}( \w+)*$")
+            found = {
+                (each.module, each.unit)
+                for each in workers
+                if each.label[:1].isupper() and result.search(each.type)
+            }
+            self._homes[type.name] = found.pop() if len(found) == 1 else None
+        home = self._homes[type.name]
+        return home and self.declaration(Type(type.name, type.arguments, *home))
 
     def _declaration(self, type: Type) -> Declaration | None:
         known = builtin(type.name, type.module)
@@ -240,7 +262,7 @@ class DataTypes:
     ) -> tuple[list[Declaration], str | None]:
         for path, is_installed in islice(self.files.candidates(name, unit), _MAX_INTERFACES):
             text = self.files.show(path) or ""
-            if f"\ninterface {name} " not in text:
+            if not text.startswith(f"interface {name} "):
                 self.problems.setdefault(name, f"{path} needs GHC {self.files.release} to be read")
                 continue
             declarations = parse_interface(text, name)

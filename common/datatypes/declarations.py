@@ -66,6 +66,15 @@ class Declaration(NamedTuple):
     constructors: tuple[DataCon, ...]
 
 
+def essentials(text: str) -> str:
+    """What `parse_interface` reads, after the line that names the module."""
+    parts = [
+        *re.findall(r"(?m)^interface .*", text)[:1],
+        *(f"fixities {each}" for each in re.findall(_FIXITIES, text)),
+    ]
+    return "\n".join([*parts, *(f"  {each}" for each in re.findall(_DECLARATION, text))])
+
+
 def parse_interface(text: str, module: str) -> list[Declaration]:
     listed = re.search(_FIXITIES, text)
     fixities = (

@@ -72,7 +72,9 @@ def _has_labels(
 ) -> bool:
     """By the strings of a derived `Show` and by the selectors' symbols, if there are either."""
     labels = [field.label or "" for field in claimed.fields]
-    shown = _shown_labels(claimed.name, data)
+    # The strings of neighbouring constructors may follow with nothing between.
+    others = {field.label for each in declared.values() if each is not claimed for field in each.fields}
+    shown = [label for label in _shown_labels(claimed.name, data) if label not in others]
     places = [labels.index(label) for label in shown if label in labels]
     if places != sorted(places):
         return False

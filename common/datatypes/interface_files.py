@@ -11,10 +11,12 @@ import shutil
 import subprocess
 from functools import cached_property
 from glob import escape, glob
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from .. import log
+from .. import __version__, log
 from ..errors import InspectError
+from .declarations import essentials
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -25,6 +27,8 @@ _PLAIN_DEPTH, _BUILD_DEPTH = 3, 10
 _MAX_ENTRIES = 20_000  # that are looked at under one folder
 _TIMEOUT = 60
 _MAGIC_SIZE = 4
+_WORTH_KEEPING = 50_000  # bytes
+_MAX_KEPT = 500
 
 
 class Settings(NamedTuple):
@@ -100,8 +104,33 @@ class InterfaceFiles:
         return any(path.startswith(folder) for folder in self._settings.folders)
 
     def show(self, path: str) -> str | None:
+        """Its declarations. GHC is slow over a large file, so those are kept, by its contents."""
+        from hashlib import sha256
+
+        if not self.compiler:
+            return None
+        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        folder, kept = Path(home, "ghc-inspect", "interfaces"), None
+        with log.skipping("the cache of interface files", OSError, UnicodeError):
+            data = Path(path).read_bytes()
+            kept = (
+                folder / sha256(__version__.encode() + data).hexdigest()
+                if len(data) > _WORTH_KEEPING
+                else None
+            )
+            if kept and kept.exists():
+                return kept.read_text(encoding="utf-8")
         # A package environment in the working folder would be loaded for nothing.
-        return self._run("--show-iface", os.path.abspath(path), "-package-env=-", "-dsuppress-unfoldings")
+        text = essentials(self._run("--show-iface", os.path.abspath(path), "-package-env=-") or "")
+        if text and kept:
+            with log.skipping("the cache of interface files", OSError):
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+                for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_MAX_KEPT]:
+                    old.unlink()
+                draft = kept.with_suffix(f".{os.getpid()}")
+                draft.write_text(text, encoding="utf-8")
+                draft.replace(kept)
+        return text
 
     def _run(self, *arguments: str) -> str | None:
         if self.compiler:

@@ -91,9 +91,8 @@ class Solver:
                 and not self._is_held(declared, index, starts[used])
             ):
                 ways = [way for way in known[0] if way.declaration and _agree(way.primitives, flat[used:])]
-                yield from ways or (
-                    _Way(flat[used:end], is_opaque=True) for end in sorted(starts) if end > used
-                )
+                ends = sorted(end for end in starts if end > used) if known[1] else []
+                yield from (*ways, *(_Way(flat[used:end], is_opaque=True) for end in ends))
             else:
                 plain = self._plain(fields[index].type)
                 yield from [plain] if _agree(plain.primitives, flat[used:]) else []
@@ -148,7 +147,7 @@ class Solver:
         unpacked = self._unpacked(field.type, depth + 1)
         if field.unpacked:
             return unpacked or [], not unpacked
-        return [plain, *(unpacked or [])], unpacked is None
+        return [plain, *(unpacked or [])], unpacked is None or (not unpacked and field.written is not None)
 
     def _unpacked(self, type: Type, depth: int) -> list[_Way] | None:
         """None if the ways are not known."""

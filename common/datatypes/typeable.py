@@ -47,7 +47,7 @@ class Typeables:
         for closure in self._type_constructors(module, unit):
             with log.skipping(f"the Typeable data at {closure.address:#x}", DamageError):
                 name = self._string(closure.pointers[1])
-                if name.startswith("'"):
+                if name.startswith("'") and name[1:]:
                     found[name[1:]] = self._constructor(name[1:], closure.pointers[2])
         return found
 
@@ -76,7 +76,7 @@ class Typeables:
         return closure
 
     def _string(self, name: int) -> str:
-        return self._runtime.memory.c_string(self._expect(name, "TrNameS").words[0], 512) or "_"
+        return self._runtime.memory.c_string(sum(self._expect(name, "TrNameS").words[:1]), 512) or "_"
 
     def _constructor(self, name: str, kind: int) -> DataCon:
         fields: list[DeclaredField] = []

@@ -144,7 +144,7 @@ def _packed(
 ) -> Node:
     """A strict string, or a lazy one, whose chunks hold the fields of a strict one and then the rest."""
     spine = _Spine([], None, whole=True)
-    if isinstance(closure, Closure) and closure.table.pointers == 2:
+    if isinstance(closure, Closure) and closure.constructor and closure.table.pointers == 2:
         spine = _spine(context, closure)
     slices = [slice_of(context.closures.at(cell)) for cell in spine.cells] or [slice_of(closure)]
     total, limit = sum(size for _, size in slices), context.string_limit
@@ -214,3 +214,11 @@ def short_byte_string(context: Context, closure: Cell) -> Node:
     [pointer] = unpack(closure, pointers=1, words=0)
     array = context.closures.expect(pointer, ClosureType.ARR_WORDS)
     return _packed(context, closure, lambda _: _Slice(array.tail_address, array.length))
+
+
+@prints_type("bytestring", "ShortByteString")
+def unpacked_short_byte_string(context: Context, value: Value) -> Node | None:
+    array = cell_of(context, value)
+    if isinstance(array, Closure) and array.type == ClosureType.ARR_WORDS:
+        return _packed(context, array, lambda _: _Slice(array.tail_address, array.length))
+    return None

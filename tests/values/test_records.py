@@ -22,6 +22,8 @@ TOKEN = re.compile(r"""(?:"[^"]*"|'.'|-?\d[\d.e-]*)#*|\w+ =|[A-Z]\w*|:[^\w\s()]+
 
 def cases():
     yield from [("9.10.3", 0, 14, "-O", *PROVENANCE), ("9.6.6", 1, 10, "-O"), ("9.0.2", 2, 10, "-O")]
+    yield pytest.param(("9.10.3", 3, 14, "-O", "-prof"), marks=pytest.mark.slow)
+    yield pytest.param(("9.10.3", 4, 14, "-O", "-dynamic"), marks=pytest.mark.slow)
     for number, ghc in enumerate(GHC_VERSIONS):
         provenance = PROVENANCE * (ghc != "9.0.2")
         for seed, flags in enumerate(
