@@ -55,8 +55,8 @@ class IoManagers:
             return Status.MVAR
         return self._kinds[handler.table.address]
 
-    def registration(self, stack_object: int) -> tuple[int | None, bool | None]:
-        """The descriptor of a wait for I/O, and whether it is to be written.
+    def registration(self, stack_object: int, writes: bool | None = None) -> tuple[int | None, bool | None]:
+        """The descriptor of a wait for I/O, and whether it is to be written, unless that is known.
 
         The handler holds the manager's tables and their bounds, then the key of its registration.
         """
@@ -66,7 +66,7 @@ class IoManagers:
             return None, None
         number, key = self._runtime.memory.integer(words[2].address, 4), words[-1].value
         with log.skipping("the direction of a wait for I/O", DamageError):
-            return number, self._is_for_writing(handler, number, key)
+            return number, self._is_for_writing(handler, number, key) if writes is None else writes
         return number, None
 
     def _is_for_writing(self, handler: Closure, number: int, key: int) -> bool | None:

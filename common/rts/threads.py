@@ -78,7 +78,8 @@ class Threads:
     def at(self, tso: int) -> Thread:
         return self.of_record(self.reader.at(self._closures.expect(tso, ClosureType.TSO).address))
 
-    def of_record(self, record: Record) -> Thread:
+    def of_record(self, record: Record, like: Thread | None = None) -> Thread:
+        """`like` is a thread with an equal stack, if one has been read."""
         _, _, stack, what_next, why_blocked, block_info, number, in_call, capability, address = record
         reason = self._reasons.get(why_blocked, "unknown")
         status = STATUSES.get(reason, Status.UNKNOWN)
@@ -87,7 +88,7 @@ class Threads:
         elif reason == "NotBlocked" and address in self.executing:
             status = Status.RUNNING
         elif status is Status.MVAR:
-            status = self.managers.status(stack)
+            status = like.status if like else self.managers.status(stack)
         return Thread(
             address,
             number,

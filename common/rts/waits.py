@@ -113,16 +113,16 @@ class Waits:
         self._queues: dict[int, MVarQueue] = {}
         self._updates: dict[int, tuple[Backtrace, dict[int, int]]] = {}
 
-    def of(self, thread: Thread) -> Wait | None:
-        """None for a thread that is not blocked."""
+    def of(self, thread: Thread, like: Wait | None = None) -> Wait | None:
+        """None for a thread that is not blocked. `like` is the wait of a thread with an equal stack."""
         if thread.id not in self._waits and thread.blocked:
             try:
-                self._waits[thread.id] = self._read(thread)
+                self._waits[thread.id] = self._read(thread, like)
             except DamageError as error:
                 self._waits[thread.id] = Wait(WaitKind.UNKNOWN, problem=str(error))
         return self._waits.get(thread.id)
 
-    def _read(self, thread: Thread) -> Wait:
+    def _read(self, thread: Thread, like: Wait | None) -> Wait:
         stop = self._stop
         match thread.status:
             case Status.MVAR | Status.MVAR_READ:
@@ -135,7 +135,9 @@ class Waits:
                 descriptor = thread.block_info if thread.block_info < _MAX_SELECTABLE else None
                 return Wait(WaitKind.IO, descriptor=descriptor, writes=thread.status is Status.OUTPUT)
             case Status.IO if stop.runtime.way.threaded:
-                descriptor, writes = stop.threads.managers.registration(thread.stack_object)
+                descriptor, writes = stop.threads.managers.registration(
+                    thread.stack_object, like.writes if like else None
+                )
                 return Wait(WaitKind.IO, descriptor=descriptor, writes=writes)
             case Status.IO:
                 return Wait(WaitKind.IO)

@@ -38,7 +38,7 @@ def find_liveness(stop: Stop, waiting: WaitingThreads) -> Liveness:
     seen: set[int] = set()
     references.renew()
     search = _Waking(waiting, lambda starts: references.spread(starts, seen), references.starts)
-    found = search.run(waiting.managed, [], outside)
+    found = search.run([], outside)
     if found.stuck and references.exhausted:
         with log.skipping("the search of the whole heap", InspectError):
             return _in_whole_heap(stop, waiting, outside)
@@ -64,7 +64,7 @@ def _in_whole_heap(stop: Stop, waiting: WaitingThreads, outside: list[int] | Non
     if not heap.intact:
         raise InspectError("parts of it cannot be read")
     log.found("the threads that can still be woken", "by a search of the whole heap")
-    return _Waking(waiting, heap.spread, starts).run(waiting.managed, managers, outside)
+    return _Waking(waiting, heap.spread, starts).run(managers, outside)
 
 
 class _Waking:
@@ -98,12 +98,12 @@ class _Waking:
         self._woken: set[int] = set()
         self._known: set[int] = set()
 
-    def run(self, managed: Iterable[int], managers: list[int], outside: list[int] | None) -> Liveness:
+    def run(self, managers: list[int], outside: list[int] | None) -> Liveness:
         waiting = self._waiting
         # One of each group first, since equal stacks mostly lead to the same things.
         self._active.sort(key=lambda number: waiting.resources.group_of[number] != number)
         timed = [n for address in self._spread(managers) for n in self._woken_by(address, interrupts=True)]
-        self._wake([*self._active, *managed, *timed], [])
+        self._wake([*self._active, *(waiting.managed if self._asked else ()), *timed], [])
         if not self._asked:
             return Liveness(set(), set(), set(), settled=True)
         stuck = waiting.threads.keys() - self._woken

@@ -25,7 +25,12 @@ class WaitingThreads:
         self.resources = resources = stop.shared(Resources)
         self.threads = dict(sorted((t.id, t) for group in resources.groups for t in group.members()))
         waits = stop.shared(Waits)
-        self.waits: dict[int, Wait] = {t.id: wait for t in self.threads.values() if (wait := waits.of(t))}
+        firsts = {group.first.id: waits.of(group.first) for group in resources.groups}
+        self.waits: dict[int, Wait] = {
+            n: wait
+            for n, thread in self.threads.items()
+            if (wait := waits.of(thread, firsts[resources.group_of[n]]))
+        }
         self.waiters: dict[int, list[int]] = defaultdict(list)  # by variable
         for number, wait in self.waits.items():
             for variable in wait.objects if wait.kind in VARIABLE_WAITS else ():

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from functools import cached_property
-from itertools import islice
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MVARS, UNEVALUATED, ClosureType
+from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MUT_VARS, MVARS, UNEVALUATED, ClosureType
 from ...rts.thread_records import BLOCK_INFO
 from ...rts.thread_status import Status
 from .mentions import MAX_FIELDS, name_of
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
 
     from ...closure_decode import Closure
     from ...rts.thread_records import Record
@@ -40,7 +40,9 @@ class ThreadGroup:
         self._members = [self.first]
 
     def members(self, limit: int | None = None) -> list[Thread]:
-        self._members += map(self._threads.of_record, self.records[len(self._members) : limit])
+        self._members += [
+            self._threads.of_record(each, self.first) for each in self.records[len(self._members) : limit]
+        ]
         return self._members[:limit]
 
 
@@ -75,12 +77,10 @@ class Holders:
                 if self._restored(first, n)
                 or (self._released(first, n) and not self._guards_own_wait(group.first, n))
             ]
-            for thread in group.members() if indexes else ():
-                roots = self._roots(thread)
-                for index in (n for n in indexes if n < len(roots.handlers)):
-                    restored = self._restored(roots, index)
-                    for variable in [restored] if restored else self._released(roots, index):
-                        holds[variable].append(Hold(thread, index, bool(restored)))
+            for index in indexes:
+                for thread, (variables, restores) in self._held_at(group, index):
+                    for variable in variables:
+                        holds[variable].append(Hold(thread, index, restores))
         return holds
 
     @cached_property
@@ -98,6 +98,49 @@ class Holders:
         return next(
             (each for each in records if variable in self._mentions.addresses(each.pointers, 0)), None
         )
+
+    def _held_at(self, group: ThreadGroup, index: int) -> Iterable[tuple[Thread, tuple[set[int], bool]]]:
+        """In a large group, what a sample of the threads all hold is taken to be held by all."""
+
+        def held(thread: Thread) -> tuple[set[int], bool]:
+            roots = self._roots(thread)
+            if index >= len(roots.handlers):
+                return set(), False
+            restored = self._restored(roots, index)
+            return ({restored}, True) if restored else (self._released(roots, index), False)
+
+        members, first = group.members(), held(group.first)
+        is_uniform = len(members) > _SAMPLED_MEMBERS**2 and all(
+            held(each) == first for each in members[:: len(members) // _SAMPLED_MEMBERS]
+        )
+        return zip(members, repeat(first) if is_uniform else map(held, members))
+
+    def holds_like(self, releases: list[int], variable: int) -> list[Hold]:
+        """For a variable inside a record of the user's: the threads that are to run what a waiter will."""
+        shape = self._mentions.code_shape
+        wanted = {found for each in releases if (found := shape(each)) and self._leads_to(each, variable)}
+        holds = []
+        for group in self._groups if wanted else ():
+            first = self._roots(group.first)
+            for index, below in enumerate(first.below[:_MAX_HANDLERS]):
+                places = [
+                    n
+                    for n, value in enumerate(first.values[below : below + 2], below)
+                    if shape(value) in wanted
+                ]
+                if places and not self._guards_own_wait(group.first, index):
+                    found = (
+                        (thread, self._roots(thread).values[places[0] :][:1]) for thread in group.members()
+                    )
+                    holds += [
+                        Hold(t, index, False) for t, own in found if own and self._leads_to(own[0], variable)
+                    ]
+        return holds
+
+    def _leads_to(self, pointer: int, variable: int) -> bool:
+        value = self._mentions.value(pointer)
+        reached = self._references.spread([value.address] if value else [], set(), statics=False)
+        return variable in islice(reached, _MAX_VALUES)
 
     def handler(self, hold: Hold) -> int:
         return self._roots(hold.thread).handlers[hold.handler]
@@ -144,7 +187,15 @@ class Holders:
 
     def _released(self, roots: StackRoots, index: int) -> set[int]:
         handled, below = self._mentions.addresses([roots.handlers[index]], 4), roots.below[index]
+        handled = set(filter(self._may_be_held, handled))
         return handled and handled & self._mentions.addresses(roots.values[below : below + MAX_FIELDS])
+
+    def _may_be_held(self, address: int) -> bool:
+        """Of IORefs only a QSemN's can be, which has a triple."""
+        closure = self._mentions.value(address)
+        if closure and closure.type in MUT_VARS:
+            return name_of(self._mentions.contents(address)) == "(,,)"
+        return closure is not None and closure.type != ClosureType.TSO
 
     def _restored(self, roots: StackRoots, index: int) -> int | None:
         """The handler of withMVar holds just the MVar and the contents to put back; a Handle's holds more."""
@@ -174,7 +225,11 @@ class Holders:
     @cached_property
     def signallers(self) -> dict[int, list[Thread]]:
         """By variable: the threads that fill it however they end, as under `finally` and `concurrently`."""
-        return self._index(lambda roots: self._mentions.addresses(roots.handlers[-2:], 2))
+        return self._index(
+            lambda roots: {
+                each.address for each in self._mentions.of(roots.handlers[-2:], 2) if each.type in MVARS
+            }
+        )
 
     def _index(self, variables: Callable[[StackRoots], set[int]]) -> dict[int, list[Thread]]:
         index = defaultdict(list)

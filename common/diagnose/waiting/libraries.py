@@ -130,9 +130,17 @@ class Waiter:
             found.setdefault(name_of(self.mentions.contents(tvar)), []).append(tvar)
         return found
 
+    @cached_property
+    def _releases(self) -> list[int]:
+        """What its frames hold above the first handler that is not the wait's own."""
+        above = takewhile(lambda each: each[0] < 3 or not each[1][0], enumerate(self.frames))
+        return [
+            pointer for n, (is_catch, pointers) in above if n and not is_catch for pointer in pointers
+        ] * self.is_masked
+
     def held(self, kind: ResourceKind, role: WaitRole, variable: int) -> Resource:
         """With the threads that have taken a part of it."""
-        holds = self.holders.holds.get(variable, [])
+        holds = self.holders.holds.get(variable) or self.holders.holds_like(self._releases, variable)
         return Resource(kind, role, variable, [hold.thread for hold in holds], holds)
 
     def reads_like(self, reader: Thread) -> bool:
@@ -296,7 +304,9 @@ def _lock(kind: ResourceKind, waiter: Waiter) -> Resource | None:
         return None
     mvar = waiter.variables[0]
     lock, acquires = waiter.held(kind, WaitRole.LOCK, mvar), waiter.will_release(mvar)
-    if holds := [hold for hold in lock.holds if hold.restores] or (lock.holds if acquires else ()):
+    if holds := [hold for hold in lock.holds if hold.restores] or (
+        lock.holds if acquires or mvar not in waiter.holders.holds else ()
+    ):
         # A lock has one holder. Several such handlers are there to signal.
         return lock._replace(actors=[holds[0].thread], holds=holds) if len(holds) == 1 else None
     if not ((acquires and waiter.has_just_masked) or waiter.puts_back):

@@ -9,7 +9,7 @@ from ...errors import DamageError
 from ...rts.io_managers import selected
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Hashable, Iterable
 
     from ...closure_decode import Closure, Closures
     from .references import References
@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 T = ClosureType
 MAX_FIELDS = 16
 VARIABLES = MVARS | MUT_VARS | {T.TVAR}
-_CODE = (FUNCTIONS | UNEVALUATED | {T.PAP}) - {T.FUN_STATIC, T.THUNK_STATIC}
+_STATIC = {T.FUN_STATIC, T.THUNK_STATIC}
+_CODE = (FUNCTIONS | UNEVALUATED | {T.PAP}) - _STATIC
 _BOXES = ("MVar", "TVar", "STRef", "ThreadId")
 _CONTENTS = {**dict.fromkeys(MVARS, "value"), **dict.fromkeys(MUT_VARS, "var"), T.TVAR: "current_value"}
 
@@ -64,6 +65,19 @@ class Mentions:
         return {
             each.address for each in self.of(pointers, depth) if each.type in VARIABLES or each.type == T.TSO
         }
+
+    def code_shape(self, pointer: int, depth: int = 3) -> Hashable | None:
+        """Equal for closures that one expression made. None for data and for top-level code."""
+        value = self.value(pointer)
+        if not value or value.type not in _CODE:
+            return None
+        fields = filter(
+            None, map(self.value, self._references.children(value.address)[:MAX_FIELDS] if depth else ())
+        )
+        return value.table.address, *(
+            each.table.address if each.type in _STATIC else self.code_shape(each.address, depth - 1)
+            for each in fields
+        )
 
     def _of(self, pointer: int, depth: int) -> list[Closure]:
         if (pointer, depth) not in self._found:

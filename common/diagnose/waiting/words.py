@@ -43,7 +43,7 @@ def at_place(name: Name | None) -> str:
 
 
 def _is_telling(name: Name) -> bool:
-    return name.is_users or not (name.module or "").endswith(".Internal")
+    return name.is_users or not (name.inferred or (name.module or "").endswith(".Internal"))
 
 
 def _duration(seconds: float) -> str:
@@ -76,12 +76,13 @@ class ThreadWords:
         if activation and not start:
             yield describe_running(self._stop, activation).name
         for index in range(start, min(len(stack), start + _MAX_FRAMES_SEARCHED)):
-            yield describe_frame(self._stop, stack[index]).name
+            if _is_telling(name := describe_frame(self._stop, stack[index]).name):
+                yield name
 
     def place(self, thread: Thread) -> Name | None:
         """The innermost of the user's code."""
         if thread.id not in self._places:
-            self._places[thread.id] = nearest_users(filter(_is_telling, self.names(thread)))
+            self._places[thread.id] = nearest_users(self.names(thread))
         return self._places[thread.id]
 
     def where(self, thread: Thread) -> str:
