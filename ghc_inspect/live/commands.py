@@ -12,7 +12,7 @@ from ghc_common.rts.blocks import Blocks
 
 from ..debuggers import Tool
 from .process import Extent, LiveProcess, Question
-lazy from .watching import watched
+lazy from .watching import nothing_has_moved, watched
 
 _KEEP_STILL = "`ghc snapshot --pid PID -o FILE` saves a core, in which addresses stay valid"
 
@@ -24,6 +24,7 @@ def answer_live(command: Command, options: Namespace, tools: list[Tool], ask: Qu
         extent = Extent.ALL  # The debugger's expressions may read anything.
     if command.name == "triage":
         process.running.seen = watched(process.running, process.binary)
+        process.is_near_enough = nothing_has_moved(process.running, process.binary)
 
     def ask_of_moving_heap(program: Callable[[], Program]) -> Report:
         address = _heap_address(command, options, program)

@@ -36,6 +36,7 @@ _QUICK_BYTES = 20 << 20  # about what can be copied in half of that
 _QUICK_PAGES, _QUICK_MEGABLOCKS, _MEGABLOCK = 1024, 12, 1 << 20
 _REGION_COST = 64 << 10  # the bytes that could be copied in the time that starting on a region takes
 _ATTEMPTS, _ATTEMPT_SECONDS = 6, 3.0
+_SLOW_ANSWER = 0.3  # seconds
 _TRANSIENT_SECONDS = 10.0
 
 
@@ -71,6 +72,7 @@ class LiveProcess:
         self._binary: Binary | None = None
         self.mirror = Mirror(thread)
         self.needed_sleepers: set[int] = set()
+        self.is_near_enough: Callable[[], bool] = lambda: False  # for an answer that took long to find
         self._changing: dict[int, None] = {}  # pages, the latest last
 
     @property
@@ -146,7 +148,8 @@ class LiveProcess:
         log.debug(
             "a pause left %d pages in doubt, and %d threads woke", len(mirror.doubtful), len(hold.woken)
         )
-        if unsettled and not is_last:
+        was_slow = time.monotonic() - pause.began > _SLOW_ANSWER
+        if unsettled and not is_last and (failure or not was_slow or not self.is_near_enough()):
             return None
         if failure:
             raise failure

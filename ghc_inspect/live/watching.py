@@ -1,11 +1,14 @@
 """Watching a process for a moment, to tell progress from standing still. It is neither stopped nor woken."""
 
+from collections.abc import Callable
+
 from ghc_common import log
 from ghc_common.diagnose.hangs import explain_hang
-from ghc_common.diagnose.hangs.history import watch
+from ghc_common.diagnose.hangs.history import totals, watch
 from ghc_common.diagnose.hangs.wording import NOTHING_WRONG
 from ghc_common.errors import InspectError
 from ghc_common.loaded import Binary
+from ghc_common.rts.collector import Phase, collector_phase
 from ghc_common.stop import Stop
 from ghc_common.target.observations import ChildHang, Observations
 from ghc_common.target.proc_state import clock_of, family_threads, observe
@@ -27,6 +30,19 @@ def watched(process: RunningProcess, binary: Binary | None = None) -> Observatio
         for child in children[:_MAX_CHILDREN]:
             seen.processes[child] = seen.processes[child]._replace(hang=_hang_of(child, seen))
     return seen._replace(history=history)
+
+
+def nothing_has_moved(process: RunningProcess, binary: Binary | None) -> Callable[[], bool]:
+    """Until the next collection a blocked thread stays as it is, so it may be read while others run."""
+
+    def collections() -> int | None:
+        with log.skipping("the count of collections", InspectError):
+            if binary and collector_phase(runtime := Stop(process, binary).runtime) is Phase.NONE:
+                return totals(runtime).collections
+        return None
+
+    before = collections()
+    return lambda: before is not None and collections() == before
 
 
 def _hang_of(pid: int, seen: Observations) -> ChildHang | None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...diagnose.waiting.resource import WaitRole
 from ...diagnose.waiting.words import ThreadWords, listing
 from ...privacy import Privacy
 from ...render.text import indented, plural
@@ -119,7 +120,9 @@ def _wait_json(program: Stop, thread: Thread) -> Report | None:
 def _resource_json(resource: Resource) -> Report:
     known = {"count": resource.amount, "size": resource.size, "process": resource.peer and resource.peer.pid}
     actors = (
-        [thread.id for thread in resource.actors[:LISTED]] if resource.is_certain or resource.holds else []
+        [thread.id for thread in resource.actors[:LISTED]]
+        if resource.is_certain or resource.holds or resource.role is WaitRole.RESULT
+        else []
     )
     return {"kind": resource.kind.name, "threads": actors} | {k: v for k, v in known.items() if v is not None}
 

@@ -30,14 +30,14 @@ _MAX_LOG_ENTRIES = 16_384
 MOSTLY = 0.75  # of the looks
 
 
-class _Totals(NamedTuple):
+class CollectorTotals(NamedTuple):
     collections: int
     major_collections: int
     allocated_bytes: int
     heap_bytes: int
 
 
-def _totals(runtime: Runtime) -> _Totals:
+def totals(runtime: Runtime) -> CollectorTotals:
     field, generations = runtime.field, runtime.generations
     counts = [field(generation, "generation.collections") for generation in generations]
     words = sum(field(capability, "Capability.total_allocated") for capability in runtime.capabilities)
@@ -46,14 +46,14 @@ def _totals(runtime: Runtime) -> _Totals:
         + field(each, "generation.n_large_blocks")
         for each in generations
     )
-    return _Totals(
+    return CollectorTotals(
         sum(counts), counts[-1], words * runtime.word_size, blocks * runtime.layout.constants["BLOCK_SIZE"]
     )
 
 
 def watch(look: Callable[[], Stop], os_threads: dict[int, OsThread]) -> History:
     """`look` gives a new view of the process as it runs."""
-    start, first = time.monotonic(), _totals(look().runtime)
+    start, first = time.monotonic(), totals(look().runtime)
     threads = next(filter(None, (_counters(look) for _ in range(_ATTEMPTS))), {})
     last, heap = first, first.heap_bytes
     looks = collecting = 0
@@ -69,7 +69,7 @@ def watch(look: Callable[[], Stop], os_threads: dict[int, OsThread]) -> History:
         )
     ):
         stop = look()
-        last, looks = _totals(stop.runtime), looks + 1
+        last, looks = totals(stop.runtime), looks + 1
         ticks.append(idle_ticks(stop.runtime))
         heap = max(heap, last.heap_bytes)
         collecting += collector_phase(stop.runtime) is not Phase.NONE

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from ...stop import Stop
     from .outside import Outside
 
+_UNIFORM = 256  # If so many of a group are queued in one structure, the rest are taken to be.
 _TRIED_IN_VAIN = 32  # of a group's variables, before the rest are taken to be as plain
 
 THUNK = ResourceKind(
@@ -67,7 +69,7 @@ class Resources:
         self.holders = Holders(self.groups, stop.shared(Waits), self.references, self.mentions)
         self._known: dict[Hashable, Resource | None] = {}
         self._failures: dict[int, int] = {}
-        self._with_own_variables: set[int] = set()
+        self._with_own_variables: dict[int, Counter[Hashable]] = {}
 
     @cached_property
     def group_of(self) -> dict[int, int]:
@@ -95,9 +97,13 @@ class Resources:
         if self._failures.get(group, 0) >= _TRIED_IN_VAIN:
             return None
         key: Hashable = group, wait.objects
-        if group in self._with_own_variables:
-            handler = self.references.roots(thread).handlers[:1]
-            key = group, frozenset(self.mentions.addresses(handler).difference(wait.objects))
+        if (keys := self._with_own_variables.get(group)) is not None:
+            if len(keys) > 1 or keys.total() < _UNIFORM:
+                handler = self.references.roots(thread).handlers[:1]
+                key = group, frozenset(self.mentions.addresses(handler).difference(wait.objects))
+                keys[key] += 1
+            else:
+                (key,) = keys
         if key not in self._known:
             self._known[key] = self._recognise(
                 group, Waiter(self._stop, self.mentions, self.holders, thread, wait)
@@ -109,7 +115,7 @@ class Resources:
             if found := recognise(kind, waiter):
                 self._failures.pop(group, None)
                 if own_variable:
-                    self._with_own_variables.add(group)
+                    self._with_own_variables.setdefault(group, Counter())
                 return found
         self._failures[group] = self._failures.get(group, 0) + 1
         return None

@@ -128,12 +128,12 @@ queueService wedged = do
   withAsync (forever consume) $ \_ -> serve (readIORef kept >>= enqueue) >>= visit 29
 
 -- The consumer is alive, and takes an item each millisecond or waits for its own peer.
-backlogService :: Bool -> IO ()
-backlogService wedged = do
+backlogService :: Int -> Bool -> IO ()
+backlogService count wedged = do
   queue <- newTBQueueIO 8
   (silent, unused) <- createPipe
   consumer <- spawn "shipper" (ship queue (if wedged then void (hGetLine silent) else threadDelay 1000))
-  if wedged then replicateM 29 (spawn "producer" (enqueue queue)) >>= supervise . (consumer :) else load 20 (enqueue queue)
+  if wedged then replicateM count (spawn "producer" (enqueue queue)) >>= supervise . (consumer :) else load 20 (enqueue queue)
   hClose unused
 
 ship :: TBQueue Int -> IO () -> IO ()
@@ -187,11 +187,25 @@ ask :: TQueue (MVar ()) -> IO ()
 ask inbox = newEmptyMVar >>= \reply -> atomically (writeTQueue inbox reply) >> takeMVar reply >> done
 {-# NOINLINE ask #-}
 
-semaphoreService :: IO () -> IO () -> Bool -> IO ()
-semaphoreService acquire release wedged = do
+semaphoreService :: Int -> IO () -> IO () -> Bool -> IO ()
+semaphoreService count acquire release wedged = do
   meet <- barrier 2
   let limited = bracket_ acquire release
-  replicateM 10 (spawn "crawler" (limited (when wedged (meet >> limited done)) >> rest)) >>= supervise
+  replicateM count (spawn "crawler" (limited (when wedged (meet >> limited done)) >> rest)) >>= supervise
+
+data App = App {session :: TMVar (), handles :: Chan ()}
+
+-- The handler that gives the session back holds only the application's record.
+withSession :: App -> IO () -> IO ()
+withSession app use = bracket (atomically (takeTMVar (session app))) (atomically . putTMVar (session app)) (const use) >> done
+{-# NOINLINE withSession #-}
+
+recordService :: Bool -> IO ()
+recordService wedged = do
+  app <- App <$> newTMVarIO () <*> newChan
+  let use = when wedged (readChan (handles app) >> done)
+  replicateM 20 (spawn "user" (withSession app use >> rest)) >>= supervise
+  writeChan (handles app) ()
 
 cancelService :: Bool -> IO ()
 cancelService wedged = do
@@ -339,14 +353,15 @@ main = do
     "pool" -> poolService wedged
     "database" -> databaseService wedged
     "queue" -> queueService wedged
-    "backlog" -> backlogService wedged
+    "backlog" -> backlogService size wedged
     "lock" -> lockService size (void . hGetLine) wedged
     "retry" -> lockService size (\_ -> ready >> forever (threadDelay 20000)) wedged
     "bare" -> bareService wedged
     "actor" -> actorService wedged
-    "qsem" -> newQSem 2 >>= \s -> semaphoreService (waitQSem s) (signalQSem s) wedged
-    "qsemn" -> newQSemN 4 >>= \s -> semaphoreService (waitQSemN s 2) (signalQSemN s 2) wedged
-    "tsem" -> atomically (newTSem 2) >>= \s -> semaphoreService (atomically (waitTSem s)) (atomically (signalTSem s)) wedged
+    "qsem" -> newQSem 2 >>= \s -> semaphoreService size (waitQSem s) (signalQSem s) wedged
+    "qsemn" -> newQSemN 4 >>= \s -> semaphoreService size (waitQSemN s 2) (signalQSemN s 2) wedged
+    "tsem" -> atomically (newTSem 2) >>= \s -> semaphoreService size (atomically (waitTSem s)) (atomically (signalTSem s)) wedged
+    "record" -> recordService wedged
     "cancel" -> cancelService wedged
     "child" -> childService wedged
     "conduit" -> conduitService wedged
