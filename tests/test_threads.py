@@ -183,7 +183,7 @@ def test_a_damaged_thread_is_still_listed(name, field):
     assert bool(report["problems"]) == (field == "global_link")
     assert entry["stack"]["complete"] == (field != "stackobj")
     verdict = explain_hang(shell.program)
-    assert verdict.kind in (["unknown"] if report["problems"] else ["stalled", "busy", "idle", "mutual-wait"])
+    assert verdict.kind in ("stalled", "busy", "unknown" if report["problems"] else "idle")
 
 
 def test_a_pointer_to_a_request_is_not_a_descriptor():

@@ -39,7 +39,9 @@ def find_liveness(stop: Stop, waiting: WaitingThreads) -> Liveness:
     references.renew()
     search = _Waking(waiting, lambda starts: references.spread(starts, seen), references.starts)
     found = search.run([], outside)
-    if found.stuck and references.exhausted:
+    if stop.threads.problems:
+        log.skipped("which threads can be woken", "one that is missing might wake any")
+    elif found.stuck and references.exhausted:
         with log.skipping("the search of the whole heap", InspectError):
             return _in_whole_heap(stop, waiting, outside)
     elif not found.stuck or references.intact:

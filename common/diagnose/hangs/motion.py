@@ -170,8 +170,14 @@ class Movement:
             return Pace.APPARENTLY_STILL if is_asleep else Pace.STILL
         if self.ticks is None:
             return Pace.UNKNOWN if is_asleep and last.role is not WaitRole.LOCK else Pace.APPARENTLY_STILL
-        # A stack is dirty if its thread has run since the last collection.
         crowd = [*stall.waiters, *filter(None, [root])]
-        has_run = any(self._stop.runtime.field(t.stack_object, "StgStack.dirty") & 1 for t in crowd)
+        has_run = any(map(self._is_dirty, crowd))
         is_recent = is_asleep or (self.ticks < _RECENT_TICKS and has_run and not graph.deaths)
         return Pace.UNKNOWN if is_recent else Pace.APPARENTLY_STILL
+
+    def _is_dirty(self, thread: Thread) -> bool:
+        """Whether it has run since the last collection."""
+        runtime = self._stop.runtime
+        with log.skipping("a stack's dirty flag", DamageError):
+            return bool(runtime.field(thread.stack_object, "StgStack.dirty") & 1)
+        return True
