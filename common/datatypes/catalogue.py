@@ -56,12 +56,14 @@ class DataTypes:
         self._solver = Solver(self.primitives, self._runtime.layout.sizes["StgHeader"], self._to_unpack)
         self._homes: dict[str, tuple[str, str] | None] = {}  # by a type's bare name
         self._in_binary = cache(self._read_binary)
-        self.configure(Settings.given())
+        self.files = binary.shared(InterfaceFiles)
+        self._forget()
 
     def configure(self, settings: Settings) -> None:
-        runtime = self._runtime
-        suffixes = [".p_hi", ".hi"] if runtime.way.profiled else [".hi", ".dyn_hi"]
-        self.files = InterfaceFiles(runtime.images.all[0].path, runtime.version, suffixes, settings)
+        self.files.configure(settings)
+        self._forget()
+
+    def _forget(self) -> None:
         self.problems: dict[str, str] = {}  # by module: why an interface file that was found was not used
         self._modules: dict[tuple[str, str], Module] = {}
         self._units: dict[str, str] = {}  # of the modules that have been read

@@ -8,18 +8,17 @@ from __future__ import annotations
 import os
 import re
 import shutil
-import subprocess
 from functools import cached_property
 from glob import escape, glob
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import __version__, log
 from ..errors import InspectError
-from .declarations import essentials
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
+
+    from ..loaded import Binary
 
 _MODULE = re.compile(r"[A-Z][\w']*(\.[A-Z][\w']*)*")
 _BUILD_FOLDERS = ("dist-newstyle", ".stack-work", "dist")
@@ -56,13 +55,20 @@ class Candidate(NamedTuple):
 
 
 class InterfaceFiles:
-    def __init__(
-        self, executable: str, version: tuple[int, ...], suffixes: list[str], settings: Settings
-    ) -> None:
-        self.executable = os.path.realpath(executable)
+    """Use `binary.shared(InterfaceFiles)`."""
+
+    def __init__(self, binary: Binary) -> None:
+        version = binary.reader.version
+        self.executable = os.path.realpath(binary.images.all[0].path)
         self.release = ".".join(map(str, version))
         self._stamp = f"{version[0]}{version[1]:02}{version[2]}".encode()
-        self._suffixes, self._settings = suffixes, settings
+        self._suffixes = [".p_hi", ".hi"] if binary.reader.way.profiled else [".hi", ".dyn_hi"]
+        self.configure(Settings.given())
+
+    def configure(self, settings: Settings) -> None:
+        self._settings = settings
+        for name in ("_local_folders", "_descriptions"):
+            vars(self).pop(name, None)
         names = [settings.ghc] if settings.ghc else [f"ghc-{self.release}", "ghc"]
         found = next(filter(None, map(shutil.which, names)), None)
         self.compiler = found and os.path.abspath(found)
@@ -106,6 +112,9 @@ class InterfaceFiles:
     def show(self, path: str) -> str | None:
         """Its declarations. GHC is slow over a large file, so those are kept, by its contents."""
         from hashlib import sha256
+        from pathlib import Path
+
+        from .declarations import essentials
 
         if not self.compiler:
             return None
@@ -134,6 +143,8 @@ class InterfaceFiles:
 
     def _run(self, *arguments: str) -> str | None:
         if self.compiler:
+            import subprocess
+
             with log.skipping(f"{self.compiler} {arguments[0]}", OSError, subprocess.SubprocessError):
                 done = subprocess.run(
                     [self.compiler, *arguments],

@@ -51,7 +51,10 @@ def interface(fields):
     return build({"Shape.hs": shape(fields)}, flags=["-O", "-c", "-o", "Shape.o"]).with_name("Shape.hi")
 
 
-@pytest.mark.parametrize("binary", ["provenance", "symbols", "stripped"])
+@pytest.mark.parametrize(
+    "binary",
+    ["stripped", *(pytest.param(each, marks=pytest.mark.slow) for each in ("provenance", "symbols"))],
+)
 @pytest.mark.parametrize(
     "fields",
     [
@@ -79,6 +82,7 @@ def test_a_file_that_is_newer_than_the_program_needs_naming(tmp_path):
     assert opened.json(f"{box} --interfaces {tmp_path} --ghc {compiler()}")["value"] == EXACT
 
 
+@pytest.mark.slow
 def test_what_is_in_doubt_stays_raw_and_runtime_says_why(tmp_path):
     core = core_of()
     target = ["--core", core.path, "--exe", shutil.copy(core.exe, tmp_path)]
@@ -100,6 +104,7 @@ def test_only_a_compiler_on_the_path_is_run(monkeypatch, tmp_path):
     assert open_program(core).show("Main.box.1") == EXACT
 
 
+@pytest.mark.slow
 def test_a_librarys_file_is_found_through_its_package_database(monkeypatch):
     source = MAIN.replace("import Shape", "import Data.Version").replace("Box, Maybe Cost", "Version, ()")
     core = make_core(build(source.replace("Box 1 2 3, Just (Cost 4 5)", "Version [1] [], ()"), flags=["-O"]))

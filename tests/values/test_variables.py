@@ -1,8 +1,12 @@
 """A record's fields in an IDE's pane of variables."""
 
+import pytest
+
 from tests.support import build, make_core, session
 
 from ..native.test_dap import adapter
+
+pytestmark = pytest.mark.slow
 
 SOURCES = {
     "Main.hs": """import Data.Int

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...datatypes.catalogue import DataTypes
+from ...datatypes.interface_files import InterfaceFiles
 from ...errors import InspectError
 from ...layouts import format_version
 from ...render.text import indented, properties
@@ -57,16 +57,19 @@ def run(session: Session, options: Namespace) -> Report:
 
 def _interfaces_json(program: Program) -> Report:
     """Whether the interface file of `Main`, which stands for the program's others, can be used."""
-    types = program.binary.shared(DataTypes)
-    files, used = types.files, types.module("Main", "main").interface
-    if used:
-        advice = None
-    elif "Main" in types.problems:
-        remedy = "see --interfaces and --ghc" if files.compiler else "put that on PATH, or give --ghc"
-        advice = f"{types.problems['Main']}; {remedy}"
-    else:
+    files, used = program.binary.shared(InterfaceFiles), None
+    found = next(files.candidates("Main", "main"), None)
+    if found is None:
         advice = f"none; --interfaces DIR, and GHC {files.release} on PATH, would reveal records' fields"
-    return {"file": used, "compiler": files.compiler, "advice": advice}
+    elif files.compiler is None:
+        advice = f"{found.path} would reveal records' fields; put GHC {files.release} on PATH, or give --ghc"
+    else:
+        from ...datatypes.catalogue import DataTypes
+
+        types = program.binary.shared(DataTypes)
+        used = types.module("Main", "main").interface
+        advice = f"{types.problems.get('Main')}; see --interfaces and --ghc"
+    return {"file": used, "compiler": files.compiler, "advice": None if used else advice}
 
 
 def _rebuild_advice(program: Program) -> Iterator[Report]:
