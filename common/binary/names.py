@@ -21,7 +21,7 @@ from .procedures import PROCEDURES, TOP_LEVEL, Procedures
 from .provenance import source_span
 from .recorded_names import EXCEPTION_METHODS, RecordedNames
 from .recorded_names import name_of_symbol as name_of_symbol
-from .zencoding import encode, parse_internal_symbol, parse_symbol
+from .zencoding import parse_internal_symbol, parse_symbol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 _MAX_PARTS = 64  # the closures and return points of a binding that are asked for its name
 _MAX_CALLERS = 16
+_MAX_WRAPPER_DISTANCE = 3  # in symbols
 _EXPORTED_FOR = re.compile(r"([a-z][\w']*?)(?:_(?:go|ww))?\d*_info")
 
 
@@ -244,15 +245,18 @@ class Names:
 
     def _by_wrapper(self, table: InfoTable, exported: Name) -> Name | None:
         """An IO action `f` is often a mere jump to `f1`. Only that tells `f1` from a name of the user's."""
-        name = (exported.name or "").rstrip("0123456789")
-        symbol = re.sub(r"\d+_info$", "_info", exported.symbol or "")
-        wrapper = self._images.symbol_named(symbol) if symbol.endswith(f"_{encode(name)}_info") else None
-        if (
-            wrapper
-            and name != exported.name
-            and code_in(self._runtime.memory).jump_at(wrapper.address) == table.address
-        ):
-            return exported._replace(name=name)
+        image, after = self._images.at(table.address), table.address
+        wanted = re.sub(r"\d+_info$", "_info", exported.symbol or "")
+        for _ in range(_MAX_WRAPPER_DISTANCE if image and wanted != exported.symbol else 0):
+            wrapper = image.symbols_around(after)[1] if image else None
+            if wrapper is None:
+                break
+            if (
+                wrapper.name == wanted
+                and code_in(self._runtime.memory).jump_at(wrapper.address) == table.address
+            ):
+                return name_of_symbol(wrapper)._replace(symbol=exported.symbol)
+            after = wrapper.address
         return None
 
     def _by_neighbours(self, address: int) -> Name:

@@ -136,17 +136,10 @@ class Procedures:
         start = top_level.address
         code = self._runtime.memory.bytes_at(start, min(_MAX_CODE_BYTES, segment.end - start))
         for targets in (range(start, start + 1), *self._closures(top_level)):
-            distances = range(
-                targets.start - start - len(code) - 0xFFFF, targets.stop - start + 0xFFFF, 0xFFFF
-            )
-            for upper in {number >> 16 & 0xFFFF for number in (*distances, targets[0], targets[-1])}:
-                at = 1
-                while (at := code.find(upper.to_bytes(2, "little"), at + 1)) >= 0:
-                    operand = int.from_bytes(code[at - 2 : at + 2], "little", signed=True)
-                    # An info table ends in the distance to its SRT, which unrelated code may share.
-                    after = start + at + 2
-                    if (operand in targets or operand + after in targets) and not self._tables.find(after):
-                        yield start + at
+            for end in _operand_ends(code, start, targets):
+                # An info table ends in the distance to its SRT, which unrelated code may share.
+                if not self._tables.find(end):
+                    yield end - 1
 
     def _closures(self, top_level: InfoTable) -> Iterator[range]:
         """What may be tagged pointers to its closure. An evaluated CAF keeps its info pointer in a field."""
@@ -181,3 +174,18 @@ class Procedures:
         c_code = image.function_before(address)
         tables = self._code.between(address + 1, min(segment.end - 1, address + _MAX_CODE_BYTES))
         return takewhile(lambda table: image.function_before(table.address) == c_code, tables)
+
+
+def _operand_ends(code: bytes, start: int, targets: range) -> Iterator[int]:
+    """After each four bytes that hold one of the targets, or the distance from their end to one."""
+    # The upper three bytes of a distance stay the same for a stretch of code, so they can be searched for.
+    searches = {(target >> 8, 0, len(code), False) for target in targets}
+    for upper in range(targets.start - start - len(code) >> 8, (targets.stop - start >> 8) + 1):
+        last = targets.stop - start - (upper << 8)
+        searches.add((upper, max(0, last - 0x110), last, True))
+    for upper, at, last, is_distance in searches:
+        needle = (upper & 0xFFFFFF).to_bytes(3, "little")
+        while (at := code.find(needle, at + 1, last)) > 0:
+            end = start + at + 3
+            if (upper << 8) + code[at - 1] + end * is_distance in targets:
+                yield end
