@@ -9,6 +9,7 @@ from tests.support import check_output, debugger, make_core
 from .timing import Process, in_debugger, measure, plain_backtrace, verdict
 
 STEPS = 500
+RUN_DEEP = "run 1000000 +RTS -ki64m"  # so large a stack keeps the steps out of the runtime
 C_PROGRAM = "volatile long n; int main(void) { for (;;) n++; }\n"
 
 
@@ -48,7 +49,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (Path(folder) / "loop.c").write_text(C_PROGRAM)
         check_output(["gcc", "-g", "loop.c", "-o", "loop"], cwd=folder)
-        in_c, in_haskell = ["tbreak main", "run"], ["tbreak Main_zdwdescend_info", "run 1000000"]
+        in_c, in_haskell = ["tbreak main", "run"], ["tbreak Main_zdwdescend_info", RUN_DEEP]
         one_by_one = [f"python for _ in range({STEPS}): gdb.execute('stepi')"]
         for job, program, start, step in [
             ("one stepi in a C program", Path(folder) / "loop", in_c, one_by_one),
@@ -56,7 +57,7 @@ def main() -> None:
             ("each step of `stepi N` in Haskell code", exe, in_haskell, [f"stepi {STEPS}"]),
         ]:
             row(f"gdb: {job}", *(extra_per_step(program, start, step, load) for load in (True, False)))
-    start = ["ghc break Main.descend", "run 1000000", "delete"]
+    start = ["ghc break Main.descend", RUN_DEEP, "delete"]
     steps = [f"python for _ in range({STEPS}): gdb.execute('ghc step', to_string=True)"]
     print(f"{'gdb: one `ghc step`':<44} {'':>8} {1000 * extra_per_step(exe, start, steps, load=True):8.2f}")
 

@@ -13,13 +13,15 @@ import gdb
 from ghc_common import log
 from ghc_common.errors import InspectError
 
-from .frame_filter import source_path
 from .printers import field_value
 from .session import SESSION
+from .settings import FRAMES, NAME
 from .unwinder import UNWINDER
 
 if TYPE_CHECKING:
-    from ghc_common.render.text import Line
+    from ghc_common.closure_decode import Field
+    from ghc_common.debugger.thread_frames import Caption
+    from ghc_common.render.text import Line, Span
 
     from .haskell_frames import HaskellFrame
 
@@ -64,7 +66,7 @@ def _on_stop(event: gdb.StopEvent) -> None:
     elif any(map(_announces_throw, points)):
         show_throw()
     elif not points or not all(map(_is_silent, points)):
-        show_frame()
+        _show_stop()
     for point in _finishing:
         point.enabled = False  # Other listeners have yet to look at it.
 
@@ -120,20 +122,49 @@ def _selected() -> HaskellFrame | None:
         return None
 
 
+def _show_stop() -> None:
+    """Asking gdb for a frame has it unwind the caller too, so most stops make do with the pc."""
+    from ghc_common.binary.closure_types import FUNCTIONS
+    from ghc_common.debugger.debuggee import activation_at
+    from ghc_common.debugger.thread_frames import running_caption
+    from ghc_common.stacks.arguments import is_at_entry
+
+    if not FRAMES.value or not UNWINDER.enabled or NAME not in gdb.current_progspace().frame_filters:
+        return
+    with log.skipping("the Haskell frame of a stop", InspectError, gdb.error):
+        debuggee, pc = SESSION.debuggee, int(gdb.parse_and_eval("$pc"))
+        if not debuggee.may_be_haskell(pc):
+            return
+        program, machine = debuggee.quiet_program([]), debuggee.machine
+        table = program.names.table_before(pc)
+        if table is None or (table.type in FUNCTIONS and is_at_entry(program, table, pc)):
+            show_frame()
+        else:
+            _show(
+                running_caption(program, activation_at(program, 0, {machine.pc: pc, machine.c_sp: 0})), [], pc
+            )
+
+
 def show_frame() -> None:
     if place := _selected():
-        from ghc_common.commands.dispatch import write_lines
+        frames, number, _ = place
+        _show(frames.caption(number), frames.arguments(number), gdb.selected_frame().pc())
 
-        title, file, number = place.frames.caption(place.number)
-        arguments = ", ".join(f"{f.name}={field_value(f)}" for f in place.frames.arguments(place.number))
-        where = [" at ", (file, "location"), f":{number}"] if file else []
-        lines: list[Line] = [["Haskell: ", (title, "name"), f" ({arguments})" if arguments else "", *where]]  # type: ignore[list-item]
-        frame = gdb.selected_frame()
+
+def _show(caption: Caption, arguments: list[Field], pc: int) -> None:
+    from ghc_common.commands.dispatch import write_lines
+
+    title, file, number = caption
+    values = ", ".join(f"{field.name}={field_value(field)}" for field in arguments)
+    heading: list[Span] = ["Haskell: ", (title, "name"), f" ({values})" if values else ""]
+    lines: list[Line] = [heading]
+    if file and number:
+        heading += [" at ", (file, "location"), f":{number}"]
         # With debug information, gdb has printed the line itself.
-        source = source_path(file, frame) if file and not frame.find_sal().symtab else None
-        if source and number and (text := linecache.getline(source, number)):
+        source = None if gdb.find_pc_line(pc).symtab else SESSION.source_path(file)
+        if source and (text := linecache.getline(source, number)):
             lines.append(f"{number}\t{text.rstrip()}".expandtabs())
-        write_lines(SESSION, lines)
+    write_lines(SESSION, lines)
 
 
 def show_values(*, arguments: bool) -> None:

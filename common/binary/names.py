@@ -7,6 +7,7 @@ from __future__ import annotations
 import os
 import re
 from collections import Counter
+from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,7 @@ class Names:
         self.is_haskell_code = self.procedures.is_haskell_code
         self.table_before = self.procedures.table_before
         self._names: dict[int, Name] = {}
+        self.of_code = lru_cache(1 << 16)(self._of_code)
         self._recorded = RecordedNames(self._images, tables, ipe, self.procedures, self._neighbours)
 
     def of_table(self, table: InfoTable) -> Name:
@@ -56,7 +58,7 @@ class Names:
             self._names[table.address] = self._name_table(table)
         return self._names[table.address]
 
-    def of_code(self, pc: int) -> Name:
+    def _of_code(self, pc: int) -> Name:
         """The function that an instruction belongs to, be it Haskell or C."""
         name, is_haskell = self._recorded.by_symbol(pc), self.is_haskell_code(pc)
         table = is_haskell and (self.table_before(pc) or self.procedures.entered_slowly(pc))

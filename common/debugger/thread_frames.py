@@ -40,6 +40,16 @@ def caption_at(title: str, location: str | None) -> Caption:
     return Caption(printable(title), printable(span.file), span.line) if span else Caption(printable(title))
 
 
+def running_caption(program: Stop, activation: Activation) -> Caption:
+    running, table = describe_running(program, activation), program.names.table_before(activation.pc)
+    # A debugger shows one line, which would pass for the very place.
+    span = (
+        None if table and is_at_entry(program, table, activation.pc) else source_span(running.name.location)
+    )
+    lines = f" [in lines {span.line}-{span.last_line}]" if span and span.last_line > span.line else ""
+    return caption_at(running.words(with_address=False) + lines, running.name.location)
+
+
 def find_source(file: str, folders: list[str], executable: str | None) -> str | None:
     """GHC's path is relative to where it ran: one of the debugger's folders, or one above the executable."""
     return next(filter(os.path.isfile, _candidates(file, (*folders,), executable or "", os.getcwd())), None)
@@ -103,13 +113,7 @@ class ThreadFrames:
     def caption(self, number: int) -> Caption:
         frame = self.frame(number)
         if frame is None or (number == 0 and not self.thread.in_foreign_call):
-            running = describe_running(self.program, self.activation)
-            # A debugger shows one line, which would pass for the very place.
-            table = self.program.names.table_before(self.activation.pc)
-            is_exact = table and is_at_entry(self.program, table, self.activation.pc)
-            span = None if is_exact else source_span(running.name.location)
-            lines = f" [in lines {span.line}-{span.last_line}]" if span and span.last_line > span.line else ""
-            return caption_at(running.words(with_address=False) + lines, running.name.location)
+            return running_caption(self.program, self.activation)
         if number == self._gap and (omitted := self._omitted(number)):
             return Caption(f"<{plural(omitted + 1, 'Haskell frame')} not shown; `ghc stack` has them>")
         described = describe_frame(self.program, frame)
