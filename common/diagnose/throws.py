@@ -11,6 +11,7 @@ from .. import log
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 from ..exceptions.story import Fate
+from ..exceptions.value import call_sites
 from ..stacks.frame_names import FrameKind, describe_frame
 from .haskell_site import SIGNATURE_FRAMES, name_signature, placed, shape_signature, site_words, stack_names
 from .verdict import Verdict
@@ -77,7 +78,11 @@ def explain_throw(story: Story, privacy: Privacy) -> Verdict:
         verdict = Verdict(
             kind,
             f"{_type(first, 'An')} {verb} {where} {_site(first)}{outcome}.",
-            [*([f"It was made by {placed(made_by)}."] if made_by else []), *_thunk_facts(first)],
+            [
+                *([f"It was made by {placed(made_by)}."] if made_by else []),
+                *_call_facts(first),
+                *_thunk_facts(first),
+            ],
             signature=[
                 first.thrown.type or "",
                 *name_signature([made_by] if made_by else []),
@@ -109,13 +114,18 @@ def _signature(step: ThrowStep) -> list[str]:
 
 def _maker(step: ThrowStep) -> Name | None:
     """A function that ends by throwing has no frame, but what it allocated still names it."""
-    names = map(step.stop.names.of_table, step.makers)
+    names = (step.stop.names.of_table(each.table) for each in step.makers if not each.constructor)
     return next((name for name in names if name.is_users and name.location and name.name), None)
 
 
 def _thunks(stop: Stop, stack: Stack, count: int) -> Iterator[Name]:
     frames = (describe_frame(stop, stack[index]) for index in range(min(len(stack), count)))
     return (frame.name for frame in frames if frame.kind is FrameKind.UPDATE)
+
+
+def _call_facts(step: ThrowStep) -> list[str]:
+    calls = [f"{name} at {place}" for each in step.makers for name, place in call_sites(step.stop, each)]
+    return [f"Its call stack has {', under '.join(calls)}."] if calls else []
 
 
 def _thunk_facts(step: ThrowStep) -> list[str]:

@@ -74,10 +74,14 @@ def _beside(runtime: Reader, tables: InfoTables, catch: InfoTable) -> ThrowSites
     if not (synchronous and frame and 0 < synchronous - catch.address < _FILE_REACH):
         return None
     after = procedures(synchronous, synchronous + _FILE_REACH)
-    calls = list(code.calls(range(frame, catch.address)))
+    # Tables lie among that code, so it cannot be decoded from its start.
+    callees = (code.callee(at) for at in range(catch.address, frame, -1) if code.follows_call(at))
+    functions = (
+        at for at in callees if at and (around := runtime.image.function_around(at)) and around.start == at
+    )
     return ThrowSites(
         synchronous,
-        _raise_async(runtime, code.callee(calls[-1]) if calls else None),
+        _raise_async(runtime, next(functions, None)),
         next((start for start in after if code.jump_at(start) == synchronous), None),
         next(procedures(frame, catch.address), None),
     )

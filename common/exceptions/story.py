@@ -12,12 +12,12 @@ from .value import makers, thrown_value
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ..binary.info_tables import InfoTable
+    from ..closure_decode import Closure
     from ..stop import Stop
     from .throw import Throw
     from .value import Thrown
 
-_VALUE_LIMITS = Limits(depth=4, elements=8, characters=300)
+VALUE_DEPTH = 4
 
 
 class Fate(Enum):
@@ -34,7 +34,7 @@ class ThrowStep(NamedTuple):
     stop: Stop
     throw: Throw
     thrown: Thrown
-    makers: Sequence[InfoTable] = ()  # the code that made the exception and its parts
+    makers: Sequence[Closure] = ()
     value: str | None = None
     is_new: bool = True  # false for a rethrow of the step before
 
@@ -48,8 +48,9 @@ class Story(NamedTuple):
     doubts: Sequence[str] = ()  # sentences
 
 
-def value_text(stop: Stop, thrown: Thrown, values: bool) -> str | None:
-    return show(stop, thrown.payload, _VALUE_LIMITS._replace(contents=values)) if thrown.payload else None
+def value_text(stop: Stop, thrown: Thrown, values: bool, depth: int = VALUE_DEPTH) -> str | None:
+    limits = Limits(depth, elements=8, characters=300, contents=values)
+    return show(stop, thrown.payload, limits) if thrown.payload else None
 
 
 def story_at(stop: Stop, throw: Throw, values: bool) -> Story:

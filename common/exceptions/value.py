@@ -13,7 +13,6 @@ from ..target.cpu import code_in
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..binary.info_tables import InfoTable
     from ..closure_decode import Closure
     from ..stop import Stop
 
@@ -169,15 +168,31 @@ def _levels(stop: Stop, thunk: Closure) -> Iterator[list[Closure]]:
         yield level
 
 
-def makers(stop: Stop, pointer: int) -> list[InfoTable]:
-    """The code that made the thunk that was thrown, its call stack, and the thunks of its message."""
-    found, level = [], [pointer]
+def makers(stop: Stop, pointer: int) -> list[Closure]:
+    """The thunk that was thrown, the thunks that it holds, and the call stack that `error` was given."""
     with log.skipping("what made an exception", DamageError):
-        for _ in range(3):
-            closures = list(map(stop.closures.value_at, level[:_MAX_WRAPPERS]))
-            found += [each.table for each in closures if each.type in THUNKS or _is(each, "PushCallStack")]
-            inside = (
-                each for each in closures if _is(each, ":") or (each.type in THUNKS and level == [pointer])
-            )
-            level = [field for each in inside for field in each.pointers]
-    return found
+        thunk = stop.closures.value_at(pointer)
+        parts = map(stop.closures.value_at, thunk.pointers[:_MAX_WRAPPERS] if thunk.type in THUNKS else ())
+        return [each for each in (thunk, *parts) if each.type in THUNKS or _is(each, "PushCallStack")]
+    return []
+
+
+def call_sites(stop: Stop, closure: Closure) -> Iterator[tuple[str, str]]:
+    """Each function of a `CallStack`, innermost first, with where it was called."""
+
+    def text(pointer: int) -> str | None:
+        """From GHC 9.6, the address of a literal follows its CAF's fields."""
+        literal = stop.memory.word(pointer + stop.runtime.layout.sizes["StgIndStatic"])
+        segment = stop.runtime.images.segment_at(pointer) and stop.runtime.images.segment_at(literal)
+        return stop.memory.c_string(literal, 256) if segment and segment.permissions == "r" else None
+
+    with log.skipping("a call stack", DamageError):
+        for _ in range(_MAX_WRAPPERS):
+            if not _is(closure, "PushCallStack"):
+                return
+            name, place, rest = closure.pointers
+            source = stop.closures.value_at(place)
+            if _is(source, "SrcLoc") and (function := text(name)) and (file := text(source.pointers[2])):
+                line, column = (stop.closures.value_at(each).words[:1] for each in source.pointers[3:5])
+                yield function, ":".join(map(str, (file, *line, *column)))
+            closure = stop.closures.value_at(rest)

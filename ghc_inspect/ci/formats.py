@@ -53,13 +53,24 @@ def as_json(results: Results) -> str:
     return json.dumps(document) + "\n"
 
 
+def _tag(report: Report) -> str:
+    """A handled exception fails nothing."""
+    return "skipped" if report["verdict"]["kind"] == "handled-exception" else "failure"
+
+
 def as_junit(results: Results, options: Namespace) -> str:
     """A test case for each signature, so that a CI server follows one cause from run to run."""
     from xml.etree import ElementTree
 
     subject, lead = printable(results.subject), "Timed out. " if results.timed_out else ""
     cases = [
-        (g.signature, "failure", g.report["verdict"]["kind"], lead + g.report["verdict"]["summary"], body)
+        (
+            g.signature,
+            _tag(g.report),
+            g.report["verdict"]["kind"],
+            lead + g.report["verdict"]["summary"],
+            body,
+        )
         for g in results.groups
         for body in [f"{_sources(g)}\n\n{report_text(g.report, options)}"]
     ]

@@ -15,10 +15,10 @@ _GETSIGINFO, _GETREGSET, _SETREGSET, _SEIZE, _INTERRUPT, _LISTEN = (
     0x4207,
     0x4208,
 )
-_GETSIGMASK, _SETSIGMASK = 0x420A, 0x420B
-# PTRACE_O_TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE and TRACEEXEC
-FOLLOW = 0b11111
-EVENT_EXEC, EVENT_STOP = 4, 128
+_POKEUSER, _GETEVENTMSG, _GETSIGMASK, _SETSIGMASK = 6, 0x4201, 0x420A, 0x420B
+# PTRACE_O_TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC and TRACEEXIT
+FOLLOW = 0b1011111
+EVENT_EXEC, EVENT_EXIT, EVENT_STOP = 4, 6, 128
 SYSCALL_STOP = signal.SIGTRAP | 0x80
 # __WALL and __WNOTHREAD: threads as well as processes, but only those of the calling thread.
 WAIT_OWN = 0x60000000
@@ -87,6 +87,18 @@ def interrupt(thread: int) -> bool:
 def signal_info(thread: int) -> bytes | None:
     buffer = ctypes.create_string_buffer(_SIGINFO_SIZE)
     return None if _ptrace(_GETSIGINFO, thread, 0, buffer) else buffer.raw
+
+
+def event_message(thread: int) -> int:
+    """At EVENT_EXIT, the wait status that the thread will have."""
+    message = ctypes.c_ulong()
+    _ptrace(_GETEVENTMSG, thread, 0, ctypes.byref(message))
+    return message.value
+
+
+def set_user_word(thread: int, offset: int, value: int) -> bool:
+    """In `struct user`, which has the debug registers."""
+    return not _ptrace(_POKEUSER, thread, offset, value)
 
 
 def registers(thread: int, note_type: int = GENERAL_REGISTERS) -> bytes | None:

@@ -14,10 +14,12 @@ from ghc_common.target.signals import CRASH_SIGNALS
 
 from ..live import proc, ptrace, syscalls
 from ..live.core_writer import OsThreads
+from .endings import Endings
 from .interruptions import Interruptions
 from .launch import launch, let_go_of_descriptors
 from .relay import SIGNALS, Relay
 from .sanitizers import checks_for_leaks
+from .throws import Throws
 
 _CRASHES = {signal.Signals[name] for name in CRASH_SIGNALS}
 _PATIENCE = 5.0  # seconds, for a thread that is in an uninterruptible call
@@ -49,7 +51,9 @@ class _Held:
 
 
 class Supervisor:
-    def __init__(self, examiner: Examining) -> None:
+    def __init__(self, examiner: Examining, throws: Throws, endings: Endings) -> None:
+        self._throws = throws
+        self._endings = endings
         self._examiner = examiner
         self._interruptions = Interruptions()
         self._held: dict[int, _Held] = {}
@@ -79,7 +83,8 @@ class Supervisor:
                 self._hold(pid, self._held.get(pid) or _Held())
             self._serve(None, lambda: all(held.is_dying for held in self._held.values()))
             self._end_everything(family)
-        self._serve(None, lambda: not self._held)
+        self._serve(None, lambda: not (self._held or self._endings.is_busy()))
+        self._leave_breakpoints()
         self._leave_restarted_calls()
         return code
 
@@ -94,26 +99,31 @@ class Supervisor:
                 self._handle(thread, status)
             for pid, held in list(self._held.items()):
                 self._advance(pid, held)
+            self._endings.advance()
             remaining = deadline - time.monotonic()
             if done() or remaining <= 0:
                 return
             if self._relay.is_busy and self._code is None:
                 self._relay.pass_on(self._root, is_stopped=self._root_stopped)
-            busy = self._held or self._relay.is_busy or self._code is not None
-            if info := signal.sigtimedwait(SIGNALS, 0 if thread else min(remaining, _POLL if busy else 3600)):
+            busy = self._held or self._endings.is_busy() or self._relay.is_busy or self._code is not None
+            pause = 0 if thread else min(remaining, _POLL if busy else self._throws.seconds_to_wake())
+            if info := signal.sigtimedwait(SIGNALS, pause):
                 self._relay.receive(info)
 
     def _handle(self, thread: int, status: int) -> None:
         if not os.WIFSTOPPED(status):
             self._interruptions.restarted.pop(thread, None)
             self._held.pop(thread, None)
+            self._throws.forget(thread)
             if thread == self._root:
                 # Another thread may have called exit in the instant before it could be stopped.
                 self._code = -self._root_fault if self._root_fault else os.waitstatus_to_exitcode(status)
             return
         number, event = os.WSTOPSIG(status), status >> 16
         held = self._held.get(int(proc.status_of(thread).get("Tgid", 0))) if self._held else None
-        if held:
+        if event == ptrace.EVENT_EXIT:
+            self._endings.at_exit(thread)
+        elif held:
             held.stops[thread] = status
         elif number == ptrace.SYSCALL_STOP:
             if self._interruptions.at_syscall(thread):
@@ -128,15 +138,23 @@ class Supervisor:
         if thread == self._root:
             self._root_stopped = suspended
         if suspended:
+            self._throws.at_pause(thread)
             ptrace.listen(thread)
         elif event == ptrace.EVENT_EXEC and checks_for_leaks(thread):
             ptrace.detach(thread)
         else:
             if event == ptrace.EVENT_STOP:
                 syscalls.restart_if_failed(thread, ptrace.registers(thread))
+                self._throws.at_pause(thread)
+            elif event == ptrace.EVENT_EXEC:
+                self._throws.at_exec(thread)
             ptrace.resume(thread)
 
     def _at_signal(self, thread: int, number: int) -> None:
+        if self._throws.is_ours(thread, number):
+            work = self._throws.at_breakpoint(thread)
+            self._endings.start(thread, [thread], work) if work else ptrace.resume(thread)
+            return
         status = proc.status_of(thread) if number in _CRASHES else {}
         # For a fault that is blocked or ignored, the kernel has already put the default action back.
         if status and not (int(status["SigCgt"], 16) | int(status["SigIgn"], 16)) >> (number - 1) & 1:
@@ -164,6 +182,7 @@ class Supervisor:
                 registers = dict(sorted(held.registers.items(), key=lambda item: item[0] != held.faulting))
                 floating = {t: ptrace.registers(t, ptrace.FLOATING_REGISTERS) or b"" for t in registers}
                 info = ptrace.signal_info(held.faulting) if held.faulting else None
+                self._endings.at_failure(pid)
                 held.examination = self._examiner.examine(
                     pid, OsThreads(registers, floating, info), held.number
                 )
@@ -175,7 +194,7 @@ class Supervisor:
             ):  # The first process of a container can survive its own abort.
                 self._root_fault = None if pid == self._root else self._root_fault
                 self._release(pid)
-        elif held.examination.done():
+        elif held.examination.done() and not self._endings.is_busy(pid):
             if held.faulting and held.number:
                 # The others stay stopped. Traced, the first process of a container would fault for ever.
                 held.is_dying, held.deadline = True, time.monotonic() + _GRACE
@@ -198,6 +217,14 @@ class Supervisor:
                         os.kill(pid, number)
             self._serve(_GRACE, lambda: not any(map(proc.living_thread, members)))  # noqa: B023
             numbers = [signal.SIGKILL]
+
+    def _leave_breakpoints(self) -> None:
+        """One that outlived this process would kill a descendant that outlives the command."""
+        self._throws.stop_following()
+        for thread in self._throws.armed:
+            if not (proc.is_alive(thread) and ptrace.interrupt(thread)):
+                self._throws.forget(thread)
+        self._serve(_PATIENCE, lambda: not self._throws.armed)
 
     def _leave_restarted_calls(self) -> None:
         """What outlives the command is let go when this process ends, and must be as it was by then."""

@@ -66,7 +66,7 @@ def announce_throw(session: DebuggerSession, stop: Stop) -> None:
 def throw_json(session: DebuggerSession, stop: Stop, throw: Throw) -> Report:
     thrown, nearest = thrown_value(stop, throw.exception), nearest_own_frame(stop, throw)
     frame = nearest and {"description": nearest[1].text, **name_json(nearest[1].name)}
-    maker = nearest_users(map(stop.names.of_table, makers(stop, throw.exception)))
+    maker = nearest_users(stop.names.of_table(each.table) for each in makers(stop, throw.exception))
     made = {"description": maker.frame_title(None), **name_json(maker)} if maker and maker.is_users else None
     return {
         "thread": throw.thread.id,

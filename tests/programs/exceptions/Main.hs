@@ -161,6 +161,7 @@ run mode n = case mode of
   "storm-bracket" -> storm n >> (originDivide n `finally` done)
   "storm-inside" -> (storm n >> originDivide n) `finally` done
   "service" -> putStrLn "ready" >> hFlush stdout >> forever (quietly (decoyRefuse n) >> threadDelay 10000)
+  "on-input" -> putStrLn "ready" >> hFlush stdout >> (getContents >>= evaluate . length) >> quietly (decoyRefuse n)
   "compute" -> forM_ [1 .. n] $ \k -> quietly (decoyRefuse k) >> evaluate (length (show (product [1 .. 20000 + toInteger k])))
   _ -> fail "no such mode"
 {-# NOINLINE run #-}

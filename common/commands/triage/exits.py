@@ -1,0 +1,30 @@
+"""The report of a process whose runtime has called `exit`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from ...cstack.process import Process
+from ...diagnose.crashes.exits import runtime_exit
+from ...diagnose.explain import Explanation
+from ...diagnose.scene import Scene
+from ...diagnose.verdict import CrashKind
+from ...target.backend import Fault
+from .full_heap import with_heap
+from .triage import explanation_json
+
+if TYPE_CHECKING:
+    from ...render.text import Report
+    from ...stop import Stop
+
+
+def exit_json(stop: Stop, status: int, *, values: bool) -> Report | None:
+    """For the selected OS thread. None if the program itself chose to exit."""
+    process = Process(stop.backend, stop, values)
+    scene = Scene(process, Fault(stop.backend.os_threads()[0], "exit"))
+    verdict = runtime_exit(scene, status)
+    if verdict is None:
+        return None
+    if verdict.kind is CrashKind.OUT_OF_MEMORY:
+        verdict = with_heap(stop, verdict, process.privacy)
+    return explanation_json(process, Explanation(verdict, scene))

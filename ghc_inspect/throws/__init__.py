@@ -1,0 +1,1 @@
+"""Following the exceptions of a live process, on Linux."""

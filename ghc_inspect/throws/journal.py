@@ -1,0 +1,256 @@
+"""The throws of one process, and the reports that come of them."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import takewhile
+from typing import cast
+
+from ghc_common.exceptions.sites import ThrowSites
+from ghc_common.exceptions.throw import Throw, is_uncaught, throw_at
+from ghc_common.exceptions.value import thrown_value
+from ghc_common.loaded import Binary
+from ghc_common.render.text import Report
+from ghc_common.stop import Stop
+lazy from ghc_common.commands.triage.throws import story_json
+lazy from ghc_common.diagnose.throws import RUNTIME_KINDS, ThrowKind
+lazy from ghc_common.exceptions.story import VALUE_DEPTH, Fate, Story, ThrowStep, value_text
+
+from ..live.backend import RunningProcess
+from .likeness import collections
+from .record import ThrowRecord
+from .recording import Recording
+lazy from .links import ThrowLink, course, link_of
+
+_RECENT = 128  # throws that are kept, and threads whose last throw is
+_UNSETTLED = 4  # the latest throws, whose exceptions may yet be evaluated
+_NEAR_HISTORY = 24
+_LARGE_STACK_WORDS = 1 << 17
+_MAX_KEPT_BYTES = 256 << 20
+_MAX_GROUPS, _SHOWN_GROUPS = 500, 20
+UNSEEN = (
+    "Exceptions came too fast for all to be watched. If a handler passed this one on, "
+    "its first throw was further in."
+)
+
+
+@dataclass
+class _Group:
+    """Throws with the same type and stack."""
+
+    first: ThrowRecord
+    history: Sequence[ThrowRecord] = ()
+    times: int = 0
+
+
+class Journal:
+    def __init__(
+        self, running: RunningProcess, sites: ThrowSites, handled: str | None, *, values: bool
+    ) -> None:
+        """`handled` is the type whose handled throws are counted, if any."""
+        self.running = running
+        self.sites = sites
+        self._handled = handled
+        self._values = values
+        self._recent = deque[ThrowRecord]()
+        self._last_of_thread: dict[int, ThrowRecord] = {}
+        self._uncounted = deque[ThrowRecord]()
+        self._counted: dict[tuple[object, ...], _Group] = {}
+        self._group_of: dict[ThrowRecord, _Group] = {}
+        self._deaths: dict[tuple[int, ...], _Group] = {}
+        self.fatal: _Group | None = None
+        self.has_gaps = False
+
+    @cached_property
+    def binary(self) -> Binary:
+        self.running.notice_libraries()
+        return Binary(self.running)
+
+    def stop_of(self, thread: int, registers: dict[str, int]) -> Stop:
+        return Stop(Recording(self.running, thread, registers), self.binary)
+
+    def throw_at(self, stop: Stop) -> Throw | None:
+        """None too for the second half of an asynchronous throw, which before GHC 9.10 ends as any other."""
+        throw = throw_at(stop, stop.backend.os_threads()[0], self.sites)
+        last = self._last_of_thread.get(throw.thread.id) if throw and not throw.is_async else None
+        if throw and last and last.throw.is_async and last.catches and stop.runtime.version < (9, 10, 0):
+            is_delivery = throw.stack.keys[:1] == last.throw.stack.keys[last.catches[0] :][:1]
+            self._last_of_thread.pop(throw.thread.id)
+            return None if is_delivery else throw
+        return throw
+
+    def add(self, stop: Stop, throw: Throw, *, in_io: bool, at_top: bool = False) -> ThrowRecord:
+        """`at_top` says that it is known to have reached the thread's last handler."""
+        record = ThrowRecord(stop, throw, in_io=in_io, is_uncaught=at_top or is_uncaught(stop, throw))
+        record.keep_frames()
+        if self.has_gaps and in_io:
+            record.doubts.append(UNSEEN)
+        for index in range(-min(len(self._recent), _UNSETTLED), 0):
+            if not self._recent[index].payload and self._recent[index].collections == collections(stop):
+                self._recent[index].look_again(stop, self._recent[index].pointer)
+        if record.ends_program:
+            self.fatal = self.fatal or _Group(record, self._history())
+        elif record.is_uncaught and len(self._deaths) < _MAX_GROUPS:
+            self._deaths.setdefault(record.calls, _Group(record, self._history()[-_NEAR_HISTORY:])).times += 1
+        if self._handled:
+            self._uncounted.append(record)
+            self._count(_UNSETTLED)
+        self._remember(record)
+        return record
+
+    def _remember(self, record: ThrowRecord) -> None:
+        self._recent.append(record)
+        size = cast("Recording", record.stop.backend).size
+        while len(self._recent) > max(2, min(_RECENT, _MAX_KEPT_BYTES // max(size, 1))):
+            self._recent.popleft()
+        self._last_of_thread.pop(record.throw.thread.id, None)
+        self._last_of_thread[record.throw.thread.id] = record
+        if len(self._last_of_thread) > _RECENT:
+            del self._last_of_thread[next(iter(self._last_of_thread))]
+
+    def _history(self) -> list[ThrowRecord]:
+        return [*(each for each in self._last_of_thread.values() if each not in self._recent), *self._recent]
+
+    def miss_some(self) -> None:
+        """Throws will go unseen, so none that has been seen can be taken for the first of a later one."""
+        self._count(0)
+        self.has_gaps = True
+        self._recent.clear()
+        self._last_of_thread.clear()
+
+    def _count(self, keep: int) -> None:
+        """A rethrow is not counted, and one that nothing catches takes its first throw back."""
+        while len(self._uncounted) > keep:
+            record, recent = self._uncounted.popleft(), list(self._recent)
+            before = recent[: recent.index(record)] if record in recent else recent
+            link = link_of(record, before[-_NEAR_HISTORY:])
+            group = self._group_of.get(link.earlier) if link and link.is_rethrow else None
+            if group:
+                group.times -= record.is_uncaught
+            elif not record.is_uncaught:
+                key = (
+                    record.calls,
+                    record.dictionaries or tuple(each.table.address for each in record.makers[:1]),
+                )
+                is_wanted = (
+                    self._handled == "all"
+                    or (key in self._counted)
+                    or record.thrown.matches(self._handled or "")
+                )
+                if is_wanted and (key in self._counted or len(self._counted) < _MAX_GROUPS):
+                    group = self._counted.setdefault(key, _Group(record))
+                    group.times += 1
+            if group:
+                self._group_of = {
+                    each: self._group_of[each] for each in before[-_NEAR_HISTORY:] if each in self._group_of
+                }
+                self._group_of[record] = group
+
+    def was_interrupted(self, thread_id: int) -> bool:
+        return thread_id in self._last_of_thread and self._last_of_thread[thread_id].throw.is_async
+
+    def is_overflow(self, stop: Stop) -> bool:
+        """Whether the runtime is throwing because the heap or a large stack is full."""
+        machine, registers = stop.runtime.machine, stop.backend.registers(stop.backend.os_threads()[0])
+        if registers[machine.pc] != self.sites.asynchronous or not machine.c_arguments:
+            return False
+        tso, exception = (registers[name] for name in machine.c_arguments[1:3])
+        if not stop.runtime.images.segment_at(exception):
+            return False
+        is_large = stop.runtime.field(tso, "StgTSO.tot_stack_size") > _LARGE_STACK_WORDS
+        if not (is_large or stop.runtime.field(tso, "StgTSO.bound")):
+            return False
+        return thrown_value(stop, exception).constructor in ("StackOverflow", "HeapOverflow")
+
+    def add_overflow(self, stop: Stop) -> None:
+        """Memory is short, so it is explained at once and not copied."""
+        cast("Recording", stop.backend).keeps = False
+        if throw := self.throw_at(stop):
+            record = self.add(stop, throw, in_io=False)
+            story = Story([self._step(ThrowLink(record, False))], Fate.ENDED_PROGRAM)
+            record.report = story_json(story, self._values)
+
+    @property
+    def counts_handled(self) -> bool:
+        return self._handled is not None
+
+    @property
+    def explains_failure(self) -> bool:
+        """Whether an exit status other than 0 is what an exception asked for."""
+        return self.fatal is not None and self.fatal.first.constructor != "ExitSuccess"
+
+    def reports(self, *, has_failed: bool) -> Iterator[Report]:
+        """The process must be stopped. Threads that died matter only if the program has failed too."""
+        fatal = self.fatal if has_failed and self.fatal and self.fatal.first.is_failure else None
+        deaths = [
+            group
+            for group in self._deaths.values()
+            if (has_failed or self._handled) and group.first.is_failure
+        ]
+        self._count(0)
+        handled = sorted(
+            (group for group in self._counted.values() if group.times), key=lambda group: -group.times
+        )
+        yield from self._merged([fatal] if fatal else [], Fate.ENDED_PROGRAM)
+        yield from self._merged(deaths, Fate.ENDED_THREAD)
+        yield from self._merged(handled, Fate.HANDLED)
+
+    def _merged(self, groups: list[_Group], fate: Fate) -> Iterator[Report]:
+        """Stacks that differ only far from the throw, or in the depth of a recursion, share a signature."""
+        merged: dict[str, _Group] = {}
+        reports: dict[str, Report] = {}
+        for group in groups:
+            report = self._report(group, fate)
+            reports.setdefault(report["signature"], report)
+            merged.setdefault(report["signature"], _Group(group.first, group.history)).times += group.times
+        ranked = sorted(merged.items(), key=lambda item: -item[1].times)
+        for signature, group in ranked[:_SHOWN_GROUPS]:
+            report = self._report(group, fate) if len(groups) > len(merged) else reports[signature]
+            if signature == ranked[0][0] and ranked[_SHOWN_GROUPS:]:
+                report["caveats"].append(
+                    f"only the commonest {_SHOWN_GROUPS} of {len(ranked):,} groups are shown"
+                )
+            yield {**report, "times": max(group.times, 1)}
+
+    def _report(self, group: _Group, fate: Fate) -> Report:
+        links = course(group.first, group.history)
+        first = links[0].earlier
+        if first.report and fate is not Fate.HANDLED:
+            return first.report
+        doubts = [*first.doubts, *(link.doubt for link in links if link.doubt)]
+        if fate is Fate.HANDLED and self.has_gaps:
+            doubts = ["Exceptions came too fast for all to be watched, so there were more than this."]
+        steps = [self._step(link) for link in links]
+        same = [
+            link.earlier
+            for link in takewhile(lambda link: link.is_rethrow, links[1:])
+            if link.earlier.payload
+        ]
+        if same and not first.payload:  # It was evaluated only after a rethrow.
+            known = self._step(ThrowLink(same[-1], is_rethrow=False))
+            steps[0] = steps[0]._replace(thrown=known.thrown, value=known.value)
+        woken = []
+        if (
+            first.throw.is_async
+            and RUNTIME_KINDS.get(first.thrown.type or "") is ThrowKind.BLOCKED_INDEFINITELY
+        ):
+            together = {*group.history, *self._history()} - {first}
+            stuck = (
+                each for each in together if each.throw.is_async and each.collections == first.collections
+            )
+            woken = sorted(
+                (self._step(ThrowLink(each, False)) for each in stuck), key=lambda step: step.throw.thread.id
+            )
+        return story_json(Story(steps, fate, group.first.message, woken, group.times, doubts), self._values)
+
+    def _step(self, link: ThrowLink) -> ThrowStep:
+        record = link.earlier
+        recording = cast("Recording", record.value_stop.backend)
+        thrown, value = record.thrown, None
+        for depth in () if link.is_rethrow else range(VALUE_DEPTH if self._values else 2, 0, -1):
+            misses, value = recording.misses, value_text(record.value_stop, thrown, self._values, depth)
+            if recording.misses == misses:  # or it goes deeper than what was kept
+                break
+            value = None
+        return ThrowStep(record.stop, record.throw, record.thrown, record.makers, value, not link.is_rethrow)

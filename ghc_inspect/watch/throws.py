@@ -1,0 +1,182 @@
+"""Hardware breakpoints on the throws of every Haskell process that a supervisor traces."""
+
+import os
+import signal
+from array import array
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ghc_common import log
+from ghc_common.commands import dispatch
+from ghc_common.errors import InspectError
+lazy from ghc_common.binary.info_tables import InfoTables
+lazy from ghc_common.exceptions.sites import throw_sites
+lazy from ghc_common.rts.releases import find_runtime
+
+from ..live import proc, ptrace, syscalls
+from ..live.backend import RunningProcess
+from .debug_registers import DebugRegisters, is_hit, is_hit_pending
+lazy from ..throws.follower import Budget, Follower, ThreadState
+lazy from ..throws.journal import Journal
+
+if TYPE_CHECKING:
+    from ghc_common.exceptions.sites import ThrowSites
+
+# Seconds that stops may take at once, and their share of the time after that.
+_BUDGET, _COUNTING_BUDGET = (0.25, 0.01), (20.0, 0.25)
+_SHORTEST_REST = 0.25
+_AT_ENTRY = 9
+
+
+@dataclass
+class _Thread:
+    pid: int
+    registers: DebugRegisters
+    state: ThreadState | None = None  # None until the program's entry, when its libraries are there
+
+
+class Throws:
+    def __init__(self, handled: str | None, *, values: bool) -> None:
+        self._handled = handled
+        self._values = values
+        self._threads: dict[int, _Thread] = {}
+        self._followers: dict[int, Follower] = {}
+        self._not_haskell: set[tuple[int, int, int]] = set()
+        self._unwatched: dict[int, str] = {}  # why, for a process that may be a Haskell one
+        self._resting: set[int] = set()
+        self._is_over = False
+
+    def knows(self, pid: int) -> bool:
+        """Whether it is a Haskell process, or may be."""
+        return pid in self._followers or pid in self._unwatched
+
+    def why_unwatched(self, pid: int) -> str | None:
+        return None if pid in self._followers else self._unwatched.get(pid)
+
+    def take_journal(self, pid: int) -> Journal | None:
+        """Its throws are not followed after this."""
+        self._unwatched.pop(pid, None)
+        self._resting -= {thread for thread in self._resting if self._threads[thread].pid == pid}
+        return self._followers.pop(pid).journal if pid in self._followers else None
+
+    def at_exec(self, pid: int) -> None:
+        for thread in [thread for thread, known in self._threads.items() if known.pid == pid]:
+            self.forget(thread)
+        if not self._is_over and _file_of(pid) not in self._not_haskell:
+            self._threads[pid] = known = _Thread(pid, DebugRegisters(pid))
+            self._unwatched[pid] = "this machine gives no hardware breakpoints"
+            known.registers.set([_entry_point(pid)])
+
+    def at_pause(self, thread: int) -> None:
+        """A new thread or process has no breakpoints, and one that rests has been stopped to wake it."""
+        if self._is_over and thread in self._threads:
+            self._threads[thread].registers.set([])
+            if not is_hit_pending(thread):  # or it must still be known as ours
+                self.forget(thread)
+        elif thread not in self._threads and self._followers:
+            status = proc.status_of(thread)
+            pid, parent = int(status.get("Tgid", 0)), int(status.get("PPid", 0))
+            if pid == thread and parent in self._followers and _file_of(pid) == _file_of(parent):
+                running = copy(self._followers[parent].journal.running)
+                running.pid = pid
+                self._follow(running, self._followers[parent].journal.sites)
+            if pid in self._followers:
+                self._threads[thread] = _Thread(pid, DebugRegisters(thread), self._followers[pid].awake())
+                self._arm(thread)
+        elif thread in self._resting and not self._followers[self._threads[thread].pid].seconds_to_wake:
+            known = self._threads[thread]
+            assert known.state
+            self._followers[known.pid].wake(known.state)
+            self._arm(thread)
+
+    def is_ours(self, thread: int, number: int) -> bool:
+        return number == signal.SIGTRAP and thread in self._threads and is_hit(thread)
+
+    def at_breakpoint(self, thread: int) -> Callable[[], None] | None:
+        """The result is long work that must be done before the thread goes on."""
+        known, work = self._threads[thread], None
+        follower = self._followers.get(known.pid)
+        try:
+            if known.state is None and not self._is_over:
+                self._at_entry(known)
+            elif follower and known.state and (raw := ptrace.registers(thread)):
+                work = follower.hit(thread, raw, known.state)
+            else:
+                known.state = None
+        except Exception as error:  # The command must go on, whatever becomes of its report.
+            log.skipped("the rest of a process's throws", repr(error))
+            self.take_journal(known.pid)
+            self._unwatched[known.pid], known.state = dispatch.explain(error), None
+        self._arm(thread)
+        return work
+
+    def _at_entry(self, known: _Thread) -> None:
+        try:
+            running = RunningProcess(known.pid)
+            unstarted = copy(running)
+            unstarted.has_process = False  # There is nothing yet to check a layout against.
+            runtime = find_runtime(unstarted)
+        except InspectError, OSError:
+            del self._unwatched[known.pid]
+            self._not_haskell.add(_file_of(known.pid))
+            return
+        known.state = self._follow(running, throw_sites(runtime, InfoTables(runtime))).awake()
+
+    def _follow(self, running: RunningProcess, sites: ThrowSites) -> Follower:
+        journal = Journal(running, sites, self._handled, values=self._values)
+        budget = Budget(*_COUNTING_BUDGET if self._handled else _BUDGET)
+        self._followers[running.pid] = Follower(journal, budget, values=self._values)
+        return self._followers[running.pid]
+
+    def _arm(self, thread: int) -> None:
+        registers, state = self._threads[thread].registers, self._threads[thread].state
+        registers.set(state.code if state else [], state.written if state else None)
+        self._resting.add(thread) if state and state.is_resting else self._resting.discard(thread)
+        if state is None:
+            del self._threads[thread]
+
+    def seconds_to_wake(self) -> float:
+        """Stops those that have rested enough, and says when to ask again."""
+        waits = {
+            thread: self._followers[self._threads[thread].pid].seconds_to_wake for thread in self._resting
+        }
+        for thread in (thread for thread, seconds in waits.items() if not seconds):
+            sleep = syscalls.sleep_of(thread)
+            if (
+                not sleep
+                or syscalls.effect_of_stopping(thread, sleep, "x86_64") is syscalls.Stopping.HARMLESS
+            ):
+                ptrace.interrupt(thread)
+        return max(_SHORTEST_REST, min(waits.values(), default=3600))
+
+    def forget(self, thread: int) -> None:
+        self.take_journal(thread)
+        self._resting.discard(thread)
+        self._threads.pop(thread, None)
+
+    @property
+    def armed(self) -> list[int]:
+        return list(self._threads)
+
+    def stop_following(self) -> None:
+        """Each thread that is `armed` loses its breakpoints when it next stops."""
+        self._is_over = True
+        for pid in [*self._followers, *self._unwatched]:
+            self.take_journal(pid)
+
+
+def _file_of(pid: int) -> tuple[int, int, int]:
+    try:
+        status = os.stat(f"/proc/{pid}/exe")
+    except OSError:
+        return 0, 0, 0
+    return status.st_dev, status.st_ino, status.st_ctime_ns
+
+
+def _entry_point(pid: int) -> int | None:
+    """The dynamic loader jumps there when it has done its work."""
+    vector = proc.read(pid, "auxv")
+    words = array("I" if any(vector[4:8]) else "Q", vector)
+    return dict(zip(words[::2], words[1::2])).get(_AT_ENTRY)
