@@ -118,7 +118,7 @@ class Holders:
     def holds_like(self, releases: list[int], variable: int) -> list[Hold]:
         """For a variable inside a record of the user's: the threads that are to run what a waiter will."""
         shape = self._mentions.code_shape
-        wanted = {found for each in releases if (found := shape(each)) and self._leads_to(each, variable)}
+        wanted = {code for each in releases if (code := shape(each)) and self._leads_to(each, variable)}
         holds = []
         for group in self._groups if wanted else ():
             first = self._roots(group.first)

@@ -12,10 +12,11 @@ from ...rts.thread_groups import group_threads
 from ...rts.thread_records import ID
 from ...rts.waits import VARIABLE_WAITS, WaitKind, Waits
 from .holders import Holders, ThreadGroup
-from .libraries import LIBRARIES, RECORDS, Waiter
+from .libraries import LIBRARIES, RECORDS
 from .mentions import Mentions
 from .references import References
 from .resource import Resource, ResourceKind, WaitRole
+from .waiter import Waiter
 
 if TYPE_CHECKING:
     from collections.abc import Hashable
