@@ -194,6 +194,7 @@ def test_fields_have_their_names_in_every_command(service):
     assert fields["limits.maxBody"]["value"] == "-1"
     with session("gdb", core) as gdb:
         assert "field name of" in gdb.text(f"where {fields['name']['address']}")
+        assert "STRef  (in field sessions)" in gdb.text("heap dominators -d 3")
         assert "field seen" in gdb.text("heap retainers Main.server.sessions[1].seen")
         shown = [f"$ghc_field({address}, {which})" for which in ('"limits.maxBody"', '"limits.ratio" ', 9)]
         assert [gdb.execute(f"output {each}").text[:3] for each in shown] == ["-1", "0.1", "1"]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ...binary.closure_types import CONSTRUCTORS
 from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.retention import Retention
@@ -25,6 +26,7 @@ _BRANCHING_DEPTH = 8
 _MAX_DEPTH = 200
 _LONGEST_CHAIN = 4  # of only children, about equal in number, that gets a row for each
 _NAMED_LINKS = 5
+_SAMPLED_HEADS = 16
 
 
 def run(session: Session, options: Namespace) -> Report:
@@ -46,11 +48,29 @@ def dominators_json(program: Program, depth: int | None, width: int, least: floa
         cut = {"entries": omitted, "retained_bytes": omitted_bytes} if omitted else None
         return [entry(child, levels - (not is_link), room - 1) for child in children], cut
 
+    def field_to(node: int) -> str | None:
+        holder = int(retention.dominators[node])
+        if (
+            holder == graph.root
+            or graph.type(holder) not in CONSTRUCTORS
+            or node not in graph.successors(holder)
+        ):
+            return None
+        name = labels.field(graph.edge_between(holder, node)).removeprefix("field ")
+        return None if name.isdigit() or name == "code" else name
+
+    def field(group: Group) -> str | None:
+        """The record field that holds its objects, if those that are sampled agree."""
+        sampled = group.heads[:: -(-len(group.heads) // _SAMPLED_HEADS)].tolist()
+        names = set(map(field_to, sampled))
+        return names.pop() if len(names) == 1 else None
+
     def entry(group: Group, levels: int, room: int) -> Report:
         label, (children, omitted) = labels.of_group(group), below(group, levels, room)
         return {
             "name": label.name,
             "location": label.location,
+            "field": field(group),
             "note": labels.note(group),
             "address": hex(graph.address(group.node)),
             "count": group.objects,
@@ -72,7 +92,8 @@ def _rows(entries: list[Report], total: int, depth: int) -> Iterator[tuple[list[
             chain.append(below[0])
         retained = entry["retained_bytes"]
         address: list[Span] = [(entry["address"], "address")]
-        what = [*named(entry), (f"  ({entry['note']})" if entry["note"] else "", "note"), *_cuts([entry])]
+        notes = ", ".join(filter(None, [entry["field"] and f"in field {entry['field']}", entry["note"]]))
+        what = [*named(entry), (f"  ({notes})" if notes else "", "note"), *_cuts([entry])]
         yield [size(retained), percent(retained, total), f"{entry['count']:,}", address, what], depth
         if len(chain) > _LONGEST_CHAIN:
             names = [link["name"] for link in chain[1:-1]]
