@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import indices_of, lookup, marked, totals
+from .arrays import indices_of, lookup, marked, slices, totals
 from .forest import climb, places, preorder, renumbered, with_ancestors
 
 if TYPE_CHECKING:
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 
 # A doubly linked list moves one node in each round. By this many, a node-by-node method costs less.
 MAX_ROUNDS = 16
+_LONGEST_DETOUR = 3
 
 
 def move_to_dominators(
     parents: Array, sources: Array, targets: Array, advance: Callable[[float], None]
 ) -> None:
     """Turn a spanning tree into the dominator tree, in place, given the graph's other edges."""
+    needed = ~_are_detours(parents, sources, targets)
+    sources, targets = sources[needed], targets[needed]
     if not len(targets):
         return
     nodes, tree = _skeleton(parents, np.concatenate([sources, targets, lookup(parents, targets)]))
@@ -37,6 +40,19 @@ def move_to_dominators(
     dominators = _settle(tree, sources, targets, advance)
     moved = np.flatnonzero(dominators != tree)
     parents[nodes[moved]] = nodes[dominators[moved]]
+
+
+def _are_detours(parents: Array, sources: Array, targets: Array) -> Array:
+    """Whether each edge is from just below its target's own parent, with no other way in between."""
+    is_join, found = marked(targets, len(parents)), np.zeros(len(targets), bool)
+    for part in slices(len(targets)):
+        above, goal = sources[part], parents.take(targets[part])
+        is_alone = np.ones(len(goal), bool)
+        for _ in range(_LONGEST_DETOUR):
+            is_alone &= ~is_join.take(above)
+            above = parents.take(above)
+            found[part] |= is_alone & (above == goal)
+    return found
 
 
 def _skeleton(parents: Array, ends: Array) -> tuple[Array, Array]:
