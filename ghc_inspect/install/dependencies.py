@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from ghc_common.errors import InspectError
@@ -69,19 +70,27 @@ def fetch(folder: Path, host: Host) -> None:
 
 
 def _pip(scratch: Path) -> list[str]:
-    """A command that runs pip. Any Python's will do, since it is told which one to fetch for."""
+    """A command that runs pip. It is told which Python to fetch for."""
     # The installed shell command runs without site-packages, so this process cannot tell by importing.
-    for command in ([sys.executable, "-m", "pip"], ["pip3"]):
-        if shutil.which(command[0]) and _run([*command, "--version"], scratch).returncode == 0:
-            return command
+    own = [sys.executable, "-m", "pip"]
+    if _run([*own, "--version"], scratch).returncode == 0:
+        return own
     if _run([sys.executable, "-m", "venv", "venv"], scratch).returncode == 0:
         return [str(scratch / "venv/bin/python"), "-m", "pip"]
+    # The system's pip may be too old to run on this Python, or to fetch for it, but it can fetch a new pip.
+    for command in _system_pips(scratch):
+        if _run([*command, "install", "--no-user", "--target", "latest", "pip"], scratch).returncode == 0:
+            return [sys.executable, str(scratch / "latest/pip")]
+    raise InspectError(f"{sys.executable} has no pip; install it (on Debian, python3-pip) and try again")
+
+
+def _system_pips(scratch: Path) -> Iterator[list[str]]:
+    if shutil.which("pip3"):
+        yield ["pip3"]
     # Debian and Ubuntu ship Python without pip or ensurepip, but let anyone download a package.
     if shutil.which("apt-get") and _run(["apt-get", "download", "python3-pip-whl"], scratch).returncode == 0:
         _run(["dpkg-deb", "--extract", str(next(scratch.glob("*.deb"))), "deb"], scratch)
-        for wheel in scratch.glob("deb/**/pip-*.whl"):
-            return [sys.executable, str(wheel / "pip")]
-    raise InspectError(f"{sys.executable} has no pip; install it (on Debian, python3-pip) and try again")
+        yield from (["/usr/bin/python3", str(wheel / "pip")] for wheel in scratch.glob("deb/**/pip-*.whl"))
 
 
 def _run(command: list[str], folder: str | Path) -> subprocess.CompletedProcess[str]:
