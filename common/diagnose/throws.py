@@ -125,7 +125,7 @@ def _thunks(stop: Stop, stack: Stack, count: int) -> Iterator[Name]:
 
 def _call_facts(step: ThrowStep) -> list[str]:
     calls = [f"{name} at {place}" for each in step.makers for name, place in call_sites(step.stop, each)]
-    return [f"Its call stack has {', under '.join(calls)}."] if calls else []
+    return [f"Its call stack starts with {calls[-1]}."] if calls else []
 
 
 def _thunk_facts(step: ThrowStep) -> list[str]:

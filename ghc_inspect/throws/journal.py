@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import cast
 
+from ghc_common.binary.closure_types import ClosureType
 from ghc_common.exceptions.sites import ThrowSites
 from ghc_common.exceptions.throw import Throw, is_uncaught, throw_at
 from ghc_common.exceptions.value import thrown_value
@@ -71,14 +72,14 @@ class Journal:
         return Stop(Recording(self.running, thread, registers), self.binary)
 
     def throw_at(self, stop: Stop) -> Throw | None:
-        """None too for the second half of an asynchronous throw, which before GHC 9.10 ends as any other."""
+        """None too for the second half of a throw. Before GHC 9.10 an asynchronous one ends as any other."""
         throw = throw_at(stop, stop.backend.os_threads()[0], self.sites)
         last = self._last_of_thread.get(throw.thread.id) if throw and not throw.is_async else None
         if throw and last and last.throw.is_async and last.catches and stop.runtime.version < (9, 10, 0):
             is_delivery = throw.stack.keys[:1] == last.throw.stack.keys[last.catches[0] :][:1]
             self._last_of_thread.pop(throw.thread.id)
             return None if is_delivery else throw
-        return throw
+        return None if throw and last and _has_left_transaction(stop, last.throw, throw) else throw
 
     def add(self, stop: Stop, throw: Throw, *, in_io: bool, at_top: bool = False) -> ThrowRecord:
         """`at_top` says that it is known to have reached the thread's last handler."""
@@ -254,3 +255,12 @@ class Journal:
                 break
             value = None
         return ThrowStep(record.stop, record.throw, record.thrown, record.makers, value, not link.is_rethrow)
+
+
+def _has_left_transaction(stop: Stop, earlier: Throw, later: Throw) -> bool:
+    """`stg_raisezh` pops an `atomically` frame, and starts again."""
+    popped = len(earlier.stack) - len(later.stack)
+    if popped <= 0 or later.exception != earlier.exception:
+        return False
+    is_atomically = stop.tables.at(earlier.stack.keys[popped - 1]).type == ClosureType.ATOMICALLY_FRAME
+    return is_atomically and earlier.stack.keys[popped:] == later.stack.keys

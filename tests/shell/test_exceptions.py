@@ -111,7 +111,7 @@ def test_the_message_and_the_thunks_are_shown_on_request():
     (report,) = watched("thunk", "plain", "--values")[1]
     facts = " ".join(report["facts"])
     assert 'The program printed "secret-7' in facts
-    assert re.search(r"call stack has error at Main\.hs:70:", facts)
+    assert re.search(r"call stack starts with error at Main\.hs:70:", facts)
     assert re.search(r"evaluating a thunk made by Main\.prices \(Main\.hs:\d+", facts)
 
 
