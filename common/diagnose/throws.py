@@ -136,11 +136,13 @@ def _thunk_facts(step: ThrowStep) -> list[str]:
 
 def _course(story: Story, privacy: Privacy) -> Iterator[str]:
     """What became of it."""
+    # `bracket` and its like throw again at every level. Only the last in each thread says anything.
+    last_in_thread = {step.throw.thread.id: step for step in story.steps}
     for step in story.steps:
         thread = thread_title(step.throw.thread, privacy)
-        if not step.is_new:
+        if not step.is_new and step is last_in_thread[step.throw.thread.id]:
             yield f"It was thrown again {'to' if step.throw.is_async else 'in'} {thread}, in {_site(step)}."
-        elif step is not story.steps[0]:
+        elif step.is_new and step is not story.steps[0]:
             yield f"It led to {_type(step)}, which was thrown in {thread}, in {_site(step)}."
         if step.value:
             yield f"Its value is {step.value}"

@@ -63,11 +63,11 @@ class Capture:
         return int.from_bytes(self._read(self._word, address), self._order)
 
     def take(self, task: int, c_sp: int, stg_sp: int) -> Copied:
-        self._pieces = pieces = []
+        self._pieces = []
         if c_sp:
             self._copy(c_sp, _C_STACK_BYTES)
         if not task:
-            return Copied(pieces, 0, 0, 0)
+            return Copied(self._pieces, 0, 0, 0)
         at = self._at
         capability = self._peek(task + at["Task.cap"])
         state = self._copy(capability, self._capability_size) if capability else (b"", 0)
@@ -83,7 +83,7 @@ class Capture:
             if in_call := self._peek(task + at["Task.incall"]):
                 tso = self._peek(in_call + at["InCall.suspended_tso"])
         if not tso:
-            return Copied(pieces, capability, 0, 0)
+            return Copied(self._pieces, capability, 0, 0)
         thread = self._copy(tso, at["StgTSO.id"] + 8)
         chunk = self._field(thread, "StgTSO.stackobj")
         for _ in range(TOP_CHUNKS):
@@ -92,7 +92,7 @@ class Capture:
         oldest = chunk and self.oldest_chunks.get(self._field(thread, "StgTSO.id", self._id_size), 0)
         if oldest:
             self._copy_chunk(oldest, 0)
-        return Copied(pieces, capability, tso, chunk)
+        return Copied(self._pieces, capability, tso, chunk)
 
     def _copy_chunk(self, chunk: int, stg_sp: int) -> int:
         """The result is the next older chunk, or 0."""
