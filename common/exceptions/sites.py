@@ -88,12 +88,15 @@ def _beside(runtime: Reader, tables: InfoTables, catch: InfoTable) -> ThrowSites
 
 
 def _raise_async(runtime: Reader, thrower: int | None) -> int | None:
-    """throwToSingleThreaded, with which a thread kills itself, is a small wrapper around it."""
+    """throwToSingleThreaded, with which a thread kills itself, is a small wrapper in the same file."""
     code, function = code_in(runtime.memory), runtime.image.function_around(thrower) if thrower else None
     for _ in range(3):
         if function is None or len(function) >= _LEAST_RAISE_ASYNC_BYTES:
             return function.start if function else None
         targets = [*code.jumps(function), *map(code.callee, code.calls(function))]
-        callees = (runtime.image.function_around(at) for at in targets if at and at not in function)
+        same_file = (
+            at for at in targets if at and at not in function and abs(function.start - at) < 2 * _FILE_REACH
+        )
+        callees = map(runtime.image.function_around, same_file)
         function = max(filter(None, callees), key=len, default=None)
     return None

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from ghc_common.exceptions.sites import ThrowSites
 
 # Seconds that stops may take at once, and their share of the time after that.
-_BUDGET, _COUNTING_BUDGET = (0.25, 0.01), (20.0, 0.25)
+_BUDGET, _COUNTING_BUDGET = (0.2, 0.01), (20.0, 0.25)
 _SHORTEST_REST = 0.25
 _AT_ENTRY = 9
 

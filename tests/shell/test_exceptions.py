@@ -45,7 +45,7 @@ PASSED_ON = {
 }
 IN_EVERY_RUN = {
     "plain": ("finally", "try", "wrap", "same-caf", "forked-exit", "loop", "deadlock", "storm 100000"),
-    "stripped": ("handed-over",),
+    "stripped": ("handed-over", "loop"),
 }
 
 
@@ -73,7 +73,7 @@ def frames(stack):
         pytest.param(mode, flavour, marks=() if mode in IN_EVERY_RUN.get(flavour, ()) else SLOW)
         for flavour in FLAVOURS
         for number, mode in enumerate(DEATHS)
-        if flavour in ("plain", "9.6") or number % 3 == 2
+        if flavour in ("plain", "9.6") or number % 3 == 2 or mode in ("loop", "deadlock")
     ],
 )
 def test_the_first_throw_is_reported(mode, flavour):
