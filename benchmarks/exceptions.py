@@ -1,7 +1,7 @@
 """What `ghc-inspect run` adds to a program that throws rarely, and to one that throws a million times."""
 
+import resource
 import subprocess
-import time
 
 from tests.exception_cases import executable
 from tests.support import environment
@@ -10,15 +10,17 @@ from tests.support.sessions import CLI
 CASES = {
     "no throw": "compute 0",
     "one, fatal": "divide",
-    "40, handled": "compute 40",
+    "10, handled": "compute 10",
     "a million throws": "storm 1000000",
 }
 
 
 def seconds(argv):
-    started = time.monotonic()
+    """Of CPU time. The program waits while `run` works, so on an idle machine it is the time that passes."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     subprocess.run(argv, env=environment(), capture_output=True, check=False)
-    return time.monotonic() - started
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def main():
@@ -26,7 +28,7 @@ def main():
     for name, mode in CASES.items():
         argv = [executable(), *mode.split()]
         alone, watched = (
-            min(seconds([*lead, *argv]) for _ in range(3)) for lead in ([], [*CLI, "run", "--"])
+            min(seconds([*lead, *argv]) for _ in range(2)) for lead in ([], [*CLI, "run", "--"])
         )
         print(f"{name:18}{alone:8.2f}{watched:8.2f}{watched - alone:8.2f}")
 

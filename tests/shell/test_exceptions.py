@@ -80,7 +80,9 @@ def test_the_first_throw_is_reported(mode, flavour):
     _, (report,) = watched(mode, flavour)
     kind, type_name, origin = DEATHS[mode]
     assert (report["verdict"]["kind"], report["throws"][0]["type"]) == (kind, type_name)
-    assert origin in frames(report["stacks"][0]) or flavour == "9.0"  # which has no provenance
+    # 9.0 has no provenance, and 9.6 no orig-thunk frame to name a black hole by.
+    if flavour != "9.0" and (flavour, mode) != ("9.6", "loop"):
+        assert origin in frames(report["stacks"][0])
     assert (len(report["throws"]) > 1) == (mode in PASSED_ON)
     assert not re.search("decoy|secret", json.dumps(report))
 
