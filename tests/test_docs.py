@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from ghc_common.diagnose.throws import ThrowKind
+from ghc_common.diagnose.verdict import CrashKind
 from tests import crash_cases
 from tests.doc_examples import PAGES, refreshed, without_figures
 from tests.support import REPO
@@ -47,8 +49,6 @@ def test_every_diagnosis_is_listed_with_a_real_verdict():
     verdicts = [triaged(name)[0]["verdict"] for name in crash_cases.crashing()]
     real = {(verdict["kind"], without_figures(verdict["summary"])) for verdict in verdicts}
     assert {(kind, without_figures(example)) for kind, example in listed.items()} <= real
-    source = "".join(map(read, REPO.glob("common/triage/**/*.py")))
-    written = {
-        kind for line in re.findall(r"Verdict\(\s*(.*)", source) for kind in re.findall(r'"([a-z-]+)"', line)
-    }
-    assert listed.keys() == written
+    with_exceptions = set(re.findall(r"`([a-z-]+)`", read("docs/exceptions.md")))
+    assert {*CrashKind} - listed.keys() == {CrashKind.RUNTIME_EXIT, CrashKind.OUT_OF_MEMORY}
+    assert {*CrashKind, *ThrowKind} <= listed.keys() | with_exceptions
