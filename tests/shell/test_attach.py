@@ -186,10 +186,10 @@ def test_however_it_ends_the_process_runs_on_and_no_copy_stays(tmp_path, number,
     scratch = tmp_path / "scratch"
     scratch.mkdir()
     script = f"""
-import os, sys, threading
+import os, sys
 from ghc_inspect import cli
 from ghc_inspect.live import core_writer, mirror
-{step} = lambda *_: os.kill(os.getpid(), {int(number)}) or threading.Event().wait()
+{step} = lambda *_: os.kill(os.getpid(), {int(number)})
 sys.exit(cli.main())
 """
     with ticking(tmp_path, args=["calls"]) as pid:
