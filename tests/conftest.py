@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.configuration import set_hypothesis_home_dir
@@ -10,6 +12,11 @@ settings.register_profile(
 )
 settings.load_profile("repeatable")
 set_hypothesis_home_dir(CACHE / "hypothesis")
+
+
+# A shell starts a background job with these ignored, and the programs under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 def pytest_addoption(parser):

@@ -133,7 +133,9 @@ class Memory:
 
     def _after_hole(self, hole: int, step_end: int, end: int) -> int:
         if not self.mappings:
-            return step_end
+            # A range may start just before a file, as an info table before its first code would.
+            next_page = hole - hole % _PAGE + _PAGE
+            return next_page if self.is_readable(next_page) else step_end
         following = bisect_right(self._mapping_starts, hole)
         return self._mapping_starts[following] if following < len(self.mappings) else end
 
