@@ -116,8 +116,9 @@ class StackWalker:
     def _before_copying(self, stack: Closure) -> Closure | None:
         """The collector forwards a stack before it copies the frames, and leaves the original intact."""
         self._searches += 1
-        may_search = self._searches <= len(self._runtime.capabilities)  # A GC thread copies one at a time.
-        heap = self._memory.mapping_at(stack.address) if may_search else None
+        heap = self._memory.mapping_at(stack.address)
+        if heap and self._searches > len(self._runtime.capabilities):  # A GC thread copies one at a time.
+            return None
         for address in self._memory.find_word(stack.address + 1, heap.start, heap.end) if heap else ():
             original = Closure(self._closures, address, stack.table, stack.shape)
             if address < original["sp"] <= address + original.size:

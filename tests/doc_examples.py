@@ -108,7 +108,7 @@ def refreshed(page):
 def without_figures(text):
     """What stays the same from run to run: words and source locations, but not addresses or counts."""
     text = re.sub(r"(\.hs:[-\d:(),]*)|0x\w+|\b[0-9a-f]{8}\b|\d[\d,.]*", lambda found: found[1] or "N", text)
-    return re.sub(" +", " ", text)
+    return re.sub(" +", " ", re.sub("\n+", "\n", text))
 
 
 if __name__ == "__main__":

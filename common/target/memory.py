@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _PAGE = 4096
 _MAX_CACHED_PAGES = 16384
+_SEGMENT_GAP = 1 << 17  # A linker leaves less than this between a file's segments.
 _SEARCH_STEP = 1 << 22
 
 
@@ -133,9 +134,8 @@ class Memory:
 
     def _after_hole(self, hole: int, step_end: int, end: int) -> int:
         if not self.mappings:
-            # A range may start just before a file, as an info table before its first code would.
-            next_page = hole - hole % _PAGE + _PAGE
-            return next_page if self.is_readable(next_page) else step_end
+            nearby = range(hole - hole % _PAGE + _PAGE, min(hole + _SEGMENT_GAP, step_end), _PAGE)
+            return next(filter(self.is_readable, nearby), step_end)
         following = bisect_right(self._mapping_starts, hole)
         return self._mapping_starts[following] if following < len(self.mappings) else end
 

@@ -38,7 +38,7 @@ def test_a_diff_says_when_the_builds_differ():
 def test_mistakes_get_the_next_step():
     core = crash_cases.core("ffi_unsafe_null").path
     for arguments, advice in [
-        (["heap", "--core", core], "census, retainers"),
+        (["heap", "--core", core], "leaks, census"),
         (["uninstall"], "setup --uninstall"),
         (["closure", "Main.mainn", core], "did you mean Main.main?"),
         (["stack", "--thread", 99, core], "`ghc-inspect threads`"),
