@@ -101,6 +101,11 @@ class IpeIndex:
                     self._entries[info] = node.entry(position - self._node_ends[number] + len(node.keys))
         return self._entries[info]
 
+    def last_of_module(self, info: int) -> int | None:
+        """The highest info pointer of the module that has this one, where nodes are by module."""
+        position = None if self._node_class is SingleEntry else self._position(info)
+        return None if position is None else max(self.nodes[bisect_right(self._node_ends, position)].keys)
+
     def entries(self, mentioning: str = "") -> Iterator[Provenance]:
         """Every readable entry, except some of those whose strings lack `mentioning`."""
         for node in self.nodes:

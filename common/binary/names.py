@@ -229,9 +229,9 @@ class Names:
 
     def _users(self, top_level: InfoTable, module: str) -> Iterator[Name]:
         """In the order of the code: those that use it directly, or through others that have no label."""
-        procedures, unnamed = self.procedures, [top_level]
+        procedures, unnamed, last = self.procedures, [top_level], self._ipe.last_of_module(top_level.address)
         for callee in islice(unnamed, _MAX_CALLERS):
-            for caller in dict.fromkeys(map(procedures.around, sorted(procedures.references(callee)))):
+            for caller in dict.fromkeys(map(procedures.around, sorted(procedures.references(callee, last)))):
                 entry = caller and self._ipe.lookup(caller.address)
                 outer = caller and (procedures.top_level(caller) or caller)
                 if not caller or not outer or outer in unnamed or not entry or entry.module != module:

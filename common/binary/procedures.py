@@ -28,6 +28,7 @@ RETURN_POINTS = (ClosureType.RET_SMALL, ClosureType.RET_BIG)
 TOP_LEVEL = (ClosureType.FUN_STATIC, ClosureType.THUNK_STATIC)
 PROCEDURES = FUNCTIONS | THUNKS
 
+_LAST_TABLES_CODE = 1 << 13  # more than follows one table without another
 _MAX_CODE_BYTES = 1 << 18  # how far to look for a table, or for code that refers to one
 _MAX_CMM_BYTES = 1 << 13
 _MAX_TABLE_WORDS = 10
@@ -125,16 +126,18 @@ class Procedures:
         table = next(self._tables_after(symbol.address), None)
         return table if table and self.internal_symbol(table) == symbol else None
 
-    def references(self, top_level: InfoTable) -> Iterator[int]:
+    def references(self, top_level: InfoTable, last_table: int | None) -> Iterator[int]:
         """The later instructions that call a static function or CAF, or load its closure. Only on x86.
 
         GHC emits a binding before those that use it. An operand holds the address, or the distance to it.
+        The search ends with the code of `last_table`.
         """
         segment = self._images.segment_at(top_level.address)
         if segment is None or self._runtime.machine.cpu not in ("x86_64", "i386"):
             return
         start = top_level.address
-        code = self._runtime.memory.bytes_at(start, min(_MAX_CODE_BYTES, segment.end - start))
+        limit = min(segment.end, last_table + _LAST_TABLES_CODE) if last_table else segment.end
+        code = self._runtime.memory.bytes_at(start, min(_MAX_CODE_BYTES, limit - start))
         for targets in (range(start, start + 1), *self._closures(top_level)):
             for end in _operand_ends(code, start, targets):
                 # An info table ends in the distance to its SRT, which unrelated code may share.
