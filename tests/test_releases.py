@@ -30,7 +30,7 @@ def test_stacks_threads_values_and_census(release, busy):
         else:
             assert all(thread["status"] != "running" for thread in threads)
             # It waits for its input, so its stack holds that handle.
-            assert "FileHandle" in opened.text("stack --full -n 0 -d 4")
+            assert "{handle: " in opened.text("stack --full -n 0 -d 4")
 
 
 @pytest.mark.parametrize("interface", ["gdb", "lldb"])

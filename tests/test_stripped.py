@@ -107,7 +107,8 @@ def test_every_thread_has_the_same_frames_and_lines(pair):
         for frame, oracle in zip(stack["frames"], full[number]["frames"], strict=True):
             assert frame.get("info") == oracle.get("info")
             if frame["kind"] != "running":
-                assert frame["name"] in (None, oracle["name"])
+                # Only a symbol shows which binding GHC split `childHandler1` from.
+                assert frame["name"] in (None, oracle["name"], f"{oracle['name']}1")
             named.add(frame["name"])
     assert named >= RUNTIME_FRAMES
 

@@ -99,7 +99,12 @@ def test_the_frames_are_those_of_ghc_stack(ghc, flags):
     with session("gdb", core) as gdb:
         report, text = gdb.json("stack"), gdb.execute("bt").text
         frames = [frame for stack in (report, *report["callers"]) for frame in stack["frames"]]
-        assert in_order(text, *(frame["description"] for frame in frames if frame["kind"] != "stop")), text
+        # `bt` has the address in a column of its own.
+        described = (frame["description"] for frame in frames if frame["kind"] != "stop")
+        expected = (
+            re.sub(r"0x\w+( in)?", lambda m: "unnamed code" + " of" * bool(m[1]), each) for each in described
+        )
+        assert in_order(text, *expected), text
         assert text.count("start of Haskell thread") == 2
 
 

@@ -18,8 +18,16 @@ from .provision import (
     write_script,
 )
 
-# The exceptions are the debuggers' own: lldb's SWIG types, and gdb 13's import hook.
-WARNINGS = "error,ignore:builtin type:DeprecationWarning,ignore:GdbRemoveReadlineFinder:ImportWarning"
+# The exceptions are others' code in the debuggers: lldb's SWIG types, gdb 13's import hook, and the printers
+# of libstdc++.
+WARNINGS = ",".join(
+    [
+        "error",
+        "ignore:builtin type:DeprecationWarning",
+        "ignore:GdbRemoveReadlineFinder:ImportWarning",
+        "ignore:invalid escape sequence:DeprecationWarning",
+    ]
+)
 
 
 @dataclass(frozen=True)

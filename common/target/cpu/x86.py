@@ -16,6 +16,7 @@ _NO_ACCESS = re.compile(r"lea|nop|prefetch\w*")
 # By what they do to their first operand.
 _STORES = re.compile(r"[vk]?mov\w*|stos\w|set\w+|fi?stt?p?|v?p?extr\w+|pop")
 _LOADS = re.compile(r"cmp(?:s\w)?|test|push|i?div|i?mul|bt|fi?ld|scas\w")
+_CALL_SITE_BYTES = 64  # A longer stretch is a whole function.
 _PROLOGUE_BYTES = 48
 _BRANCH_REACH = 512
 _STG_RUN_BYTES = 160
@@ -175,10 +176,13 @@ class X86_64(X86):  # noqa: N801
         return dict(zip(_CONTEXT, values)), faults.get(trap)
 
     def addresses_loaded(self, extent: range, first_argument: bool = False) -> Iterator[int]:
-        # Decoding from a wrong start soon falls into step, or else fails.
-        listings = (list(self.listing(extent[skipped:])) for skipped in range(16))
-        code = next((each for each in listings if each and sum(each[-1][:2]) == extent.stop), None)
-        code = code or list(self.listing(extent))
+        # Decoding from a wrong start soon falls into step, but may swallow an instruction on the way.
+        starts = range(len(extent) // 2 if len(extent) <= _CALL_SITE_BYTES else 1)
+        listings = [list(self.listing(extent[skipped:])) for skipped in starts]
+        in_step = [each for each in listings if each and sum(each[-1][:2]) == extent.stop] or listings[:1]
+        return iter(max((list(self._loads(code, first_argument)) for code in in_step), key=len, default=[]))
+
+    def _loads(self, code: list[tuple[int, int, str, str]], first_argument: bool) -> Iterator[int]:
         for index, (at, size, mnemonic, operands) in enumerate(code):
             load = re.fullmatch(r"[re](\w+), (?:\[rip ([-+]) (\w+)\]|(0x\w+))", operands)
             if load is None or mnemonic != ("lea" if load[2] else "mov"):
