@@ -9,6 +9,7 @@ from ghc_common.errors import DamageError
 from ghc_common.exceptions.throw import Throw, catch_frames, handler_of
 from ghc_common.exceptions.value import Thrown, makers, thrown_value, unwrap
 from ghc_common.render.text import Report
+from ghc_common.stacks.frame_names import describe_frame
 from ghc_common.stop import Stop
 
 from .likeness import Glimpse, collections, glimpse
@@ -80,7 +81,13 @@ class ThrowRecord:
 
     @property
     def ends_program(self) -> bool:
-        return self.is_uncaught and bool(self.throw.thread.in_call) and len(self.catches) <= 1
+        """A call from C ends the program if it dies, except the one that `forkOS` makes."""
+        stop, (thread, stack, *_) = self.stop, self.throw
+        if not (self.is_uncaught and thread.in_call and len(self.catches) <= 1):
+            return False
+        if not (stop.runtime.way.threaded and self.catches) or thread.id == stop.threads.main_id:
+            return True
+        return (describe_frame(stop, stack[self.catches[0]]).name.module or "").endswith("TopHandler")
 
     @property
     def constructor(self) -> str | None:
