@@ -113,8 +113,16 @@ def _may_be_lost(later: ThrowRecord, earlier: ThrowRecord) -> bool:
     """Whether it is likely to pass on one that was still a thunk when the collector last moved it."""
     if earlier.payload or earlier.collections == later.collections or later.is_pure or earlier.throw.is_async:
         return False
-    is_likely = earlier.is_pure or _is_handed_over(later, earlier)
+    is_likely = earlier.is_pure or _is_handed_over(later, earlier) or _was_in_thunk(later, earlier)
     return is_likely and later.thrown.type is not None and _same_name(later, earlier)
+
+
+def _was_in_thunk(later: ThrowRecord, earlier: ThrowRecord) -> bool:
+    """Whether the value is older than the last collection, and the earlier thunk held one like it."""
+    value = later.payload and later.payload.objects.get(())
+    if not value or value.is_young or value.is_static:
+        return False
+    return any(each.contents == value.contents for each in earlier.as_thrown.objects.values())
 
 
 def _is_handed_over(later: ThrowRecord, earlier: ThrowRecord) -> bool:
