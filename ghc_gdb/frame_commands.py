@@ -129,7 +129,11 @@ def _show_stop() -> None:
     from ghc_common.debugger.thread_frames import running_caption
     from ghc_common.stacks.arguments import is_at_entry
 
-    if not FRAMES.value or not UNWINDER.enabled or NAME not in gdb.current_progspace().frame_filters:
+    if (
+        not FRAMES.value
+        or not UNWINDER.enabled
+        or NAME not in gdb.selected_inferior().progspace.frame_filters
+    ):
         return
     with log.skipping("the Haskell frame of a stop", InspectError, gdb.error):
         debuggee, pc = SESSION.debuggee, int(gdb.parse_and_eval("$pc"))

@@ -285,10 +285,13 @@ def test_a_reader_sees_the_command_close_its_output():
 def test_a_signal_reaches_the_command_once(send):
     script = """
 import signal, sys
-for number in (signal.SIGINT, signal.SIGTERM):
-    signal.signal(number, lambda number, _: print(number, flush=True) or number == 15 and sys.exit(3))
+wanted = [signal.SIGINT, signal.SIGTERM]
+signal.pthread_sigmask(signal.SIG_BLOCK, wanted)  # Python could miss one that came just before a read.
 print("ready", flush=True)
-sys.stdin.read()
+while (number := signal.sigwait(wanted)) != signal.SIGTERM:
+    print(int(number), flush=True)
+print(int(number))
+sys.exit(3)
 """
     with start(CLI[0], "-c", script) as process:
         assert process.stdout.readline() == "ready\n"

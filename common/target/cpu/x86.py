@@ -180,7 +180,8 @@ class X86_64(X86):  # noqa: N801
         starts = range(len(extent) // 2 if len(extent) <= _CALL_SITE_BYTES else 1)
         listings = [list(self.listing(extent[skipped:])) for skipped in starts]
         in_step = [each for each in listings if each and sum(each[-1][:2]) == extent.stop] or listings[:1]
-        return iter(max((list(self._loads(code, first_argument)) for code in in_step), key=len, default=[]))
+        found = [list(self._loads(code, first_argument)) for code in in_step]
+        yield from max(found, key=len) if found else ()
 
     def _loads(self, code: list[tuple[int, int, str, str]], first_argument: bool) -> Iterator[int]:
         for index, (at, size, mnemonic, operands) in enumerate(code):
