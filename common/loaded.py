@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING
 
 from . import log
 from .binary.info_tables import InfoTables
@@ -13,24 +13,22 @@ from .errors import InspectError
 from .ipe import IpeIndex
 from .rts.linker import linker_state, loaded_objects
 from .rts.releases import find_runtime
+from .sharing import Sharing
 from .stacks.chunks import KnownFrames
 from .target.backend import UndecodableError
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from .target.backend import Backend
 
-T = TypeVar("T")
 
-
-class Binary:
+class Binary(Sharing):
     """The release, images, info tables, provenance and names of one process, each read once, on demand.
 
     The process need not be paused. Code is read through `backend` for as long as this lives.
     """
 
     def __init__(self, backend: Backend) -> None:
+        super().__init__()
         self._files = list(backend.images())
         try:
             self.reader = reader = find_runtime(backend)
@@ -50,13 +48,6 @@ class Binary:
         self.ipe = IpeIndex(reader)
         self.names = Names(reader, self.tables, self.ipe)
         self.known_frames = KnownFrames()
-        self._shared: dict[Callable[[Binary], Any], Any] = {}
-
-    def shared(self, make: Callable[[Binary], T]) -> T:
-        """`make(self)`, computed once for all stops."""
-        if make not in self._shared:
-            self._shared[make] = make(self)
-        return cast("T", self._shared[make])
 
     def runtime_at(self, backend: Backend) -> Runtime:
         """The runtime at a new stop."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+from typing import TYPE_CHECKING, NamedTuple
 
 from . import log
 from .binary.closure_types import ClosureType
@@ -12,16 +12,13 @@ from .cstack.live_sp import Activation, LiveSp
 from .errors import DamageError
 from .loaded import Binary
 from .rts.threads import Thread, Threads
+from .sharing import Sharing
 from .stacks.frames import Frames
 from .stacks.interpreter import interpreter_sps
 from .stackwalk import Stack, StackWalker
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from .target.backend import Backend
-
-T = TypeVar("T")
 
 
 class Backtrace(NamedTuple):
@@ -30,13 +27,14 @@ class Backtrace(NamedTuple):
     stack: Stack
 
 
-class Stop:
+class Stop(Sharing):
     """Everything is read on demand and cached, so make a new one after the process has run.
 
     Given the `binary` of an earlier stop, that takes microseconds.
     """
 
     def __init__(self, backend: Backend, binary: Binary | None = None) -> None:
+        super().__init__()
         self.backend = backend
         self.binary = binary = binary or Binary(backend)
         self.tables, self.ipe, self.names = binary.tables, binary.ipe, binary.names
@@ -46,13 +44,6 @@ class Stop:
         self.frames = Frames(self.runtime, self.closures)
         self.walker = StackWalker(self.runtime, self.closures, self.frames, binary.known_frames)
         self.live_sp = LiveSp(self.runtime, self.tables, self.names)
-        self._shared: dict[Callable[[Stop], Any], Any] = {}
-
-    def shared(self, make: Callable[[Stop], T]) -> T:
-        """`make(self)`, computed once for this stop. Analyses keep their indexes here."""
-        if make not in self._shared:
-            self._shared[make] = make(self)
-        return cast("T", self._shared[make])
 
     def caveats(self) -> list[str]:
         """What may make any answer incomplete, such as a truncated core or an unknown release of GHC."""

@@ -16,7 +16,7 @@ PACKAGES = {
 }
 # The parts of `common/`. Each may import those in its own layer and in earlier ones.
 LAYERS = [
-    {"errors", "log"},
+    {"errors", "log", "sharing"},
     {"target", "layouts", "query", "privacy"},
     {"binary", "discovery", "ipe", "closure_decode"},
     {"stackwalk", "stacks", "rts", "cstack", "loaded", "stop"},
