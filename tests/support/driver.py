@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 import tempfile
+import time
 import traceback
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
@@ -79,7 +80,18 @@ def serve_gdb():
 def __lldb_init_module(debugger, _):
     import lldb
 
+    def settle():
+        """Another thread reports stops. If both read a function's arguments at once, one finds none.
+
+        It handles events in order, so it has finished once it has taken an empty one.
+        """
+        listener = debugger.GetListener()
+        listener.AddEvent(lldb.SBEvent(0, ""))
+        while listener.PeekAtNextEvent(lldb.SBEvent()):
+            time.sleep(0.001)
+
     def execute(command):
+        settle()
         result = lldb.SBCommandReturnObject()
         debugger.GetCommandInterpreter().HandleCommand(command, result)
         return {
