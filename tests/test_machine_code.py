@@ -1,10 +1,12 @@
 """The reading of machine code, against assemblers and objdump."""
 
+import random
 import re
 from collections import defaultdict
 from itertools import islice
 from types import SimpleNamespace
 
+import capstone
 import pytest
 
 from ghc_common.errors import UnreadableError
@@ -76,6 +78,24 @@ def test_memory_operands_of_libc_agree_with_objdump(step):
     print({outcome: len(texts) for outcome, texts in outcomes.items()}, outcomes["undecoded"][:40])
     assert outcomes["wrong"] == []
     assert len(outcomes["undecoded"]) * 100 < len(outcomes["right"])
+
+
+@pytest.mark.parametrize(
+    ("cpu", "architecture", "mode"),
+    [
+        ("x86_64", capstone.CS_ARCH_X86, capstone.CS_MODE_64),
+        ("i386", capstone.CS_ARCH_X86, capstone.CS_MODE_32),
+        ("aarch64", capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM),
+        ("s390x", capstone.CS_ARCH_SYSZ, capstone.CS_MODE_BIG_ENDIAN),
+    ],
+)
+def test_any_bytes_are_listed_as_capstones_own_binding_lists_them(cpu, architecture, mode):
+    binding, chance = capstone.Cs(architecture, mode), random.Random(1)
+    registers = defaultdict(int, distinct_registers(cpu))
+    for data in (chance.randbytes(16) for _ in range(1000)):
+        code = code_of(cpu, data)
+        assert code.listing(range(16)) == list(binding.disasm_lite(data, 0))
+        assert all(access.address >= 0 for access in code.accesses(0, registers))
 
 
 EXAMPLES = {

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
+
 from .code import Access, AccessKind, Code
 
 _BRANCH_WITH_LINK = 0b100101
+# As in `[x3, #-8]` and `[x3, w4, sxtw #2]`.
+_MEMORY = r"\[(x\d+|sp|fp|lr)(?:, #(-?\w+)|, ([wx])(\d+)(?:, (\w+)(?: #(\w+))?)?)?\]"
 
 
 class AArch64(Code):
-    CAPSTONE = ("ARM64", "ARM")
     CALL = rb"...[\x94-\x97]|.[\x00-\x03]\x3f\xd6"
     JUMP = rb"\A(?:....)*?(?:...[\x14-\x17]|..[\x1f\x5f]\xd6)"
     TRAPPED = rb"......[\x20-\x3f]\xd4"  # The pc stays at the brk.
@@ -20,22 +23,14 @@ class AArch64(Code):
         return return_address - 4 + 4 * distance if code >> 26 == _BRANCH_WITH_LINK else None, None
 
     def accesses(self, pc: int, registers: dict[str, int]) -> list[Access]:
-        from capstone.arm64_const import ARM64_EXT_SXTW, ARM64_OP_MEM  # type: ignore[import-untyped]
-
-        instruction = self._instruction(pc)
-        operands = instruction.operands if instruction else ()
-        operand = next((each for each in operands if each.type == ARM64_OP_MEM), None)
+        mnemonic, operands = self._instruction(pc)
+        operand = re.search(_MEMORY, operands)
         if operand is None:
             return []
-
-        def name(number: int) -> str:
-            spelled: str = instruction.reg_name(number)
-            return {"fp": "x29", "lr": "x30"}.get(spelled, spelled)
-
-        offset = operand.mem.disp
-        if operand.mem.index:
-            index = name(operand.mem.index)
-            value = registers[f"x{index[1:]}"] % (1 << (32 if index[0] == "w" else 64))
-            offset += value - (value >> 31 << 32) * (operand.ext == ARM64_EXT_SXTW) << operand.shift.value
-        use = {"ld": AccessKind.READ, "st": AccessKind.WRITE}.get(instruction.mnemonic[:2], AccessKind.EITHER)
-        return [self._access(use, registers, name(operand.mem.base), offset)]
+        base, constant, width, index, extension, shift = operand.groups()
+        offset = int(constant or "0", 0)
+        if index:
+            value = registers[f"x{index}"] % (1 << (32 if width == "w" else 64))
+            offset = value - (value >> 31 << 32) * (extension == "sxtw") << int(shift or "0", 0)
+        use = {"ld": AccessKind.READ, "st": AccessKind.WRITE}.get(mnemonic[:2], AccessKind.EITHER)
+        return [self._access(use, registers, {"fp": "x29", "lr": "x30"}.get(base, base), offset)]

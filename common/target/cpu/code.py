@@ -1,15 +1,14 @@
 """Questions about machine code. A CPU answers those that it can; the defaults mean "not known".
 
-Instructions are decoded by capstone. Importing it takes longer than a simple command, so what every stack
-needs is matched as bytes. So is what lies before an address, since x86 cannot be decoded backwards.
+Instructions are decoded by capstone, which is loaded on first use. What every stack needs is matched as
+bytes instead. So is what lies before an address, since x86 cannot be decoded backwards.
 """
 
 from __future__ import annotations
 
 import re
 from enum import Enum, auto
-from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
@@ -53,17 +52,7 @@ class StgRunFrame(NamedTuple):
     saved: dict[str, int]  # where each register of the caller is
 
 
-@cache
-def _decoder(architecture: str, mode: str, detail: bool) -> Any:
-    import capstone  # type: ignore[import-untyped]
-
-    decoder = capstone.Cs(getattr(capstone, f"CS_ARCH_{architecture}"), getattr(capstone, f"CS_MODE_{mode}"))
-    decoder.detail = detail
-    return decoder
-
-
 class Code:
-    CAPSTONE: ClassVar[tuple[str, str]]  # its names for the architecture and the mode
     CALL: ClassVar[bytes]  # a pattern for the bytes just before a return address
     JUMP: ClassVar[bytes]  # one that every unconditional jump matches
     TRAPPED: ClassVar[bytes]  # one for the bytes from four before the pc, after a breakpoint instruction
@@ -74,16 +63,16 @@ class Code:
         self._memory = memory
         self._machine = memory.machine
 
-    def _instruction(self, address: int) -> Any:
-        """With its operands; None if it cannot be read or decoded."""
-        return next(self._instructions(range(address, address + _LONGEST_INSTRUCTION)), None)
+    def listing(self, extent: range) -> list[tuple[int, int, str, str]]:
+        """Address, size, mnemonic and operands, up to what cannot be decoded."""
+        from .disassembler import disassemble
 
-    def _instructions(self, extent: range) -> Iterator[Any]:
-        yield from _decoder(*self.CAPSTONE, True).disasm(self._bytes(extent), extent.start)
+        return disassemble(self._machine.cpu, self._bytes(extent), extent.start)
 
-    def listing(self, extent: range) -> Iterator[tuple[int, int, str, str]]:
-        """Address, size, mnemonic and operands, up to what cannot be decoded. It is ten times as fast."""
-        yield from _decoder(*self.CAPSTONE, False).disasm_lite(self._bytes(extent), extent.start)
+    def _instruction(self, address: int) -> tuple[str, str]:
+        """Its mnemonic without prefixes, and its operands. What cannot be read or decoded is a `nop`."""
+        listing = self.listing(range(address, address + _LONGEST_INSTRUCTION))
+        return (listing[0][2].rpartition(" ")[2], listing[0][3]) if listing else ("nop", "")
 
     def _bytes(self, extent: range) -> bytes:
         pieces = self._memory.pieces(extent.start, min(extent.stop, extent.start + _MAX_DECODED_BYTES))

@@ -13,7 +13,6 @@ _UPDATES = re.compile(r"[nox][ci]y?|al?g?si|c[sd]\w*|la[anox]\w*")
 
 
 class S390x(Code):
-    CAPSTONE = ("SYSZ", "BIG_ENDIAN")
     CALL = rb"\xc0\xe5....|\x0d[\xe0-\xef]"
     JUMP = rb"[\xa7\xc0]\xf4|\x07[\xf1-\xff]"
     TRAPPED = rb"..\x00\x01"
@@ -25,8 +24,7 @@ class S390x(Code):
         return return_address - 6 + 2 * distance if code.startswith(b"\xc0\xe5") else None, None
 
     def accesses(self, pc: int, registers: dict[str, int]) -> list[Access]:
-        # capstone's operands leave out some bases and all lengths, which its text has.
-        _, _, mnemonic, text = next(self.listing(range(pc, pc + 6)), (0, 0, "nop", ""))
+        mnemonic, text = self._instruction(pc)
         if _NO_ACCESS.fullmatch(mnemonic):
             return []
         use = (

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from ..backend import Fault
 from .code import CALL_BYTES, SI_KERNEL, Access, AccessKind, Code, Refused, StgRunFrame
@@ -11,7 +12,6 @@ from .code import CALL_BYTES, SI_KERNEL, Access, AccessKind, Code, Refused, StgR
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-_REGISTER, _IMMEDIATE, _MEMORY = 1, 2, 3  # capstone's kinds of operand
 _NO_ACCESS = re.compile(r"lea|nop|prefetch\w*")
 # By what they do to their first operand.
 _STORES = re.compile(r"[vk]?mov\w*|stos\w|set\w+|fi?stt?p?|v?p?extr\w+|pop")
@@ -35,8 +35,21 @@ def _distance(operand: bytes) -> int:
     return int.from_bytes(operand, "little", signed=True)
 
 
+def _address(operand: str, registers: dict[str, int]) -> tuple[str | None, int]:
+    """The base register of a memory operand such as `[rax + rbx*8 - 0x10]`, and what is added to it."""
+    base, offset = None, 0
+    for term in operand[operand.index("[") + 1 : operand.index("]")].replace("- ", "+ -").split(" + "):
+        name, _, scale = term.partition("*")
+        if not name[0].isalpha():
+            offset += int(name, 0)
+        elif base is None and not scale:
+            base = name
+        elif name not in ("riz", "eiz"):  # These stand for no index.
+            offset += registers[name] * int(scale or 1)
+    return base, offset
+
+
 class X86(Code):
-    CAPSTONE = ("X86", "32")
     CALL = rb"\xe8....|\xff(?:[\xd0-\xd7\x10-\x17]|[\x14\x50-\x57].|\x54..|[\x15\x90-\x97]....|\x94.....)"
     JUMP = rb"\xeb|\xe9...[\x00-\x0f\xf0-\xff]|\xff[\x20-\x27\x60-\x67\xa0-\xa7\xe0-\xe7]"
     TRAPPED = rb"...\xcc"
@@ -70,20 +83,18 @@ class X86(Code):
         return (at + size for at, size, mnemonic, _ in self.listing(function) if mnemonic == "call")
 
     def accesses(self, pc: int, registers: dict[str, int]) -> list[Access]:
-        instruction = self._instruction(pc)
-        mnemonic = instruction.mnemonic.rpartition(" ")[2] if instruction else "nop"
+        mnemonic, operands = self._instruction(pc)
         if mnemonic == "ret":
             return [self._access(AccessKind.RETURN, registers, self._machine.c_sp, 0)]
         found = []
-        for position, operand in enumerate(() if _NO_ACCESS.fullmatch(mnemonic) else instruction.operands):
+        for position, operand in enumerate(() if _NO_ACCESS.fullmatch(mnemonic) else operands.split(", ")):
             use = AccessKind.JUMP if mnemonic in ("call", "jmp") else AccessKind.READ
             if use is AccessKind.READ and not position and not _LOADS.fullmatch(mnemonic):
                 use = AccessKind.WRITE if _STORES.fullmatch(mnemonic) else AccessKind.EITHER
-            if operand.type == _REGISTER and use is AccessKind.JUMP:
-                found.append(self._access(use, registers, instruction.reg_name(operand.reg), 0))
-            elif operand.type == _MEMORY and instruction.reg_name(operand.mem.segment) not in ("fs", "gs"):
-                base, index = map(instruction.reg_name, (operand.mem.base, operand.mem.index))
-                offset = operand.mem.disp + (registers[index] * operand.mem.scale if index else 0)
+            if use is AccessKind.JUMP and operand[:1].isalpha() and "[" not in operand:
+                found.append(self._access(use, registers, operand, 0))
+            elif "[" in operand and "fs:" not in operand and "gs:" not in operand:
+                base, offset = _address(operand, registers)
                 if base != self._machine.pc:  # or no pointer is involved
                     found.append(self._access(use, registers, base, offset))
         return found
@@ -114,8 +125,7 @@ class X86(Code):
         sp, word = self._machine.c_sp, self._machine.word_size
         known: dict[str, int] = {sp: slot}
         saved: dict[str, int] = {}
-        for instruction in self._instructions(range(function, function + _STG_RUN_BYTES)):
-            mnemonic, operands = instruction.mnemonic, instruction.operands
+        for _, _, mnemonic, text in self.listing(range(function, function + _STG_RUN_BYTES)):
             if mnemonic == "jmp":
                 is_whole = saved.keys() >= {*self._SAVED_BY_STG_RUN}
                 return (
@@ -123,8 +133,9 @@ class X86(Code):
                     if is_whole
                     else None
                 )
-            names = [instruction.reg_name(each.reg) if each.type == _REGISTER else "" for each in operands]
-            values = [_value(instruction, each, known) for each in operands]
+            operands = text.split(", ")
+            names = [each if each[:1].isalpha() and "[" not in each else "" for each in operands]
+            values = [_value(each, known) for each in operands]
             if mnemonic == "push":
                 known[sp] -= word
                 saved.setdefault(names[0], known[sp])
@@ -138,16 +149,15 @@ class X86(Code):
         return None
 
 
-def _value(instruction: Any, operand: Any, known: dict[str, int]) -> int | None:
+def _value(operand: str, known: dict[str, int]) -> int | None:
     """That of a register or a constant, or the address of a memory operand."""
-    if operand.type == _IMMEDIATE:
-        return int(operand.imm)
-    base = known.get(instruction.reg_name(operand.mem.base if operand.type == _MEMORY else operand.reg))
-    return base and base + (operand.mem.disp if operand.type == _MEMORY else 0)
+    if "[" not in operand:
+        return int(operand, 0) if re.fullmatch(r"-?\d\w*", operand) else known.get(operand)
+    base, offset = _address(operand, defaultdict(int))
+    return known[base] + offset if base in known else None
 
 
 class X86_64(X86):  # noqa: N801
-    CAPSTONE = ("X86", "64")
     SYSTEM_CALL = b"\x0f\x05"
     _PLAIN_STG_RUN = rb"\x48\x83\xec\x30\x48\x89\xe0\x48\x81\xec"
     _SAVED_BY_STG_RUN = ("rbx", "rbp", "r12", "r13", "r14", "r15")
@@ -178,7 +188,7 @@ class X86_64(X86):  # noqa: N801
     def addresses_loaded(self, extent: range, first_argument: bool = False) -> Iterator[int]:
         # Decoding from a wrong start soon falls into step, but may swallow an instruction on the way.
         starts = range(len(extent) // 2 if len(extent) <= _CALL_SITE_BYTES else 1)
-        listings = [list(self.listing(extent[skipped:])) for skipped in starts]
+        listings = [self.listing(extent[skipped:]) for skipped in starts]
         in_step = [each for each in listings if each and sum(each[-1][:2]) == extent.stop] or listings[:1]
         found = [list(self._loads(code, first_argument)) for code in in_step]
         yield from max(found, key=len) if found else ()
