@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..errors import UnreadableError
+from . import proc
 from .backend import Mapping
 from .elf_image import ElfImage
 
@@ -38,15 +39,6 @@ class MappedRegion(NamedTuple):
         return Mapping(self.start, self.end, self.permissions, self.path, self.offset)
 
 
-def proc_file(pid: int | str, name: str) -> bytes:
-    """Empty if the process is gone, or there is no /proc."""
-    try:
-        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
-            return file.readall()
-    except OSError:
-        return b""
-
-
 def parse_regions(listing: bytes) -> list[MappedRegion]:
     regions = []
     for line in os.fsdecode(listing).split("\n")[:-1]:
@@ -62,7 +54,7 @@ def parse_regions(listing: bytes) -> list[MappedRegion]:
 
 def regions_of(pid: int) -> list[MappedRegion]:
     """Empty for a process that is gone."""
-    return parse_regions(proc_file(pid, "maps"))
+    return parse_regions(proc.read(pid, "maps"))
 
 
 def locate(pid: int, region: MappedRegion) -> str | None:
@@ -91,8 +83,7 @@ class LocalProcess:
     def if_debugged_here(cls, pid: int, executable: str) -> LocalProcess | None:
         """None for a remote or emulated process, whose id means nothing on this machine."""
         try:
-            with open(f"/proc/{pid}/status", "rb") as status:
-                traced = b"TracerPid:\t0\n" not in status.read()
+            traced = proc.status_of(pid).get("TracerPid") != "0"
             running = os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")
             same = running == os.path.realpath(executable) or os.path.samefile(f"/proc/{pid}/exe", executable)
             return cls(pid) if traced and same else None

@@ -49,6 +49,10 @@ class Machine(NamedTuple):
             words.byteswap()
         return words
 
+    def registers_in(self, data: bytes | memoryview) -> dict[str, int]:
+        """By name, from the form that a core and ptrace have."""
+        return dict(zip(self.core_registers, self.words(data)))
+
 
 def _roles(registers: str) -> dict[str, str]:
     return dict(zip(("BaseReg", "Sp", "Hp", "R1", "SpLim", "R2", "R3", "R4", "R5", "R6"), registers.split()))

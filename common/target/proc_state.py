@@ -8,20 +8,16 @@ import re
 import sys
 import termios
 import time
-from collections import defaultdict
 from contextlib import suppress
 
 from .. import log
-from .local_process import proc_file
+from . import proc
 from .observations import Descriptor, FileKind, Observations, OsThread, ProcessState
 from .system_calls import system_call
 
 _MAX_RELATIVES = 256
 _MAX_SECONDS = 0.5  # spent on them
 _LINK = re.compile(r"(pipe|socket):\[(\d+)\]")
-_THREAD = re.compile(
-    rb"^State:\t(.).*^voluntary_ctxt_switches:\t(\d+)\s+\w+:\t(\d+)", re.MULTILINE | re.DOTALL
-)
 _OWN_ID = re.compile(rb"^NSpid:.*\t(\d+)$", re.MULTILINE)
 _TCP_LISTEN, _UNIX_ACCEPTS = b"0A", 1 << 16
 
@@ -29,17 +25,17 @@ _TCP_LISTEN, _UNIX_ACCEPTS = b"0A", 1 << 16
 def clock_of(pid: int) -> int:
     """The process's CLOCK_MONOTONIC, which a time namespace shifts."""
     shifts = (
-        re.search(rb"monotonic +(\S+) +(\d+)", proc_file(each, "timens_offsets")) for each in (pid, "self")
+        re.search(rb"monotonic +(\S+) +(\d+)", proc.read(each, "timens_offsets")) for each in (pid, "self")
     )
     theirs, ours = (int(shift[1]) * 10**9 + int(shift[2]) if shift else 0 for shift in shifts)
     return time.monotonic_ns() + theirs - ours
 
 
 def observe(pid: int, cpu: str, clock: int) -> Observations:
-    parents = _parents()
+    parents = proc.parents()
     processes = {pid: _process(pid, parents.get(pid, 0), cpu, _sockets(pid))}
     pipes = _pipes(processes[pid])
-    descendants = _descendants(pid, parents)
+    descendants = proc.descendants([pid], parents)
     # The other end of a standard stream is mostly with the parent, or a sibling in a shell's pipeline.
     parent = parents.get(pid)
     others = [each for each in parents if parent in (each, parents[each]) and each != pid and pipes]
@@ -54,7 +50,7 @@ def observe(pid: int, cpu: str, clock: int) -> Observations:
 
 def family_threads(pid: int, cpu: str) -> dict[int, OsThread]:
     """Those of a process and of its descendants."""
-    family = [pid, *_descendants(pid, _parents())[:_MAX_RELATIVES]]
+    family = [pid, *proc.descendants([pid], proc.parents())[:_MAX_RELATIVES]]
     return {number: thread for each in family for number, thread in _threads(each, cpu).items()}
 
 
@@ -62,44 +58,18 @@ def _pipes(process: ProcessState) -> set[int]:
     return {each.inode for each in process.descriptors.values() if each.kind is FileKind.PIPE}
 
 
-def _parents() -> dict[int, int]:
-    stats = ((name, _stat(name)) for name in os.listdir("/proc") if name.isdigit())
-    return {int(name): int(fields[1]) for name, fields in stats if fields and fields[0] != b"Z"}
-
-
-def _stat(task: int | str) -> list[bytes]:
-    """From the state on. The name before it may hold anything."""
-    return proc_file(task, "stat").rpartition(b")")[2].split()
-
-
-def _descendants(pid: int, parents: dict[int, int]) -> list[int]:
-    children = defaultdict(list)
-    for child, parent in parents.items():
-        children[parent].append(child)
-    found = children.pop(pid, [])
-    for each in found:
-        found += children.pop(each, [])
-    return found
-
-
 def _process(pid: int, parent: int, cpu: str, sockets: dict[int, Descriptor]) -> ProcessState:
     descriptors = {}
     for number, kind, inode in _links(pid):
         known = _pipe(pid, number, inode) if kind is FileKind.PIPE else sockets.get(inode)
         descriptors[number] = known or Descriptor(kind, inode)
-    name, threads = proc_file(pid, "comm").strip().decode(errors="replace"), _threads(pid, cpu)
+    name, threads = proc.read(pid, "comm").strip().decode(errors="replace"), _threads(pid, cpu)
     return ProcessState(threads[pid].own_id if pid in threads else pid, parent, name, descriptors, threads)
-
-
-def _entries(pid: int, folder: str) -> list[int]:
-    with log.skipping(f"/proc/{pid}/{folder}", OSError):
-        return sorted(map(int, os.listdir(f"/proc/{pid}/{folder}")))
-    return []
 
 
 def _links(pid: int) -> list[tuple[int, FileKind, int]]:
     links = []
-    for number in _entries(pid, "fd"):
+    for number in proc.numbers_in(f"/proc/{pid}/fd"):
         with suppress(OSError):  # It has just been closed.
             target = os.readlink(f"/proc/{pid}/fd/{number}")
             if found := _LINK.fullmatch(target):
@@ -129,7 +99,7 @@ def _pipe(pid: int, number: int, inode: int) -> Descriptor | None:
 def _sockets(pid: int) -> dict[int, Descriptor]:
     """By inode, those of the process's network namespace."""
     rows = [
-        line.split() for name in ("tcp", "tcp6") for line in proc_file(pid, f"net/{name}").splitlines()[1:]
+        line.split() for name in ("tcp", "tcp6") for line in proc.read(pid, f"net/{name}").splitlines()[1:]
     ]
     inodes = {(row[1], row[2]): int(row[9]) for row in rows}
     sockets = {}
@@ -137,7 +107,7 @@ def _sockets(pid: int) -> dict[int, Descriptor]:
         unsent, unread = (int(count, 16) for count in queues.split(b":"))
         kind, inode = FileKind.LISTENER if state == _TCP_LISTEN else FileKind.SOCKET, int(rest[4])
         sockets[inode] = Descriptor(kind, inode, False, unread, unsent, peer=inodes.get((remote, local), 0))
-    for flags, number in re.findall(rb"(?m)^\w+: \w+ \w+ (\w+) \w+ \w+ +(\d+)", proc_file(pid, "net/unix")):
+    for flags, number in re.findall(rb"(?m)^\w+: \w+ \w+ (\w+) \w+ \w+ +(\d+)", proc.read(pid, "net/unix")):
         if int(flags, 16) & _UNIX_ACCEPTS:
             sockets[int(number)] = Descriptor(FileKind.LISTENER, int(number))
     sockets.pop(0, None)
@@ -146,16 +116,11 @@ def _sockets(pid: int) -> dict[int, Descriptor]:
 
 def _threads(pid: int, cpu: str) -> dict[int, OsThread]:
     threads, tick = {}, os.sysconf("SC_CLK_TCK")
-    for number in _entries(pid, "task"):
-        task = f"{pid}/task/{number}"
-        status, stat, words = proc_file(task, "status"), _stat(task), proc_file(task, "syscall").split()
-        if (found := _THREAD.search(status)) and stat:
-            own_id = _OWN_ID.search(status)
-            call = (
-                system_call(cpu, int(words[0]), [int(w, 16) for w in words[1:]]) if len(words) > 3 else None
-            )
-            seconds, switches = (int(stat[11]) + int(stat[12])) / tick, int(found[2]) + int(found[3])
-            threads[number] = OsThread(
-                int(own_id[1]) if own_id else number, call, seconds, switches, found[1] == b"T"
-            )
+    for number in proc.threads_of(pid):
+        (state, switches), stat = proc.activity(number), proc.stat_of(f"{pid}/task/{number}")
+        if stat:
+            found, sleep = _OWN_ID.search(proc.read(number, "status")), proc.sleep_of(number)
+            call = system_call(cpu, sleep.number, sleep.arguments) if sleep and sleep.arguments else None
+            own_id, seconds = int(found[1]) if found else number, (int(stat[11]) + int(stat[12])) / tick
+            threads[number] = OsThread(own_id, call, seconds, switches, state == "T")
     return threads

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from ghc_common.binary.identity import identify
 from ghc_common.errors import InspectError, UnreadableError
+from ghc_common.target import proc
 from ghc_common.target.backend import Backend, Bytes, Mapping
 from ghc_common.target.core_images import CoreImages
 from ghc_common.target.elf_file import open_elf
@@ -16,10 +17,9 @@ lazy from ghc_common.target.observations import Observations
 lazy from ghc_common.target.proc_state import clock_of, observe
 
 from ..debuggers import AidedBackend
-from . import proc, ptrace
+from . import ptrace
 from .mirror import PAGE, Mirror
 
-_AT_ENTRY = 9
 _SMALL_READ = 16 * PAGE
 
 
@@ -31,8 +31,7 @@ class _LoadedFiles:
     def __init__(self, pid: int) -> None:
         self.pid = pid
         self.machine = open_elf(f"/proc/{pid}/exe").machine
-        vector = self.machine.words(proc.read(pid, "auxv"))
-        self.entry_point = dict(zip(vector[::2], vector[1::2])).get(_AT_ENTRY)
+        self.entry_point = proc.entry_point(pid)
         self.files = [region.mapping for region in regions_of(pid) if region.path]
 
     def dumped(self, address: int, size: int) -> Bytes:

@@ -17,9 +17,9 @@ from enum import IntEnum
 from typing import NamedTuple, Self
 
 from ghc_common.errors import InspectError
+from ghc_common.target import proc
 
-from . import proc, ptrace, syscalls
-from .pause import refusal
+from . import ptrace, syscalls
 
 _SIGNAL = signal.SIGURG
 _PERF_EVENT_OPEN = {"x86_64": 298, "i686": 336, "aarch64": 241}
@@ -62,17 +62,17 @@ class Breakpoints:
     ) -> None:
         """In one thread, instead of its breakpoint of that name. One hit in `every` stops it."""
         self.remove(thread, name)
+        if thread not in self._traced and not ptrace.attach(pid, thread):
+            return
+        self._traced[thread] = pid
         try:
-            if thread not in self._traced:
-                ptrace.seize(thread)
-                self._traced[thread] = pid
             descriptor = self._descriptors[thread, name] = _open_event(thread, address, trigger, every)
             fcntl.fcntl(descriptor, _F_SETOWN_EX, struct.pack("ii", 0, thread))
             fcntl.fcntl(descriptor, fcntl.F_SETSIG, _SIGNAL)
             fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_ASYNC)
         except OSError as error:
             if proc.is_alive(thread):
-                raise (_unavailable(error) if thread in self._traced else refusal(pid, thread)) from None
+                raise _unavailable(error) from None
 
     def remove(self, thread: int, name: Hashable) -> None:
         if (descriptor := self._descriptors.pop((thread, name), None)) is not None:
@@ -87,8 +87,7 @@ class Breakpoints:
         while True:
             event = None
             with suppress(ChildProcessError):
-                # Left unreaped, a signal is still delivered if this process is killed before it passes it on.
-                event = os.waitid(os.P_ALL, 0, os.WSTOPPED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_OWN)
+                event = ptrace.next_event(None, os.WSTOPPED)
             if event and (hit := self._at_stop(event.si_pid, event.si_status)):
                 return hit
             if (remaining := deadline - time.monotonic()) <= 0:
@@ -99,7 +98,7 @@ class Breakpoints:
 
     def _at_stop(self, thread: int, status: int) -> Hit | None:
         registers, info = ptrace.registers(thread), ptrace.signal_info(thread)
-        if status >= signal.NSIG:
+        if not ptrace.signal_in(status):
             ptrace.resume(thread) if status & 0xFF == signal.SIGTRAP else ptrace.listen(thread)
             return None
         if status == _SIGNAL and registers and info:
@@ -116,11 +115,10 @@ class Breakpoints:
         """A process cannot end until its tracer has reaped its threads."""
         for thread, pid in list(self._traced.items()):
             try:
-                # The exit status of a child of this process is not for the tracer to take.
-                flags = os.WEXITED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_OWN
-                event = os.waitid(os.P_PID, thread, flags)
+                event = ptrace.next_event(thread, os.WEXITED)
                 if event is None or event.si_code == os.CLD_TRAPPED:
                     continue
+                # The exit status of a child of this process is not for the tracer to take.
                 if thread != pid or proc.status_of(pid).get("PPid") != str(os.getpid()):
                     os.waitpid(thread, ptrace.WAIT_OWN)
             except ChildProcessError:

@@ -11,12 +11,12 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, NamedTuple
 
 from ghc_common.errors import InspectError, UnreadableError
+from ghc_common.target import proc
 from ghc_common.target.core_file import OWN_NOTE
 from ghc_common.target.elf_file import open_elf
 from ghc_common.target.local_process import MappedRegion
 lazy from ghc_common.target.observations import Observations
 
-from . import proc
 from .backend import PausedProcess
 from .mirror import PAGE, Mirror, RegionCopy
 from .ptrace import FLOATING_REGISTERS, GENERAL_REGISTERS

@@ -13,10 +13,11 @@ from functools import cached_property
 from itertools import batched
 
 from ghc_common.errors import InspectError, UnreadableError
+from ghc_common.target import proc
 from ghc_common.target.backend import Bytes
 from ghc_common.target.local_process import MappedRegion, locate, parse_regions
 
-from . import proc, ptrace
+from . import ptrace
 
 PAGE = mmap.PAGESIZE
 _SCAN_PAGES = 1 << 18
@@ -174,7 +175,7 @@ class Mirror:
     def make_room(self, copies: list[RegionCopy]) -> None:
         """A copy must not be what makes the kernel kill the program for lack of memory."""
         size = sum(copy.written for copy in copies)
-        if size > proc.spare_memory() // 2:
+        if size > _spare_memory() // 2:
             if size > shutil.disk_usage(tempfile.gettempdir()).free:
                 raise InspectError(f"no room for a copy of {size >> 20:,} MB; set TMPDIR to a larger disk")
             for copy in copies:
@@ -313,3 +314,18 @@ def _consecutive(pages: list[int]) -> Iterator[tuple[int, ...]]:
         if index == len(pages) or pages[index] != pages[index - 1] + PAGE:
             yield from batched(pages[first:index], _STEP_PAGES, strict=False)
             first = index
+
+
+def _spare_memory() -> int:
+    """The bytes that this process can take before the machine, or the container it is in, runs short."""
+    available = re.search(rb"MemAvailable: +(\d+)", proc.read(".", "meminfo"))
+    room = [int(available[1]) << 10 if available else 0]
+    group = os.fsdecode(proc.read("self", "cgroup").rpartition(b"0::")[2].strip())
+    while True:
+        folder = f"../sys/fs/cgroup{group}"
+        most, used = (proc.read(folder, name).strip() for name in ("memory.max", "memory.current"))
+        if most.isdigit() and used.isdigit():
+            room.append(int(most) - int(used))
+        if group == os.path.dirname(group):
+            return min(room)
+        group = os.path.dirname(group)

@@ -5,16 +5,16 @@ if it does wake, the pause says so.
 """
 
 import os
-import signal
 import time
 from collections.abc import Collection, Iterable
 from itertools import batched
 from typing import Self
 
 from ghc_common.errors import InspectError
+from ghc_common.target import proc
 from ghc_common.target.machine import Machine
 
-from . import proc, ptrace, syscalls
+from . import ptrace, syscalls
 from .syscalls import Stopping
 
 _PATIENCE = 0.5  # seconds, for a thread that has just gone into an uninterruptible call
@@ -58,7 +58,7 @@ class Pause:
                 self.stop(chosen)
 
     def _leave_asleep(self, thread: int, needed: bool) -> bool:
-        (state, switches), sleep = proc.activity(thread), syscalls.sleep_of(thread)
+        (state, switches), sleep = proc.activity(thread), proc.sleep_of(thread)
         if sleep is None or state not in "SD":
             return False
         effect = syscalls.effect_of_stopping(thread, sleep, self._machine.cpu)
@@ -71,14 +71,9 @@ class Pause:
     def stop(self, threads: Iterable[int]) -> None:
         waiting = []
         for thread in threads:
-            try:
-                ptrace.seize(thread)
-            except OSError:
-                if not proc.is_alive(thread):
-                    continue
-                raise refusal(self._pid, thread) from None
-            ptrace.interrupt(thread)
-            waiting.append(thread)
+            if ptrace.attach(self._pid, thread):
+                ptrace.interrupt(thread)
+                waiting.append(thread)
         deadline, turns = time.monotonic() + _PATIENCE, 0
         while waiting := [thread for thread in waiting if not self._has_stopped(thread)]:
             if time.monotonic() > deadline:
@@ -92,16 +87,14 @@ class Pause:
                 waiting = [thread for thread in waiting if thread != self._pid or proc.is_alive(thread)]
 
     def _has_stopped(self, thread: int) -> bool:
-        # Left unreaped, a signal is still delivered if this process is killed before it passes it on.
-        flags = os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT | ptrace.WAIT_OWN
         try:
-            event = os.waitid(os.P_PID, thread, flags)
+            event = ptrace.next_event(thread, os.WSTOPPED | os.WEXITED)
         except ChildProcessError:
             return True
         if event is None:
             return False
         if event.si_code == os.CLD_TRAPPED:
-            self._stopped[thread] = event.si_status if event.si_status < signal.NSIG else 0
+            self._stopped[thread] = ptrace.signal_in(event.si_status)
             if registers := ptrace.registers(thread):
                 self.registers[thread] = registers
                 syscalls.restart_if_failed(thread, registers)
@@ -115,10 +108,6 @@ class Pause:
         return {t for t, (state, count) in now.items() if state not in "SD" or count != self._asleep[t]}
 
 
-def sleeper_registers(sleep: syscalls.Sleep, machine: Machine) -> bytes:
+def sleeper_registers(sleep: proc.Sleep, machine: Machine) -> bytes:
     known = {machine.c_sp: sleep.sp, machine.pc: sleep.pc}
     return b"".join(machine.pack(known.get(name, 0)) for name in machine.core_registers)
-
-
-def refusal(pid: int, thread: int) -> InspectError:
-    return InspectError(f"not allowed to attach to process {pid}: {proc.ptrace_advice(thread)}")

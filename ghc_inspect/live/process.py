@@ -20,17 +20,17 @@ from ghc_common.binary.identity import identify
 from ghc_common.errors import InspectError, TransientError
 from ghc_common.loaded import Binary, current_binary
 from ghc_common.program import Program
+from ghc_common.target import proc
 from ghc_common.target.backend import UndecodableError
 from ghc_common.target.image import Images
 
 from ..debuggers import Debugger, Tool
-from . import proc
+from . import ptrace
 from .backend import PausedProcess, RunningProcess
 from .core_writer import nameless_core
 from .mirror import PAGE, Mirror, RegionCopy
-from .pause import Pause, refusal
+from .pause import Pause
 
-_LARGEST_PID = (1 << 31) - 1
 _PAUSE = 0.01  # seconds, after which the program is let go even if the question is still being answered
 _QUICK_BYTES = 20 << 20  # about what can be copied in half of that
 _QUICK_PAGES, _QUICK_MEGABLOCKS, _MEGABLOCK = 1024, 12, 1 << 20
@@ -259,15 +259,12 @@ def _readable(pid: int) -> tuple[int, int]:
     """The id of the process, which `top` and `ps -L` do not show, and of a living thread."""
     if sys.platform != "linux":
         raise InspectError("--pid needs Linux; here, attach lldb or gdb and use the `ghc` commands there")
-    status = proc.status_of(pid) if 0 < pid <= _LARGEST_PID else {}
-    if not status:
+    if not (process := proc.process_of(pid)):
         raise InspectError(f"there is no process {pid}")
-    pid = int(status["Tgid"])
-    thread = proc.living_thread(pid)
-    if thread is None:
-        raise InspectError(f"process {pid} has exited; if it left a core, use --core")
+    if not (thread := proc.living_thread(process)):
+        raise InspectError(f"process {process} has exited; if it left a core, use --core")
     try:
         os.close(os.open(f"/proc/{thread}/mem", os.O_RDONLY))
     except OSError:
-        raise refusal(pid, thread) from None
-    return pid, thread
+        raise ptrace.refusal(process, thread) from None
+    return process, thread

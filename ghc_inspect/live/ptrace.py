@@ -6,18 +6,14 @@ import signal
 from array import array
 from collections.abc import Sequence
 
-_CONT, _DETACH, _SYSCALL = 7, 17, 24
-_GETSIGINFO, _GETREGSET, _SETREGSET, _SEIZE, _INTERRUPT, _LISTEN = (
-    0x4202,
-    0x4204,
-    0x4205,
-    0x4206,
-    0x4207,
-    0x4208,
-)
-_POKEUSER, _GETEVENTMSG, _GETSIGMASK, _SETSIGMASK = 6, 0x4201, 0x420A, 0x420B
-# PTRACE_O_TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE, TRACEEXEC and TRACEEXIT
-FOLLOW = 0b1011111
+from ghc_common.errors import InspectError
+from ghc_common.target import proc
+
+_POKEUSER, _CONT, _DETACH, _SYSCALL = 6, 7, 17, 24
+_SETOPTIONS, _GETEVENTMSG, _GETSIGINFO, _GETREGSET, _SETREGSET = 0x4200, 0x4201, 0x4202, 0x4204, 0x4205
+_SEIZE, _INTERRUPT, _LISTEN, _GETSIGMASK, _SETSIGMASK = 0x4206, 0x4207, 0x4208, 0x420A, 0x420B
+# PTRACE_O_TRACESYSGOOD, TRACEFORK, TRACEVFORK, TRACECLONE and TRACEEXEC; and TRACEEXIT
+FOLLOW, _TRACE_EXIT = 0b11111, 0b1000000
 EVENT_EXEC, EVENT_EXIT, EVENT_STOP = 4, 6, 128
 SYSCALL_STOP = signal.SIGTRAP | 0x80
 # __WALL and __WNOTHREAD: threads as well as processes, but only those of the calling thread.
@@ -58,6 +54,52 @@ def seize(thread: int, options: int = 0) -> None:
         raise last_error()
 
 
+def attach(pid: int, thread: int) -> bool:
+    """The same, for a process that the user named. False for a thread that has ended."""
+    try:
+        seize(thread)
+    except OSError:
+        if proc.is_alive(thread):
+            raise refusal(pid, thread) from None
+        return False
+    return True
+
+
+def refusal(pid: int, thread: int) -> InspectError:
+    return InspectError(f"not allowed to attach to process {pid}: {advice(thread)}")
+
+
+def advice(pid: int) -> str:
+    """Why tracing a process is refused, and what to do about it."""
+    status = proc.status_of(pid)
+    scope = proc.read("sys", "kernel/yama/ptrace_scope").strip().decode()
+    if (tracer := int(status.get("TracerPid", 0))) != 0:
+        tracing = proc.status_of(tracer)
+        name, number = tracing.get("Name", "a debugger"), tracing.get("Tgid", tracer)
+        return f"{name} (process {number}) is already tracing it; ask there, or detach that first"
+    if os.geteuid() != 0 and set(status.get("Uid", "").split()) - {str(os.geteuid())}:
+        return "it belongs to another user; run this as that user, or with sudo"
+    if scope == "3":
+        return "kernel.yama.ptrace_scope is 3, which forbids it until a reboot; use a core instead"
+    if scope in ("1", "2") and os.geteuid() != 0:
+        return f"kernel.yama.ptrace_scope is {scope}; use sudo, or `sudo sysctl kernel.yama.ptrace_scope=0`"
+    return "a security policy forbids ptrace; use sudo, and start a container with --cap-add=SYS_PTRACE"
+
+
+def next_event(thread: int | None, kinds: int) -> os.waitid_result | None:
+    """Of one traced thread or any, without waiting. Raises ChildProcessError if there is no such thread.
+
+    Left unreaped, a signal is still delivered if this process is killed before it passes it on.
+    """
+    flags = kinds | os.WNOHANG | os.WNOWAIT | WAIT_OWN
+    return os.waitid(os.P_PID, thread, flags) if thread else os.waitid(os.P_ALL, 0, flags)
+
+
+def signal_in(stop: int) -> int:
+    """The signal that a thread is about to get, from the status of its stop; 0 at any of ptrace's own."""
+    return stop if stop < signal.NSIG else 0
+
+
 # The rest fail only for a thread that is not stopped, or was killed meanwhile.
 
 
@@ -77,6 +119,11 @@ def detach(thread: int, number: int = 0) -> None:
 def listen(thread: int) -> None:
     """Leave a thread stopped by job control, as it would be without a tracer."""
     _ptrace(_LISTEN, thread, 0, 0)
+
+
+def follow_exit(thread: int, is_wanted: bool) -> None:
+    """Whether it stops as it exits, as will the threads and processes that it starts."""
+    _ptrace(_SETOPTIONS, thread, 0, FOLLOW | _TRACE_EXIT if is_wanted else FOLLOW)
 
 
 def interrupt(thread: int) -> bool:

@@ -8,12 +8,14 @@ import errno
 import os
 from array import array
 from enum import Enum, auto
-from socket import MSG_WAITALL
 from typing import NamedTuple
 
-from . import proc, ptrace
+from ghc_common.target import proc
+
+from . import ptrace
 
 _RESTART_UNLESS_HANDLED = -514  # ERESTARTNOHAND
+_MSG_WAITALL = 0x100
 _SYSCALL_BYTES = 2  # of x86's `syscall` and `int $0x80`
 
 
@@ -54,37 +56,25 @@ _CALLS = {
 _EPOLL = {"x86_64": {232, 281, 441}, "i386": {256, 319, 441}}
 
 
-class Sleep(NamedTuple):
-    """A thread that is asleep in the kernel."""
-
-    number: int  # of its system call; -1 in a page fault
-    arguments: list[int]
-    sp: int
-    pc: int
-
-
-def sleep_of(thread: int) -> Sleep | None:
-    """None for a thread that is running, or gone."""
-    number, *rest = proc.read(thread, "syscall").split() or [b""]
-    words = [int(word, 16) for word in rest]
-    return Sleep(int(number), words[:-2], *words[-2:]) if words and words[-1] else None
-
-
-def effect_of_stopping(thread: int, sleep: Sleep, cpu: str) -> Stopping:
+def effect_of_stopping(thread: int, sleep: proc.Sleep, cpu: str) -> Stopping:
     calls = _CALLS.get(cpu)
     if calls is None or sleep.number in calls.writes:
         return Stopping.SHORTENS
-    if (
-        sleep.number in calls.receive_flags
-        and sleep.arguments[calls.receive_flags[sleep.number]] & MSG_WAITALL
-    ):
+    flags = calls.receive_flags.get(sleep.number)
+    if flags and sleep.arguments[flags] & _MSG_WAITALL:
         return Stopping.SHORTENS
     if sleep.number in calls.harmless or (sleep.number in calls.reads and not _is_socket(thread, sleep)):
         return Stopping.HARMLESS
     return Stopping.RESTARTS if cpu != "aarch64" else Stopping.SHORTENS
 
 
-def _is_socket(thread: int, sleep: Sleep) -> bool:
+def disturbed_sleep(thread: int, cpu: str) -> proc.Sleep | None:
+    """The call that a thread is asleep in, if a stop would do it harm."""
+    sleep = proc.sleep_of(thread)
+    return sleep if sleep and effect_of_stopping(thread, sleep, cpu) is not Stopping.HARMLESS else None
+
+
+def _is_socket(thread: int, sleep: proc.Sleep) -> bool:
     try:
         return os.readlink(f"/proc/{thread}/fd/{sleep.arguments[0]}").startswith("socket:")
     except OSError:

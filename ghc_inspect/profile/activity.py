@@ -5,7 +5,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from ..live import proc
+from ghc_common.target import proc
 
 _COLD_SHARE, _MOST_COLD = 16, 4  # A look takes in one cold thread in sixteen, up to four.
 _COOLING = 0.5  # seconds

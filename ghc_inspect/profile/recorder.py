@@ -1,7 +1,6 @@
 """Sampling a process and its Haskell descendants, in a thread of this one."""
 
 import gc
-import os
 import random
 import sys
 import threading
@@ -12,9 +11,9 @@ from ghc_common import log
 from ghc_common.errors import DamageError, InspectError, TransientError
 from ghc_common.loaded import Binary
 from ghc_common.profile.samples import UNREADABLE, Mode, Profile
+from ghc_common.target import proc
 from ghc_common.target.backend import UndecodableError
 
-from ..live import proc
 from ..live.backend import haskell_process
 from ..live.breakpoints import Breakpoints
 from .allocation import AllocationSampler
@@ -36,10 +35,8 @@ class Descendants:
     def update(self) -> set[int]:
         latest = proc.read(".", "loadavg").rpartition(b" ")[2]
         if latest != self._latest:
-            self._latest, everyone = latest, {int(name) for name in os.listdir("/proc") if name.isdigit()}
-            parents = {pid: int(proc.status_of(pid).get("PPid", 0)) for pid in everyone - self._seen}
-            while more := {pid for pid, parent in parents.items() if parent in self.members} - self.members:
-                self.members |= more
+            self._latest, everyone = latest, set(proc.numbers_in("/proc"))
+            self.members.update(proc.descendants(self.members, proc.parents(everyone - self._seen)))
             self._seen = everyone
             self.members &= everyone
         return self.members

@@ -10,8 +10,9 @@ from ghc_common.profile.capture import Capture, Copied, SampleBackend
 from ghc_common.profile.samples import UNREADABLE, Sites
 from ghc_common.profile.sites import SiteReader
 from ghc_common.stop import Stop
+from ghc_common.target import proc
 
-from ..live import proc, syscalls
+from ..live import syscalls
 from ..live.backend import RunningProcess
 from ..live.pause import Pause, sleeper_registers
 
@@ -113,11 +114,8 @@ class Subject:
 
     def shoot_if_harmless(self, thread: int) -> Shot | None:
         """The same for one that may be asleep in an unsafe call, which is then read where it lies."""
-        machine, sleep = self.running.machine, syscalls.sleep_of(thread)
-        if (
-            sleep
-            and syscalls.effect_of_stopping(thread, sleep, machine.cpu) is not syscalls.Stopping.HARMLESS
-        ):
+        machine = self.running.machine
+        if sleep := syscalls.disturbed_sleep(thread, machine.cpu):
             return self.capture(thread, sleeper_registers(sleep, machine))
         return self.shoot(thread)
 

@@ -9,8 +9,8 @@ from contextlib import suppress
 from ghc_common.exceptions.throw import sites_of
 from ghc_common.loaded import Binary
 from ghc_common.render.text import Report
+from ghc_common.target import proc
 
-from ..live import proc
 from ..live.breakpoints import Breakpoints, Trigger
 from ..live.process import LiveProcess
 from .follower import Budget, Follower, ThreadState

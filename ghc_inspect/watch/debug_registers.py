@@ -1,10 +1,9 @@
 """x86's four hardware breakpoints, through ptrace. Each OS thread has its own, and exec clears them."""
 
 import os
-import signal
 from collections.abc import Sequence
 
-from ..live import proc, ptrace
+from ..live import ptrace
 
 _FIRST = 848  # offsetof(struct user, u_debugreg)
 _CONTROL = 7
@@ -44,7 +43,3 @@ def is_hit(thread: int) -> bool:
     """Whether the SIGTRAP that has stopped a thread is a hardware breakpoint's."""
     info = ptrace.signal_info(thread)
     return info is not None and int.from_bytes(info[8:12], "little") == _TRAP_HWBKPT
-
-
-def is_hit_pending(thread: int) -> bool:
-    return bool(int(proc.status_of(thread).get("SigPnd", "0"), 16) >> signal.SIGTRAP - 1 & 1)

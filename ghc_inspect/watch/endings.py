@@ -6,11 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TYPE_CHECKING
 
 from ghc_common.commands import dispatch
+from ghc_common.target import proc
 lazy from ghc_common.commands.triage.exits import exit_json
 lazy from ghc_common.stop import Stop
 
 from ..ci.outcomes import Outcome
-from ..live import proc, ptrace, syscalls
+from ..live import ptrace
 from ..live.backend import haskell_process
 from .throws import Throws
 lazy from ..throws.recording import Recording
@@ -65,8 +66,8 @@ class Endings:
         """Memory is read through the first thread, and the C stack that matters is that which called exit."""
         status = ptrace.event_message(thread)
         has_status = os.WIFEXITED(status) and status != 0
-        is_caller = has_status and (call := syscalls.sleep_of(thread)) is not None and call.number in _EXITS
-        pid = int(proc.status_of(thread).get("Tgid", 0)) if is_caller else thread
+        is_caller = has_status and (call := proc.sleep_of(thread)) is not None and call.number in _EXITS
+        pid = proc.process_of(thread) if is_caller else thread
         if not self._throws.knows(pid) or not proc.is_alive(pid):
             ptrace.resume(thread)
             return

@@ -11,11 +11,11 @@ from typing import IO
 
 from ghc_common.commands import dispatch
 from ghc_common.errors import InspectError
+from ghc_common.target import proc
 lazy from ghc_common.target.observations import Observations
 
 from ..ci.outcomes import Outcome
 from ..ci.triage import triage_core
-from ..live import proc
 from ..live.backend import haskell_process
 from ..live.core_writer import OsThreads, new_core, write_core
 from ..live.mirror import Mirror

@@ -8,12 +8,12 @@ them could put off a timeout for ever.
 import signal
 from dataclasses import dataclass
 
-from ..live import proc, ptrace
+from ghc_common.target import proc
+
+from ..live import ptrace
 from ..live.syscalls import EndedCall
 
-_IGNORED_BY_DEFAULT = sum(
-    1 << n - 1 for n in (signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH)
-)
+_IGNORED_BY_DEFAULT = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
 
 
 @dataclass
@@ -30,14 +30,14 @@ class Interruptions:
     def at_signal(self, thread: int, number: int) -> bool:
         """True if the signal was an ignored one that cut a call short, and the thread has been resumed."""
         call = EndedCall.of(thread, ptrace.registers(thread))
-        if not (call and (call.failed or call.fell_short)) or not (status := proc.status_of(thread)):
+        if not (call and (call.failed or call.fell_short)):
             return False
-        ignored = int(status["SigIgn"], 16) | _IGNORED_BY_DEFAULT & ~int(status["SigCgt"], 16)
-        if not ignored >> number - 1 & 1:
+        ignored = proc.signals(thread, "SigIgn") | (_IGNORED_BY_DEFAULT - proc.signals(thread, "SigCgt"))
+        if number not in ignored:
             return False
         restart = self.restarted[thread] = _Restart(ptrace.signal_mask(thread), max(call.result, 0))
         call.restart(restart.done)
-        ptrace.set_signal_mask(thread, restart.mask | ignored)
+        ptrace.set_signal_mask(thread, restart.mask | sum(1 << each - 1 for each in ignored))
         ptrace.resume_to_syscall(thread)
         return True
 

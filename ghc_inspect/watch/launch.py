@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NoReturn
 
-from ..live import proc, ptrace
+from ghc_common.target import proc
+
+from ..live import ptrace
 
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE = 1, 4
 
@@ -64,7 +66,7 @@ def _execute(argv: list[str], mask: Iterable[int]) -> NoReturn:
 def let_go_of_descriptors(keep: Iterable[int]) -> None:
     """Whoever is at the other end of an inherited pipe must see the command close it."""
     with open(os.devnull, "r+b") as nothing:
-        for descriptor in set(map(int, os.listdir("/proc/self/fd"))) - set(keep):
+        for descriptor in set(proc.numbers_in("/proc/self/fd")) - set(keep):
             with suppress(OSError):
                 if os.get_inheritable(descriptor):
                     os.dup2(nothing.fileno(), descriptor, inheritable=False)

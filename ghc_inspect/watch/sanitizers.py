@@ -1,26 +1,22 @@
 """Programs that must not be traced: LeakSanitizer traces them itself as they exit."""
 
-import os
 import re
 
 from ghc_common.errors import InspectError
+from ghc_common.target import proc
 from ghc_common.target.elf_file import open_elf
-
-from ..live import proc
 
 _PRELOADED = re.compile(rb"(?:^|\0)LD_PRELOAD=[^\0]*(?:lib|clang_rt\.)[al]san")
 _NAMES = (b"libasan.so", b"liblsan.so", b"libclang_rt.asan", b"__asan_", b"__lsan_", b"__interceptor_malloc")
-_known: dict[tuple[int, int, int], bool] = {}
+_known: dict[object, bool] = {}
 
 
 def checks_for_leaks(pid: int) -> bool:
     """Of a process that has just called exec."""
-    link = f"/proc/{pid}/exe"
+    key = proc.program_id(pid)
     try:
-        status = os.stat(link)
-        key = status.st_dev, status.st_ino, status.st_ctime_ns
         if key not in _known:
-            file = open_elf(link, keep=False)
+            file = open_elf(f"/proc/{pid}/exe", keep=False)
             names = file.section(".dynstr")
             span = (names.offset, names.offset + names.size) if names else (0, 0)
             _known[key] = any(file.data.find(name, *span) >= 0 for name in _NAMES)

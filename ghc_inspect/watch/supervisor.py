@@ -10,9 +10,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from ghc_common.errors import InspectError
+from ghc_common.target import proc
 from ghc_common.target.signals import CRASH_SIGNALS
 
-from ..live import proc, ptrace, syscalls
+from ..live import ptrace, syscalls
 from ..live.core_writer import OsThreads
 from .endings import Endings
 from .interruptions import Interruptions
@@ -72,13 +73,13 @@ class Supervisor:
         self._root = launch(argv, mask, _seize, bound=True)
         let_go_of_descriptors(descriptors)
         self._serve(timeout and max(timeout - _WATCH, timeout / 2), lambda: self._code is not None)
-        watches = self._examiner.watch(proc.family(self._root)) if self._code is None else []
+        watches = self._examiner.watch(self._family()) if self._code is None else []
         self._serve(timeout and max(0, started + timeout - time.monotonic()), lambda: self._code is not None)
         code = self._code
         if code is None:
             while not all(watch.done() for watch in watches):
                 self._serve(10 * _POLL, lambda: False)
-            family = proc.family(self._root)
+            family = self._family()
             for pid in self._examiner.choose(family):
                 self._hold(pid, self._held.get(pid) or _Held())
             self._serve(None, lambda: all(held.is_dying for held in self._held.values()))
@@ -87,6 +88,12 @@ class Supervisor:
         self._leave_breakpoints()
         self._leave_restarted_calls()
         return code
+
+    def _family(self) -> dict[int, int]:
+        """The parent of the command, of every process that this one traces, and of their descendants."""
+        parents, own = proc.parents(), str(os.getpid())
+        roots = [pid for pid in parents if pid == self._root or proc.status_of(pid).get("TracerPid") == own]
+        return {pid: parents[pid] for pid in sorted({*roots, *proc.descendants(roots, parents)})}
 
     def _serve(self, seconds: float | None, done: Callable[[], bool]) -> None:
         """Keep the processes going for so long, or until done."""
@@ -120,7 +127,7 @@ class Supervisor:
                 self._code = -self._root_fault if self._root_fault else os.waitstatus_to_exitcode(status)
             return
         number, event = os.WSTOPSIG(status), status >> 16
-        held = self._held.get(int(proc.status_of(thread).get("Tgid", 0))) if self._held else None
+        held = self._held.get(proc.process_of(thread)) if self._held else None
         if event == ptrace.EVENT_EXIT:
             self._endings.at_exit(thread)
         elif held:
@@ -148,6 +155,7 @@ class Supervisor:
                 self._throws.at_pause(thread)
             elif event == ptrace.EVENT_EXEC:
                 self._throws.at_exec(thread)
+                ptrace.follow_exit(thread, self._throws.knows(thread))
             ptrace.resume(thread)
 
     def _at_signal(self, thread: int, number: int) -> None:
@@ -155,10 +163,9 @@ class Supervisor:
             work = self._throws.at_breakpoint(thread)
             self._endings.start(thread, [thread], work) if work else ptrace.resume(thread)
             return
-        status = proc.status_of(thread) if number in _CRASHES else {}
+        pid = proc.process_of(thread) if number in _CRASHES else None
         # For a fault that is blocked or ignored, the kernel has already put the default action back.
-        if status and not (int(status["SigCgt"], 16) | int(status["SigIgn"], 16)) >> (number - 1) & 1:
-            pid = int(status["Tgid"])
+        if pid and number not in proc.signals(thread, "SigCgt", "SigIgn"):
             self._hold(pid, _Held(thread, number))
             self._root_fault = number if pid == self._root else self._root_fault
         elif not self._interruptions.at_signal(thread, number):
@@ -210,7 +217,7 @@ class Supervisor:
         numbers = [signal.SIGTERM, signal.SIGCONT]
         members = set(family)
         for _ in range(5):  # One may fork as it is being killed; one in the kernel may never die.
-            members = set(filter(proc.living_thread, members)) | set(proc.family(self._root))
+            members = set(filter(proc.living_thread, members)) | set(self._family())
             for pid in members:
                 for number in numbers:
                     with suppress(OSError):
@@ -239,13 +246,11 @@ class Supervisor:
             call = syscalls.EndedCall.of(thread, ptrace.registers(thread))
             if is_exit and call and call.failed:
                 call.restart_at_once()
-            ptrace.detach(thread, 0 if status >> 8 >= signal.NSIG else os.WSTOPSIG(status))
+            ptrace.detach(thread, ptrace.signal_in(status >> 8))
 
 
 def _seize(pid: int) -> None:
     try:
         ptrace.seize(pid, ptrace.FOLLOW)
     except OSError:
-        raise InspectError(
-            f"cannot watch the command, so it was not run: {proc.ptrace_advice(pid)}"
-        ) from None
+        raise InspectError(f"cannot watch the command, so it was not run: {ptrace.advice(pid)}") from None

@@ -1,8 +1,6 @@
 """Hardware breakpoints on the throws of every Haskell process that a supervisor traces."""
 
-import os
 import signal
-from array import array
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
@@ -11,13 +9,14 @@ from typing import TYPE_CHECKING
 from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.errors import InspectError
+from ghc_common.target import proc
 lazy from ghc_common.binary.info_tables import InfoTables
 lazy from ghc_common.exceptions.sites import throw_sites
 lazy from ghc_common.rts.releases import find_runtime
 
-from ..live import proc, ptrace, syscalls
+from ..live import ptrace, syscalls
 from ..live.backend import RunningProcess
-from .debug_registers import DebugRegisters, is_hit, is_hit_pending
+from .debug_registers import DebugRegisters, is_hit
 lazy from ..throws.follower import Budget, Follower, ThreadState
 lazy from ..throws.journal import Journal
 
@@ -27,7 +26,6 @@ if TYPE_CHECKING:
 # Seconds that stops may take at once, and their share of the time after that.
 _BUDGET, _COUNTING_BUDGET = (0.2, 0.01), (20.0, 0.25)
 _SHORTEST_REST = 0.25
-_AT_ENTRY = 9
 
 
 @dataclass
@@ -43,7 +41,7 @@ class Throws:
         self._values = values
         self._threads: dict[int, _Thread] = {}
         self._followers: dict[int, Follower] = {}
-        self._not_haskell: set[tuple[int, int, int]] = set()
+        self._not_haskell: set[object] = set()
         self._unwatched: dict[int, str] = {}  # why, for a process that may be a Haskell one
         self._resting: set[int] = set()
         self._is_over = False
@@ -64,21 +62,25 @@ class Throws:
     def at_exec(self, pid: int) -> None:
         for thread in [thread for thread, known in self._threads.items() if known.pid == pid]:
             self.forget(thread)
-        if not self._is_over and _file_of(pid) not in self._not_haskell:
+        if not self._is_over and proc.program_id(pid) not in self._not_haskell:
             self._threads[pid] = known = _Thread(pid, DebugRegisters(pid))
             self._unwatched[pid] = "this machine gives no hardware breakpoints"
-            known.registers.set([_entry_point(pid)])
+            known.registers.set([proc.entry_point(pid)])
 
     def at_pause(self, thread: int) -> None:
         """A new thread or process has no breakpoints, and one that rests has been stopped to wake it."""
         if self._is_over and thread in self._threads:
             self._threads[thread].registers.set([])
-            if not is_hit_pending(thread):  # or it must still be known as ours
+            if signal.SIGTRAP not in proc.signals(thread, "SigPnd"):  # or it must still be known as ours
                 self.forget(thread)
         elif thread not in self._threads and self._followers:
             status = proc.status_of(thread)
             pid, parent = int(status.get("Tgid", 0)), int(status.get("PPid", 0))
-            if pid == thread and parent in self._followers and _file_of(pid) == _file_of(parent):
+            if (
+                pid == thread
+                and parent in self._followers
+                and proc.program_id(pid) == proc.program_id(parent)
+            ):
                 running = copy(self._followers[parent].journal.running)
                 running.pid = pid
                 self._follow(running, self._followers[parent].journal.sites)
@@ -120,7 +122,7 @@ class Throws:
             runtime = find_runtime(unstarted)
         except InspectError, OSError:
             del self._unwatched[known.pid]
-            self._not_haskell.add(_file_of(known.pid))
+            self._not_haskell.add(proc.program_id(known.pid))
             return
         known.state = self._follow(running, throw_sites(runtime, InfoTables(runtime))).awake()
 
@@ -142,12 +144,8 @@ class Throws:
         waits = {
             thread: self._followers[self._threads[thread].pid].seconds_to_wake for thread in self._resting
         }
-        for thread in (thread for thread, seconds in waits.items() if not seconds):
-            sleep = syscalls.sleep_of(thread)
-            if (
-                not sleep
-                or syscalls.effect_of_stopping(thread, sleep, "x86_64") is syscalls.Stopping.HARMLESS
-            ):
+        for thread, seconds in waits.items():
+            if not seconds and not syscalls.disturbed_sleep(thread, "x86_64"):
                 ptrace.interrupt(thread)
         return max(_SHORTEST_REST, min(waits.values(), default=3600))
 
@@ -165,18 +163,3 @@ class Throws:
         self._is_over = True
         for pid in [*self._followers, *self._unwatched]:
             self.take_journal(pid)
-
-
-def _file_of(pid: int) -> tuple[int, int, int]:
-    try:
-        status = os.stat(f"/proc/{pid}/exe")
-    except OSError:
-        return 0, 0, 0
-    return status.st_dev, status.st_ino, status.st_ctime_ns
-
-
-def _entry_point(pid: int) -> int | None:
-    """The dynamic loader jumps there when it has done its work."""
-    vector = proc.read(pid, "auxv")
-    words = array("I" if any(vector[4:8]) else "Q", vector)
-    return dict(zip(words[::2], words[1::2])).get(_AT_ENTRY)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from ghc_inspect.live import proc
+from ghc_common.target import proc
 from ghc_inspect.live.process import Extent, LiveProcess
 from tests.support import (
     CLI,

@@ -13,7 +13,7 @@ import jsonschema
 import pytest
 
 from ghc_common.profile.samples import COLLECTOR, Mode, Owner, Profile, Site
-from ghc_inspect.live import proc
+from ghc_common.target import proc
 from ghc_inspect.profile import formats
 from ghc_inspect.profile.recorder import Recorder
 from tests.support import (

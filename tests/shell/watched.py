@@ -4,7 +4,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from ghc_inspect.live import proc
+from ghc_common.target import proc
 from tests.support import DEFAULT_GHC, REPO, Live, build, ipe_flags, running
 from tests.support.targets import TIMEOUT
 
