@@ -48,6 +48,7 @@ def main(argv: list[str] | None = None) -> int:
     except Exception as error:
         print(f"ghc-inspect: {with_prefix(dispatch.explain(error), ShellSession.prefix)}", file=sys.stderr)
         return 2
+    gc.freeze()  # Spares the collections at exit.
     return status
 
 

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import argparse
 import errno
+import gc
 import os
 import re
+from functools import partial
 from importlib import import_module
 from itertools import islice
 from typing import TYPE_CHECKING, NoReturn
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 SCHEMA = 1
 _LINES_PER_WRITE = 512
+_OBJECTS_PER_COLLECTION = 100_000  # A command builds large structures with few cycles in them.
 # A quote counts only at the start of a word, since Haskell names may end in one.
 _WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)')(?=\s|$)|((?:\\ |\S)+)""")
 
@@ -45,7 +48,9 @@ def split_words(line: str) -> list[str]:
 def parse(
     command: Command, words: list[str], prefix: str, extra: tuple[Argument, ...] = ()
 ) -> argparse.Namespace:
-    parser = _Parser(prog=prefix, usage=command.usage(prefix, extra), add_help=False, allow_abbrev=False)
+    formatter = partial(argparse.HelpFormatter, width=80)  # To find a width, it would import every archiver.
+    usage = command.usage(prefix, extra)
+    parser = _Parser(prefix, usage, formatter_class=formatter, add_help=False, allow_abbrev=False)
     for argument in (*command.arguments, *extra):
         if argument.kind == "flag":
             parser.add_argument(*argument.names, action="store_true")
@@ -121,7 +126,8 @@ def write_lines(session: Session, lines: Iterable[Line], *, wrap: bool = True) -
 
 def run_line(command: Command, line: str, session: Session) -> str | None:
     """Run what a debugger's user typed after a command's name. The result is why it failed, if it did."""
-    words = split_words(line)
+    words, thresholds = split_words(line), gc.get_threshold()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     try:
         if wants_help(words):
             write_lines(session, command.help(session.prefix).splitlines())
@@ -130,6 +136,8 @@ def run_line(command: Command, line: str, session: Session) -> str | None:
         return present(command, options, session, answer(command, options, session))
     except Exception as error:
         return explain(error)
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def explain(error: Exception) -> str:

@@ -29,7 +29,7 @@ STYLES = {
 }
 
 # Controls, line separators, direction overrides, and the surrogates that stand for undecodable bytes.
-_UNSAFE = re.compile("[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSAFE = "[\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _MAX_COLUMN = 60
 _MAX_RICH_ROWS = 200  # It takes about half a millisecond over each.
 _MIN_RICH_WIDTH = 72
@@ -57,7 +57,7 @@ def defuse(text: str) -> str:
 
 
 def printable(text: str) -> str:
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+    return text if text.isprintable() else re.sub(_UNSAFE, lambda match: ascii(match[0])[1:-1], text)
 
 
 @cache
