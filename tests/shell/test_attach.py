@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from ghc_common.target import proc
+from ghc_inspect.live import mirror
 from ghc_inspect.live.process import Extent, LiveProcess
 from tests.support import (
     CLI,
@@ -125,7 +126,7 @@ def test_a_snapshot_opens_everywhere_and_leaves_untouched_memory_alone(tmp_path)
 
 
 def test_a_copy_goes_to_disk_when_memory_is_short(tmp_path, monkeypatch):
-    monkeypatch.setattr(proc, "spare_memory", lambda: 0)
+    monkeypatch.setattr(mirror, "_spare_memory", lambda: 0)
     with ticking(tmp_path) as pid:
         process = LiveProcess(pid)
         for _ in range(2):
