@@ -187,11 +187,12 @@ class Waits:
             return None
         if thread.block_info not in self._queues:
             first = list(islice(self._queued(wait.objects[0]), LISTED + 1))
-            self._queues[thread.block_info] = MVarQueue(first, self._blocked_counts[thread.block_info])
+            self._queues[thread.block_info] = MVarQueue(first, self.blocked_counts[thread.block_info])
         return self._queues[thread.block_info]
 
     @cached_property
-    def _blocked_counts(self) -> Counter[int]:
+    def blocked_counts(self) -> Counter[int]:
+        """By MVar, the number of threads that are blocked on it."""
         return Counter(map(itemgetter(BLOCK_INFO), self._stop.threads.records))
 
     def _queued(self, mvar: int) -> Iterator[int]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from functools import cached_property
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MUT_VARS, MVARS, UNEVALUATED, ClosureType
-from ...rts.thread_records import BLOCK_INFO
 from ...rts.thread_status import Status
 from .mentions import MAX_FIELDS, name_of
 
@@ -149,14 +148,6 @@ class Holders:
         wait = self._waits.of(thread)
         return wait is not None and not variables.isdisjoint(wait.objects)
 
-    def count(self, mvar: int) -> int:
-        """Of the threads that are blocked on it."""
-        return self._counts[mvar]
-
-    @cached_property
-    def _counts(self) -> Counter[int]:
-        return Counter(record[BLOCK_INFO] for group in self._groups for record in group.records)
-
     def _guards_own_wait(self, thread: Thread, index: int) -> bool:
         """Such a handler withdraws the thread from a queue, and gives nothing back."""
         roots, wait = self._roots(thread), self._waits.of(thread)
@@ -172,18 +163,19 @@ class Holders:
         """By itself and by the read end that was taken for it: each hole that a Chan's reader waits for."""
         holes = {}
         for group in self._groups:
-            is_like_reader = group.first.status is Status.MVAR_READ and self._roots(group.first).handlers
-            for thread in group.members() if is_like_reader else ():
-                roots = self._roots(thread)
-                handler = self._mentions.value(roots.handlers[0]) if roots.handlers else None
-                fields = (
-                    self._mentions.of(handler.pointers, 0) if handler and handler.type in FUNCTIONS else []
-                )
-                mvars = {field.address for field in fields if field.type in MVARS}
-                if len(fields) != 2 or len(mvars) != 2 or thread.block_info not in mvars:
+            for thread in group.members() if self._chan_ends(group.first) else ():
+                if not (ends := self._chan_ends(thread)):
                     break
-                holes.update(dict.fromkeys(mvars, thread.block_info))
+                holes.update(dict.fromkeys(ends, thread.block_info))
         return holes
+
+    def _chan_ends(self, thread: Thread) -> set[int]:
+        """The hole and the read end, if the thread waits as `readChan` does."""
+        handlers = self._roots(thread).handlers if thread.status is Status.MVAR_READ else []
+        handler = self._mentions.value(handlers[0]) if handlers else None
+        fields = self._mentions.of(handler.pointers, 0) if handler and handler.type in FUNCTIONS else []
+        mvars = {field.address for field in fields if field.type in MVARS}
+        return mvars if len(fields) == len(mvars) == 2 and thread.block_info in mvars else set()
 
     def _released(self, roots: StackRoots, index: int) -> set[int]:
         handled, below = self._mentions.addresses([roots.handlers[index]], 4), roots.below[index]

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from functools import cached_property
+from itertools import repeat
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from ... import log
@@ -75,7 +77,10 @@ class Resources:
     @cached_property
     def group_of(self) -> dict[int, int]:
         """By thread id, that of the first thread with an equal stack."""
-        return {record[ID]: group.first.id for group in self.groups for record in group.records}
+        found: dict[int, int] = {}
+        for group in self.groups:
+            found.update(zip(map(itemgetter(ID), group.records), repeat(group.first.id)))
+        return found
 
     @cached_property
     def outside(self) -> Outside:

@@ -50,17 +50,17 @@ class Waiter:
         stack = self.stop.backtrace(self.thread).stack
         names = [self.stop.names.of_table(stack[index].table) for index in range(1, min(len(stack), 4))]
         unmasks = any((name.name or "").startswith("stg_unmaskAsync") for name in names)
-        return (
-            unmasks
-            or (bool(names) and names[0].module in _MVAR_MODULES)
-            or self.holders.count(self.variables[0]) > 1
-        )
+        return unmasks or (bool(names) and names[0].module in _MVAR_MODULES) or self._queue_length > 1
+
+    @property
+    def _queue_length(self) -> int:
+        return self.stop.shared(Waits).blocked_counts[self.variables[0]]
 
     @cached_property
     def puts_back(self) -> bool:
         """Whether it is one of a crowd whose code keeps the MVar in hand, and soon calls putMVar."""
         stop, mvar = self.stop, self.variables[0]
-        if self.kind is not WaitKind.TAKE_MVAR or self.holders.count(mvar) < _CROWD or len(self.frames) < 2:
+        if self.kind is not WaitKind.TAKE_MVAR or self._queue_length < _CROWD or len(self.frames) < 2:
             return False
         kept = [each.address for each in self.mentions.of(self.frames[1][1], 0) if each.type in MVARS]
         if kept != [mvar]:
