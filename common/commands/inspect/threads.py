@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import chain
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from ...diagnose.waiting.resource import WaitRole
@@ -30,14 +32,14 @@ _SERVICES = {Manager.IO: "I/O manager", Manager.TIMER: "timer manager"}
 
 def run(session: Session, options: Namespace) -> Report:
     """Text names only the first threads of each group, so without --json the others are left out."""
-    program, threads = session.program, session.program.threads
+    stop, threads = session.program, session.program.threads
     if options.id is None:
-        groups = program.shared(group_threads)
+        groups = stop.shared(group_threads)
     else:
         groups = [[threads.reader.at(threads.with_id(options.id).address)]]
     entries: list[Report] = []
     summaries: list[Report] = []
-    finished = 0
+    finished, words = 0, ThreadWords(stop, Privacy(values=True))
     for records in groups:
         first = threads.of_record(records[0])
         finished += first.finished * len(records)
@@ -45,76 +47,79 @@ def run(session: Session, options: Namespace) -> Report:
         if hidden and options.id is None:
             continue
         listed = records if options.json else records[:LISTED]
-        shared = {"group": len(summaries), **_shared_json(program, first, len(records), options)}
-        entries += [_thread_json(program, threads.of_record(record), shared) for record in listed]
+        shared = {"group": len(summaries), **_shared_json(stop, words, first, len(records), options)}
+        waits = _GroupWaits(stop, words)
+        entries += (
+            {
+                **thread_json(thread),
+                "why_blocked": thread.why_blocked,
+                "main": thread.id == threads.main_id,
+                "bound": bool(thread.in_call),
+                "wait": waits.json(thread) if shared["stack"] else None,
+                **shared,
+            }
+            for thread in (threads.of_record(record, first) for record in listed)
+        )
         summaries.append({"count": len(records), "threads": [record[ID] for record in listed]})
-    entries.sort(key=lambda entry: entry["id"])
-    caveats = program.backend.c_stack_caveats()
+    entries.sort(key=itemgetter("id"))
     return {
         "threads": entries,
         "groups": summaries,
         "finished": finished,
         "problems": threads.problems,
-        "caveats": caveats,
+        "caveats": stop.backend.c_stack_caveats(),
     }
 
 
-def _words(stop: Stop) -> ThreadWords:
-    return ThreadWords(stop, Privacy(values=True))
-
-
-def _shared_json(program: Stop, thread: Thread, count: int, options: Namespace) -> Report:
-    backtrace = program.backtrace(thread)
-    service = program.threads.managers.service(backtrace.stack)
+def _shared_json(stop: Stop, words: ThreadWords, thread: Thread, count: int, options: Namespace) -> Report:
+    backtrace = stop.backtrace(thread)
+    service = stop.threads.managers.service(backtrace.stack)
     if service and not (options.json or options.all or options.id is not None):
         return {"service": service, "location": None, "stack": None}
-    stack, name = (
-        stack_json(program, backtrace, StackView(options.frames, short=True, annotations=True)),
-        program.shared(_words).place(thread),
-    )
+    stack = stack_json(stop, backtrace, StackView(options.frames, short=True, annotations=True))
     for frame in stack["frames"] if count > 1 else ():
         frame.pop("address", None)  # It differs from thread to thread.
+    name = words.place(thread)
     return {"service": service, "location": name and name.location, "stack": stack}
 
 
-def _thread_json(program: Stop, thread: Thread, shared: Report) -> Report:
-    return {
-        **thread_json(thread),
-        "why_blocked": thread.why_blocked,
-        "main": thread.id == program.threads.main_id,
-        "bound": bool(thread.in_call),
-        "wait": _wait_json(program, thread) if shared["stack"] else None,
-        **shared,
-    }
+class _GroupWaits:
+    """What the threads of one group wait for. Those that queue for one plain MVar share a report."""
 
+    def __init__(self, stop: Stop, words: ThreadWords) -> None:
+        self._stop, self._words, self._waits = stop, words, stop.shared(Waits)
+        self._by_mvar: dict[int, Report] = {}
 
-def _wait_json(program: Stop, thread: Thread) -> Report | None:
-    waits = program.shared(Waits)
-    if thread.status is Status.RUNNING:
-        from ...cstack.foreign_calls import unsafe_call
+    def json(self, thread: Thread) -> Report | None:
+        if thread.block_info in self._by_mvar:
+            return self._by_mvar[thread.block_info]
+        if thread.status is Status.RUNNING:
+            from ...cstack.foreign_calls import unsafe_call
 
-        call = unsafe_call(program, thread)
-        description = f"in an unsafe foreign call{call.text}" if call else ""
-        return call and {"kind": "unsafe_call", "description": description, **call._asdict()}
-    wait = waits.of(thread)
-    if wait is None:
-        return None
-    report: Report = {"kind": wait.kind, "description": program.shared(_words).wait(thread, wait)}
-    if wait.objects:
-        report["objects"] = [*map(hex, wait.objects)]
-    if resource := program.shared(_words).resource(thread, wait):
-        report["resource"] = _resource_json(resource)
-    if (left := waits.seconds_left(thread)) is not None:
-        report["seconds_left"] = round(left, 3)
-    if queue := waits.queue(thread, wait):
-        report.update(queue=queue.first, queue_length=queue.length)
-    if wait.thread:
-        report["thread"] = wait.thread.id
-    if wait.thunk:
-        report["thunk"] = name_json(wait.thunk)
-    if wait.descriptor is not None:
-        report["descriptor"] = wait.descriptor
-    return {**report, **wait.call._asdict()} if wait.call else report
+            call = unsafe_call(self._stop, thread)
+            description = f"in an unsafe foreign call{call.text}" if call else ""
+            return call and {"kind": "unsafe_call", "description": description, **call._asdict()}
+        wait = self._waits.of(thread)
+        if wait is None:
+            return None
+        report: Report = {"kind": wait.kind, "description": self._words.wait(thread, wait)}
+        if wait.objects:
+            report["objects"] = [*map(hex, wait.objects)]
+        if resource := self._words.resource(thread, wait):
+            report["resource"] = _resource_json(resource)
+        if (left := self._waits.seconds_left(thread)) is not None:
+            report["seconds_left"] = round(left, 3)
+        if queue := self._waits.queue(thread, wait):
+            report.update(queue=queue.first, queue_length=queue.length)
+            if not resource:
+                self._by_mvar[thread.block_info] = report
+        if wait.thread:
+            report["thread"] = wait.thread.id
+        if wait.thunk:
+            report["thunk"] = name_json(wait.thunk)
+        if wait.descriptor is not None:
+            report["descriptor"] = wait.descriptor
+        return {**report, **wait.call._asdict()} if wait.call else report
 
 
 def _resource_json(resource: Resource) -> Report:
@@ -129,19 +134,16 @@ def _resource_json(resource: Resource) -> Report:
 
 def to_json(report: Report) -> str:
     """As `json.dumps`, but a group's stack is encoded once."""
-    from json import JSONEncoder
+    from json import dumps
 
-    encode = JSONEncoder(check_circular=False).encode
-    stacks: dict[int, str] = {}
-    entries = []
-    for thread in report["threads"]:
-        rest = dict(thread)
-        stack = rest.pop("stack")
-        if thread["group"] not in stacks:
-            stacks[thread["group"]] = encode(stack)
-        entries.append(f'{encode(rest)[:-1]}, "stack": {stacks[thread["group"]]}}}')
-    others = encode({key: value for key, value in report.items() if key != "threads"})
-    return f'{others[:-1]}, "threads": [{", ".join(entries)}]}}'
+    threads = report["threads"]
+    stacks = {thread["group"]: thread["stack"] for thread in threads}
+    encoded = {group: f'"stack": {dumps(stack)}' for group, stack in stacks.items()}
+    bare = {**report, "threads": [{**thread, "stack": None} for thread in threads]}
+    # No string can hold this, since the quotes in it would be escaped.
+    *before, rest = dumps(bare, check_circular=False).split('"stack": null')
+    pairs = zip(before, (encoded[thread["group"]] for thread in threads), strict=True)
+    return "".join([*chain.from_iterable(pairs), rest])
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
