@@ -17,16 +17,20 @@ from .places import HEAP_REGIONS, PlaceKind, locate
 from .pointers import data_as_pointer, is_small, truncation
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterator, Sequence
 
+    from ..cstack.frames import CFrame
+    from ..cstack.process import Process
     from ..stop import Stop
-    from .scene import Scene
+    from ..target.cpu.code import Access
+    from ..target.memory import Memory
+    from .crash import Crash
 
 _MAX_SEARCHES = 12
 _MAX_STACK_BYTES = 4096
 _OWN_FRAMES = 4  # of the runtime's, that are searched for suspects
 _SHOWN_REFERRERS = 3
-_INFO_TABLE_REACH = 64
+INFO_TABLE_REACH = 64
 
 
 class Damage(NamedTuple):
@@ -37,72 +41,66 @@ class Damage(NamedTuple):
 
 
 class Findings(NamedTuple):
-    words: str  # for a summary
-    facts: list[str]
-    inferences: list[str]
-    signature: list[str]
+    words: str | None = None  # for a summary; None if nothing was found
+    facts: Sequence[str] = ()
+    inferences: Sequence[str] = ()
+    signature: Sequence[str] = ()
     is_overrun: bool = False  # which is the same fault wherever it is noticed
 
 
-def damage_at(scene: Scene, stop: Stop, pointer: int) -> Damage:
+def damage_at(stop: Stop, pointer: int) -> Damage:
     address = pointer & ~stop.closures.tag_mask
-    holders = [] if is_small(scene.process, address) else referrers(stop, address)
-    return Damage(address, scene.process.word_at(address), holders, _stable_pointer_to(stop, address))
+    holders = [] if is_small(stop.runtime.machine, address) else referrers(stop, address)
+    stable = (number for number, held in (stable_closures(stop.runtime) or {}).items() if held == address)
+    return Damage(address, stop.memory.word_at(address), holders, next(stable, None))
 
 
-def _stable_pointer_to(stop: Stop, address: int) -> int | None:
-    held = stable_closures(stop.runtime) or {}
-    return next((number for number, closure in held.items() if closure == address), None)
-
-
-def find_damage(scene: Scene, stop: Stop) -> Damage | None:
+def find_damage(stop: Stop, crash: Crash, frames: list[CFrame]) -> Damage | None:
+    held = [*crash.registers.values(), *_frame_words(stop.memory, frames)]
     unheld = None
-    for pointer in islice(dict.fromkeys(_suspects(scene, stop)), _MAX_SEARCHES):
-        damage = damage_at(scene, stop, pointer)
+    for pointer in islice(dict.fromkeys(_suspects(stop, crash.access, held)), _MAX_SEARCHES):
+        damage = damage_at(stop, pointer)
         if damage.referrers or damage.stable_pointer is not None:
             return damage
         # A header that is no ordinary number ties an object to the fault by itself.
-        if scene.access and damage.header and not is_small(scene.process, damage.header):
+        if crash.access and damage.header and not is_small(stop.runtime.machine, damage.header):
             unheld = unheld or (damage if stop.shared(Blocks).at(pointer) else None)
     return unheld
 
 
-def _suspects(scene: Scene, stop: Stop) -> Iterator[int]:
-    blocks, access, mask = stop.shared(Blocks), scene.access, stop.closures.tag_mask
-    held = list(_words_in_hand(scene))
+def _frame_words(memory: Memory, frames: list[CFrame]) -> Sequence[int]:
+    if not frames:
+        return ()
+    size = min(frames[: _OWN_FRAMES + 1][-1].sp - frames[0].sp, _MAX_STACK_BYTES)
+    return memory.as_words(memory.bytes_at(frames[0].sp, size & -memory.word_size))
+
+
+def _suspects(stop: Stop, access: Access | None, held: list[int]) -> Iterator[int]:
+    blocks, memory, mask = stop.shared(Blocks), stop.memory, stop.closures.tag_mask
     # The collector is handed the address of a field, and may have let go of what it read there.
-    words = [word & ~mask for word in (*held, *filter(None, map(scene.process.word_at, held)))]
+    words = [word & ~mask for word in (*held, *filter(None, map(memory.word_at, held)))]
     for word in dict.fromkeys(words):
-        header = scene.process.word_at(word)
+        header = memory.word_at(word)
         if header is None:
             if access and word and blocks.descriptor_of(word) == access.address & -blocks.descriptor_size:
                 yield word
         elif closure_or_none(stop, word) is None:
             if access is None:
-                if blocks.at(word) and header and stop.memory.is_readable(header):
+                if blocks.at(word) and header and memory.is_readable(header):
                     yield word
-            elif (header - access.address + mask) % (1 << 8 * (mask + 1)) <= _INFO_TABLE_REACH:
+            elif (header - access.address + mask) % (1 << 8 * memory.word_size) <= INFO_TABLE_REACH:
                 yield word
-    if access and not is_small(scene.process, access.pointer):
+    if access and not is_small(memory.machine, access.pointer):
         yield access.pointer & ~mask
 
 
-def _words_in_hand(scene: Scene) -> Iterable[int]:
-    own = [frame for frame in scene.c_frames[:32] if not scene.process.in_system_library(frame.pc)]
-    if not own:
-        return scene.registers.values()
-    size = own[min(_OWN_FRAMES, len(own) - 1)].sp - own[0].sp
-    frames = scene.process.bytes_at(own[0].sp, min(size, _MAX_STACK_BYTES) & -scene.process.machine.word_size)
-    return [*scene.registers.values(), *scene.process.machine.words(frames)]
-
-
-def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
+def findings(process: Process, stop: Stop, crash: Crash, damage: Damage) -> Findings:
     pointer, header = damage.pointer, damage.header
-    place = locate(scene.process, pointer)
-    facts = [f"{scene.word(pointer)} should be a closure. It is {place.text}."]
+    place = locate(process, pointer)
+    facts = [f"{crash.word(pointer)} should be a closure. It is {place.text}."]
     if header is not None:
-        facts.append(f"The word there, {scene.word(header)}, should be an info pointer, and is not.")
-        below = (header - scene.access.address) % (1 << 8 * stop.runtime.word_size) if scene.access else 0
+        facts.append(f"The word there, {crash.word(header)}, should be an info pointer, and is not.")
+        below = (header - crash.access.address) % (1 << 8 * stop.runtime.word_size) if crash.access else 0
         if stop.runtime.tables_next_to_code and below == stop.runtime.word_size:
             facts.append("The faulting address is where the type field of that supposed info table would be.")
     for holder, _, field in damage.referrers[:_SHOWN_REFERRERS]:
@@ -117,12 +115,12 @@ def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
     signature = [place.kind, kind_of(stop, first.holder) if first else ""]
     holder_words = f"{first.field} of {describe(stop, first.holder)}" if first else None
     if place.kind is PlaceKind.HEAP_BLOCK and header is not None:
-        words = f"the header of the object at {scene.word(pointer)} is {scene.word(header)}"
+        words = f"the header of the object at {crash.word(pointer)} is {crash.word(header)}"
         neighbour = overrun_into(stop, pointer)
         return Findings(
             words + (neighbour.words or (f"; it is held by {holder_words}" if holder_words else "")),
-            facts + neighbour.facts,
-            neighbour.inferences + data_as_pointer(scene.process, header),
+            [*facts, *neighbour.facts],
+            [*neighbour.inferences, *data_as_pointer(process, header)],
             neighbour.signature or signature,
             neighbour.is_overrun,
         )
@@ -130,25 +128,21 @@ def findings(scene: Scene, stop: Stop, damage: Damage) -> Findings:
         guess = "The pointer is probably stale: kept out of the collector's sight while its object moved."
     else:
         guess = "The pointer itself is wrong: probably stored by C code or unsafeCoerce, or overwritten."
-    words = f"{holder_words or 'a pointer'} holds {scene.word(pointer)}, which is {place.text}"
-    return Findings(
-        words,
-        facts,
-        [guess, *data_as_pointer(scene.process, pointer), *truncation(scene.process, pointer)],
-        signature,
-    )
+    words = f"{holder_words or 'a pointer'} holds {crash.word(pointer)}, which is {place.text}"
+    inferences = [guess, *data_as_pointer(process, pointer), *truncation(process, pointer)]
+    return Findings(words, facts, inferences, signature)
 
 
 def overrun_into(stop: Stop, address: int) -> Findings:
     before = object_before(stop, address)
     if before is None:
-        return Findings("", [], [], [])
+        return Findings()
     closure, gap = before.closure, address - before.end
-    copy = "the old copy of " if closure.address != before.start else ""
+    copy = "the old copy of " if before.is_old_copy else ""
     distance = f"{gap:,} bytes before it" if gap else "directly before it"
     facts = [f"The last intact object, {distance}, is {copy}{describe(stop, closure)}."]
     if closure.type != ClosureType.ARR_WORDS:
-        return Findings("", facts, ["Something wrote over the header, or the pointer is stale."], [])
+        return Findings(None, facts, ["Something wrote over the header, or the pointer is stale."])
     holders = referrers(stop, closure.address) or referrers(stop, before.start)
     for holder, _, field in holders[:1]:
         facts.append(f"That array is held by {field} of {describe(stop, holder)}.")

@@ -8,39 +8,58 @@ from .. import log
 from ..errors import InspectError
 from ..rts.cost_centres import ccs_of_thread
 from ..target.signals import SI_USER, crash_of
-from .crashes import DIAGNOSES
+from .crash import Crash
+from .crash_site import CrashWords, Signatures
+from .crashes import diagnoses
 from .objects import cost_centre_line
 from .pointers import access_fact, data_as_pointer
-from .scene import Scene
+from .scene import Scene, c_stack_of, callers_of
 from .verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Iterator, Sequence
 
     from ..cstack.process import Process
+    from ..rts.threads import Thread
+    from ..stop import Stop
 
 
 class Explanation(NamedTuple):
     verdict: Verdict
-    scene: Scene | None  # None for a process that has not crashed
+    scene: Scene | None = None  # None for a process that has not crashed
+    problems: Sequence[str] = ()  # that kept a diagnosis from finishing
 
 
 def explain(process: Process) -> Explanation:
     fault = crash_of(process.backend)
-    scene = Scene(process, fault) if fault else None
-    if scene is None or _aborted_from_outside(scene):
-        return Explanation(_explain_stop(process), None)
-    verdict = next(filter(None, (_tried(scene, diagnosis) for diagnosis in DIAGNOSES)), None) or _unknown(
-        scene
-    )
-    facts = [*_signal_facts(scene), *verdict.facts, *_cost_centre_facts(scene)]
-    return Explanation(verdict._replace(facts=facts), scene)
-
-
-def _aborted_from_outside(scene: Scene) -> bool:
-    """`timeout -s ABRT` and watchdogs ask a hung program for a core this way."""
-    fault = scene.fault
-    return fault.signal == "SIGABRT" and fault.code in (SI_USER, None) and not scene.frame_in("abort")
+    if fault is None:
+        return Explanation(_explain_stop(process))
+    crash = Crash(process, fault)
+    stack = c_stack_of(process, crash)
+    # `timeout -s ABRT` and watchdogs ask a hung program for a core this way.
+    if (
+        crash.fault.signal == "SIGABRT"
+        and crash.fault.code in (SI_USER, None)
+        and not stack.frame_in("abort")
+    ):
+        return Explanation(_explain_stop(process))
+    callers = callers_of(process, crash, stack)
+    scene = Scene(crash, stack, callers)
+    say, signs = CrashWords(process, stack, callers), Signatures(process, stack, callers)
+    problems = []
+    for diagnosis in diagnoses(process, scene, say, signs):
+        try:
+            if verdict := diagnosis():
+                break
+        except InspectError as error:
+            problems.append(str(error))
+    else:
+        where = f" in {say.context}" if stack.culprit or stack.haskell_caller else ""
+        verdict = _unknown(process, crash, where, signs.place)
+    facts = [*_signal_facts(process, crash), *verdict.facts]
+    if process.stop and callers.threads:
+        facts += _cost_centre_facts(process.stop, callers.threads[0])
+    return Explanation(verdict._replace(facts=facts), scene, problems)
 
 
 def _explain_stop(process: Process) -> Verdict:
@@ -51,48 +70,30 @@ def _explain_stop(process: Process) -> Verdict:
     try:
         return explain_hang(process.stop, process.privacy)
     except InspectError as error:
-        return Verdict(
-            CrashKind.UNKNOWN, "The process has not crashed.", [f"Its threads cannot be read: {error}."]
-        )
+        facts = [f"Its threads cannot be read: {error}."]
+        return Verdict(CrashKind.UNKNOWN, "The process has not crashed.", facts)
 
 
-def _tried(scene: Scene, diagnosis: Callable[[Scene], Verdict | None]) -> Verdict | None:
-    try:
-        return diagnosis(scene)
-    except InspectError as error:
-        scene.problems.append(str(error))
-        return None
-
-
-def _unknown(scene: Scene) -> Verdict:
-    known = scene.culprit or scene.runs[0].haskell_caller
-    access = scene.access
-    inferences = data_as_pointer(scene.process, access.address) if access else []
+def _unknown(process: Process, crash: Crash, where: str, signature: list[str]) -> Verdict:
     return Verdict(
         CrashKind.UNKNOWN,
-        f"The process stopped with {scene.fault.signal}{f' in {scene.context}' if known else ''}; "
-        "the evidence does not show why.",
-        inferences=inferences,
-        next_steps=["Run `ghc heap verify`, and `ghc where` on the addresses above."] if scene.stop else [],
-        signature=[scene.fault.signal, *scene.signature],
+        f"The process stopped with {crash.fault.signal}{where}; the evidence does not show why.",
+        inferences=data_as_pointer(process, crash.access.address) if crash.access else [],
+        next_steps=["Run `ghc heap verify`, and `ghc where` on the addresses above."] if process.stop else [],
+        signature=[crash.fault.signal, *signature],
     )
 
 
-def _signal_facts(scene: Scene) -> list[str]:
-    fault = scene.fault
-    place = f"at {scene.word(scene.pc)}" if scene.registers else "whose registers cannot be read"
-    facts = [f"{fault.signal} in OS thread {fault.thread}, {place}."]
-    if fault != scene.ending:
-        facts.append(f"A handler caught that fault, and ended the process with {scene.ending.signal}.")
-    if scene.access:
-        facts.append(access_fact(scene, scene.access))
-    return facts
+def _signal_facts(process: Process, crash: Crash) -> Iterator[str]:
+    place = f"at {crash.word(crash.pc)}" if crash.registers else "whose registers cannot be read"
+    yield f"{crash.fault.signal} in OS thread {crash.fault.thread}, {place}."
+    if crash.fault != crash.ending:
+        yield f"A handler caught that fault, and ended the process with {crash.ending.signal}."
+    if crash.access:
+        yield access_fact(process, crash, crash.access)
 
 
-def _cost_centre_facts(scene: Scene) -> list[str]:
-    stop = scene.stop
+def _cost_centre_facts(stop: Stop, thread: Thread) -> Iterator[str]:
     with log.skipping("the cost-centre stack", InspectError):
-        if stop and scene.threads and stop.runtime.way.profiled:
-            line = cost_centre_line(stop, ccs_of_thread(stop, scene.threads[0]))
-            return [f"The thread's cost-centre stack is {line}."] if line else []
-    return []
+        if stop.runtime.way.profiled and (line := cost_centre_line(stop, ccs_of_thread(stop, thread))):
+            yield f"The thread's cost-centre stack is {line}."

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import TYPE_CHECKING
 
 from .. import log
@@ -29,10 +28,8 @@ def stack_names(stop: Stop, stack: Stack) -> Iterator[Name]:
             if key not in seen:
                 seen.add(key)
                 described = describe_frame(stop, stack[index])
-                if (
-                    described.kind in (FrameKind.RETURN, FrameKind.UPDATE)
-                    and described.name.source is not NamedBy.RUNTIME
-                ):
+                is_runtimes = described.name.source is NamedBy.RUNTIME
+                if described.kind in (FrameKind.RETURN, FrameKind.UPDATE) and not is_runtimes:
                     yield described.name
                 elif described.kind is FrameKind.BYTECODE:
                     yield _BYTECODE
@@ -53,8 +50,12 @@ def site_words(names: Sequence[Name]) -> str:
     return " under ".join(dict.fromkeys(titles))
 
 
+def with_location(title: str, location: str | None) -> str:
+    return f"{title} ({location})" if location else title
+
+
 def placed(name: Name) -> str:
-    return f"{name.qualified} ({name.location})" if name.location else name.qualified or ""
+    return with_location(name.qualified or "", name.location)
 
 
 def name_signature(names: Sequence[Name]) -> list[str]:
@@ -63,10 +64,14 @@ def name_signature(names: Sequence[Name]) -> list[str]:
     chosen = [name for name in named if name.author is nearest]
     # GHC numbers the pieces of a binding, and an edit elsewhere can renumber them.
     stable = (
-        re.sub(r"\d+$" if name.source is not NamedBy.IPE else "$", "", name.qualified or "")
+        f"{name.qualified}" if name.source is NamedBy.IPE else f"{name.qualified}".rstrip("0123456789")
         for name in chosen
     )
     return list(dict.fromkeys(stable))[:SIGNATURE_FRAMES]
+
+
+def stack_signature(stop: Stop, stack: Stack) -> list[str]:
+    return name_signature(list(stack_names(stop, stack))) or shape_signature(stack)[:SIGNATURE_FRAMES]
 
 
 def shape_signature(stack: Stack) -> list[str]:

@@ -10,12 +10,12 @@ from ..errors import DamageError
 from ..privacy import HIDDEN_WORD
 
 if TYPE_CHECKING:
+    from ..cstack.c_stack import CStack
     from ..cstack.frames import CFrame
     from ..cstack.process import Process
-    from .scene import Scene
 
 _CALL_SITE_BYTES = 48
-_CONVERSION = re.compile(r"%[-#0-9.]*(hh|h|ll|l|z)?([a-zA-Z%])")
+_CONVERSION = r"%[-#0-9.]*(hh|h|ll|l|z)?([a-zA-Z%])"
 
 
 class Barf(NamedTuple):
@@ -27,32 +27,29 @@ class Barf(NamedTuple):
     arguments: list[int]
 
 
-def find_barf(scene: Scene) -> Barf | None:
-    if scene.fault.signal != "SIGABRT":
-        return None
-    frames = scene.c_frames
-    barf = scene.frame_in("v?barf")
+def find_barf(process: Process, stack: CStack) -> Barf | None:
+    frames = stack.frames
+    barf = stack.frame_in("barf", "vbarf")
     if barf is None:
         # It has no name. Its callee prints "internal error: ", and may abort from a separate, cold part.
-        own = [frame for frame in frames[:16] if not scene.process.in_system_library(frame.pc)]
-        barf = own[1] if len(own) > 1 and _reports_errors(scene.process, own[1]) else None
+        own = stack.own_frames(16)
+        barf = own[1] if len(own) > 1 and _reports_errors(process, own[1]) else None
     if barf is None:
         return None
     depth = frames.index(barf) + 1
-    caller = frames[depth] if depth < len(frames) else scene.runs[0].haskell_caller
+    caller = frames[depth] if depth < len(frames) else stack.haskell_caller
     site = range(caller.pc - _CALL_SITE_BYTES, caller.pc) if caller else range(0)
     # Cmm code may load the format into another register first, but has no other string nearby.
-    strings = list(scene.process.strings_used_in(site, first_argument=depth < len(frames)))
-    arguments = scene.process.code.variadic_arguments(range(barf.sp, caller.sp)) if caller else ()
+    strings = list(process.strings_used_in(site, first_argument=depth < len(frames)))
+    arguments = process.code.variadic_arguments(range(barf.sp, caller.sp)) if caller else ()
     return Barf(frames[:depth], caller, strings[-1] if strings else None, list(arguments))
 
 
 def _reports_errors(process: Process, frame: CFrame) -> bool:
     callee = process.callee(frame.pc)
     extent = process.function_at(callee) if callee else None
-    return extent is not None and any(
-        text.endswith("internal error: ") for text in process.strings_used_in(extent)
-    )
+    texts = process.strings_used_in(extent) if extent else ()
+    return any(text.endswith("internal error: ") for text in texts)
 
 
 def barf_message(process: Process, barf: Barf) -> str | None:
@@ -71,7 +68,13 @@ def barf_message(process: Process, barf: Barf) -> str | None:
         signed = word - (word >> bits - 1 << bits)
         return {"p": hex(word), "x": f"{word:x}", "u": str(word)}.get(match[2], str(signed))
 
-    return _CONVERSION.sub(convert, barf.format).strip() if barf.format else None
+    return re.sub(_CONVERSION, convert, barf.format).strip() if barf.format else None
+
+
+def barf_facts(process: Process, barf: Barf) -> list[str]:
+    if message := barf_message(process, barf):
+        return [f'The runtime aborted with "internal error: {message}".']
+    return ["The runtime aborted with an internal error, whose text is on the program's standard error."]
 
 
 def libc_message(process: Process) -> str | None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..binary.closure_shapes import Tail
 from ..binary.closure_types import FUNCTIONS, INDIRECTIONS, THUNKS, ClosureType
 from ..errors import DamageError
 from ..rts.blocks import Blocks
 from ..rts.cost_centres import ccs_of_closure, cost_centres
 from ..stacks.frame_names import describe_frame
-from ..values import fields
+from .haskell_site import with_location
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -32,6 +33,10 @@ class Located(NamedTuple):
     end: int
     closure: Closure
 
+    @property
+    def is_old_copy(self) -> bool:
+        return self.closure.address != self.start
+
 
 class Referrer(NamedTuple):
     holder: Closure
@@ -45,12 +50,16 @@ def closure_or_none(stop: Stop, pointer: int) -> Closure | None:
     return None
 
 
+def heap_bytes(stop: Stop) -> int:
+    return sum(group.end - group.start for group in stop.shared(Blocks).megablock_groups)
+
+
 def objects_in(stop: Stop, block: Block, until: int) -> Iterator[Located]:
     """The objects that start at or before an address. Slop and damage are stepped over, word by word."""
     position, word = block.start, stop.runtime.word_size
     alone = "large" in block.flags and "pinned" not in block.flags
     in_step = True
-    with suppress(DamageError):
+    with log.skipping("the rest of a block", DamageError):
         while position <= until:
             header = stop.memory.word(position)
             closure = closure_or_none(stop, position) if header else None
@@ -84,13 +93,12 @@ def object_at(stop: Stop, address: int) -> Located | None:
     if segment is None or "x" in segment.permissions:
         return None
     aligned = address - address % word
-    with suppress(DamageError):
+    with log.skipping("the static closure at an address", DamageError):
         for start in range(aligned, max(segment.start, aligned - _MAX_STATIC_BYTES) - 1, -word):
             if stop.tables.find(stop.memory.word(start)):
                 closure = stop.closures.at(start)
-                return (
-                    Located(start, start + closure.size, closure) if address < start + closure.size else None
-                )
+                end = start + closure.size
+                return Located(start, end, closure) if address < end else None
     return None
 
 
@@ -136,17 +144,24 @@ def referrers(stop: Stop, pointer: int) -> list[Referrer]:
         if block and located:
             holder = located.closure
             if field := field_name(stop, holder, slot - located.start + holder.address):
-                unreached = holder.address == located.start and "evacuated" not in block.flags
+                unreached = not located.is_old_copy and "evacuated" not in block.flags
                 found.setdefault(holder.address, (unreached, Referrer(holder, slot, field)))
     return [referrer for _, referrer in sorted(found.values(), key=lambda pair: pair[0])]
 
 
+def declared_name(stop: Stop, closure: Closure, address: int) -> str | None:
+    """Of the fixed field that covers an address. Most verdicts need no types, which are slow to import."""
+    from ..values import fields
+
+    return fields.field_name(stop, closure, address)
+
+
 def field_name(stop: Stop, closure: Closure, slot: int) -> str | None:
     """Words for a pointer field of a closure; None for any other word."""
-    with suppress(DamageError):
+    with log.skipping("the name of a field", DamageError):
         for field in closure.fields():
             if field.address == slot and field.is_pointer:
-                name = fields.field_name(stop, closure, slot) or field.name
+                name = declared_name(stop, closure, slot) or field.name
                 return f"{'pointer ' * name.isdigit()}field {name}"
         if slot < closure.tail_address:
             return None
@@ -158,14 +173,10 @@ def field_name(stop: Stop, closure: Closure, slot: int) -> str | None:
                     break
                 if any(field.address == slot and field.is_pointer for field in stop.frames.fields(frame)):
                     named = describe_frame(stop, frame)
-                    return f"the frame {_placed(named.text, named.name.location)}"
+                    return f"the frame {with_location(named.text, named.name.location)}"
         elif any(item.address == slot and item.is_pointer for item in closure.items()):
             return "an argument"
     return None
-
-
-def _placed(title: str, location: str | None) -> str:
-    return f"{title} ({location})" if location else title
 
 
 def kind_of(stop: Stop, closure: Closure) -> str:
@@ -196,7 +207,7 @@ def describe(stop: Stop, closure: Closure) -> str:
 
 def allocated_under(stop: Stop, closure: Closure) -> str | None:
     """A profiled closure's cost-centre stack, in one line."""
-    with suppress(DamageError):
+    with log.skipping("a closure's cost centres", DamageError):
         if stop.runtime.way.profiled:
             return cost_centre_line(stop, ccs_of_closure(stop, closure.address))
     return None

@@ -10,8 +10,8 @@ from ..errors import InspectError
 from ..rts.blocks import Blocks
 from ..rts.leftovers import Emptied, emptied
 from ..rts.stable_pointers import stable_entry_at
-from ..values import fields
-from .objects import describe, field_name, object_at
+from .haskell_site import with_location
+from .objects import Located, declared_name, describe, field_name, object_at
 
 if TYPE_CHECKING:
     from ..closure_decode import Closure
@@ -74,45 +74,43 @@ def _in_runtime(stop: Stop, address: int) -> Place | None:
     block = blocks.at(address)
     if block and block.is_free:
         return Place(PlaceKind.HEAP_FREE, "in a free block of the Haskell heap")
+    located = object_at(stop, address)
     if block and emptied(stop.runtime, block, address) is Emptied.NURSERY:
-        remains = (
-            f", in what was once {describe(stop, old.closure)}" if (old := object_at(stop, address)) else ""
-        )
+        remains = f", in what was once {describe(stop, located.closure)}" if located else ""
         return Place(PlaceKind.HEAP_FREE, f"{Emptied.NURSERY.value}{remains}")
-    if located := object_at(stop, address):
-        closure, offset = located.closure, address - located.start
-        text = describe(stop, closure)
-        if closure.address != located.start:
-            text = f"the old copy of {text}"
-        if offset >= stop.runtime.word_size:
-            field = field_name(stop, closure, closure.address + offset - offset % stop.runtime.word_size)
-            if not field and (label := fields.field_name(stop, closure, closure.address + offset)):
-                field = f"field {label}" if closure.constructor and not label.isdigit() else None
-            text = f"{field} of {text}" if field else f"{offset:,} bytes into {text}"
-        if block:
-            return Place(PlaceKind.HEAP_OBJECT, f"{text}, in {block_words(block)}", closure)
-        return Place(PlaceKind.STATIC_CLOSURE, f"{text}, in static data", closure)
+    if located:
+        kind = PlaceKind.HEAP_OBJECT if block else PlaceKind.STATIC_CLOSURE
+        region = block_words(block) if block else "static data"
+        return Place(kind, f"{_part_of(stop, located, address)}, in {region}", located.closure)
     if block:
-        return Place(
-            PlaceKind.HEAP_BLOCK, f"in the Haskell heap, in {block_words(block)}, but in no intact object"
-        )
+        text = f"in the Haskell heap, in {block_words(block)}, but in no intact object"
+        return Place(PlaceKind.HEAP_BLOCK, text)
     if blocks.is_descriptor(address):
         return Place(PlaceKind.BLOCK_DESCRIPTOR, "among the block descriptors of the Haskell heap")
     if blocks.reserved and address in blocks.reserved:
-        return Place(
-            PlaceKind.HEAP_RESERVED, "in space that is reserved for the Haskell heap, but not in use"
-        )
+        text = "in space that is reserved for the Haskell heap, but not in use"
+        return Place(PlaceKind.HEAP_RESERVED, text)
     if (number := stable_entry_at(stop.runtime, address)) is not None:
-        return Place(
-            PlaceKind.STABLE_POINTER_TABLE, f"entry {number} of the runtime's table of stable pointers"
-        )
+        text = f"entry {number} of the runtime's table of stable pointers"
+        return Place(PlaceKind.STABLE_POINTER_TABLE, text)
     if stop.names.is_haskell_code(address):
         name, table = stop.names.of_code(address), stop.tables.find(address)
-        title = name.title(address) + (f" ({name.location})" if name.location else "")
+        title = with_location(name.title(address), name.location)
         if table:
             return Place(PlaceKind.INFO_TABLE, f"the info pointer of {title}, a {table.type.name}")
         return Place(PlaceKind.HASKELL_CODE, f"in the Haskell code of {title}")
     return None
+
+
+def _part_of(stop: Stop, located: Located, address: int) -> str:
+    closure, offset, word = located.closure, address - located.start, stop.runtime.word_size
+    whole = "the old copy of " * located.is_old_copy + describe(stop, closure)
+    if offset < word:
+        return whole
+    if field := field_name(stop, closure, closure.address + offset - offset % word):
+        return f"{field} of {whole}"
+    label = closure.constructor and declared_name(stop, closure, closure.address + offset)
+    return f"field {label} of {whole}" if label and not label.isdigit() else f"{offset:,} bytes into {whole}"
 
 
 def _in_image(process: Process, address: int) -> Place | None:
@@ -145,16 +143,12 @@ def _in_mapping(process: Process, address: int) -> Place:
     if stacks:
         return Place(PlaceKind.C_STACK, f"on the C stack of OS thread {min(stacks)[1]}")
     if mapping.path and not mapping.path.startswith("["):
-        offset = address - mapping.start + mapping.offset
-        return Place(
-            PlaceKind.MAPPED_FILE, f"at offset {offset:,} of the mapped file {process.file_name(address)}"
-        )
+        offset, file = address - mapping.start + mapping.offset, process.file_name(address)
+        return Place(PlaceKind.MAPPED_FILE, f"at offset {offset:,} of the mapped file {file}")
     if mapping.path == "[heap]" or _is_malloc_arena(process, range(mapping.start, mapping.end)):
         return Place(PlaceKind.MALLOC, "in memory that malloc manages")
-    access = {"": "inaccessible", "r": "read-only"}.get(mapping.permissions, "anonymous")
-    return Place(
-        PlaceKind.MAPPED, f"in {'a' if access[0] == 'r' else 'an'} {access} mapping at {mapping.start:#x}"
-    )
+    access = {"": "an inaccessible", "r": "a read-only"}.get(mapping.permissions, "an anonymous")
+    return Place(PlaceKind.MAPPED, f"in {access} mapping at {mapping.start:#x}")
 
 
 def _is_malloc_arena(process: Process, extent: range) -> bool:

@@ -10,21 +10,22 @@ from ..binary.closure_shapes import Tail
 from ..binary.closure_types import ClosureType
 from ..errors import InspectError
 from ..target.cpu.code import AccessKind
+from .messages import libc_message
 from .objects import closure_or_none, describe, mentions, object_at
 from .places import HEAP_REGIONS, NULL_REACH, PlaceKind, locate
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
-
     from ..cstack.process import Process
-    from ..stop import Stop
     from ..target.cpu.code import Access
-    from .scene import Scene
+    from ..target.machine import Machine
+    from .crash import Crash
 
 SEGV_ACCERR = 2
 _SHORTEST_TEXT = 5
 _HALF = 1 << 32
 _MAX_RESTORED_MAPPING = 1 << 26  # a larger one holds too many addresses by chance
+_RAN_OFF = "The address is in the page after readable memory, so the code may have run off a buffer's end."
+_RELEASED = "The memory may have been freed or unmapped already, or the pointer was never valid."
 _VERBS = {
     AccessKind.READ: "read",
     AccessKind.WRITE: "wrote to",
@@ -47,79 +48,71 @@ class BadPointer(StrEnum):
 
 
 class Trouble(NamedTuple):
-    kind: BadPointer
+    kind: str  # a BadPointer; for `failure`, or the signal
     words: str  # completes "The code ..."
     inferences: list[str]
 
 
-def access_fact(scene: Scene, access: Access) -> str:
-    target = locate(scene.process, access.address).text
-    fact = f"The instruction {_VERBS[access.use]} {scene.word(access.address)}, which is {target}"
+def access_fact(process: Process, crash: Crash, access: Access) -> str:
+    target = locate(process, access.address).text
+    fact = f"The instruction {_VERBS[access.use]} {crash.word(access.address)}, which is {target}"
     if access.register and access.pointer != access.address:
-        place = locate(scene.process, access.pointer)
-        detail = f", which is {place.text}" if scene.process.memory.is_readable(access.pointer) else ""
-        return f"{fact}; its base register, {access.register}, holds {scene.word(access.pointer)}{detail}."
+        place = locate(process, access.pointer)
+        detail = f", which is {place.text}" if process.memory.is_readable(access.pointer) else ""
+        return f"{fact}; its base register, {access.register}, holds {crash.word(access.pointer)}{detail}."
     return f"{fact}."
 
 
-def is_small(process: Process, value: int) -> bool:
+def is_small(machine: Machine, value: int) -> bool:
     """Null, or a small number of either sign."""
-    return (value + NULL_REACH) % (1 << 8 * process.machine.word_size) < 2 * NULL_REACH
+    return (value + NULL_REACH) % (1 << 8 * machine.word_size) < 2 * NULL_REACH
 
 
-def trouble(scene: Scene, access: Access) -> Trouble:
-    process, verb, pointer = scene.process, _VERBS[access.use], access.pointer
-    through = (
-        "wrote through"
-        if access.use is AccessKind.WRITE
-        else "read through"
-        if access.use is AccessKind.READ
-        else "used"
-    )
+def trouble(process: Process, crash: Crash, access: Access) -> Trouble:
+    verb, pointer = _VERBS[access.use], access.pointer
+    through = {AccessKind.WRITE: "wrote through", AccessKind.READ: "read through"}.get(access.use, "used")
     permissions = process.permissions(access.address)
-    address, base = scene.word(access.address), scene.word(pointer)
+    address, base = crash.word(access.address), crash.word(pointer)
     if access.use is AccessKind.RETURN:
         guess = "The return address was overwritten, as by an overrun of a local array."
-        return Trouble(BadPointer.RETURN, f"{verb} {base}", [guess, *data_as_pointer(scene.process, pointer)])
+        return Trouble(BadPointer.RETURN, f"{verb} {base}", [guess, *data_as_pointer(process, pointer)])
     if access.use is AccessKind.JUMP and "r" in permissions:
         return Trouble(BadPointer.DATA, f"{verb} {base}, which is not executable", [])
-    if is_small(scene.process, access.address):
+    if is_small(process.machine, access.address):
         what = "a null pointer" if pointer == 0 else f"the pointer {base}, which is next to null"
         return Trouble(BadPointer.NULL, f"{through} {what}", [])
-    if "r" in permissions and "w" not in permissions and scene.fault.code == SEGV_ACCERR:
+    if "r" in permissions and "w" not in permissions and crash.fault.code == SEGV_ACCERR:
         guess = "String literals, constants and files mapped for reading cannot be written to."
         return Trouble(BadPointer.READ_ONLY, f"wrote to read-only memory at {address}", [guess])
     if "r" in permissions and access.address % 16:
         guess = "The memory is there, so the instruction probably needs an address that is a multiple of 16."
         return Trouble(BadPointer.MISALIGNED, f"{verb} the misaligned address {address}", [guess])
-    if overruns := list(_overrun_arrays(scene, access)):
-        return Trouble(BadPointer.BOUNDS, f"{verb} {address}, probably far outside an array", overruns[:1])
-    if cut := truncation(scene.process, pointer):
-        return Trouble(
-            BadPointer.TRUNCATED, f"{through} {base}, which looks like a pointer cut to 32 bits", cut
-        )
-    if garbage := data_as_pointer(scene.process, pointer):
-        return Trouble(
-            BadPointer.GARBAGE,
-            f"{through} {base}, which looks like data and not like a pointer",
-            garbage,
-        )
-    guesses = list(_finalized(scene.process, pointer))
-    if not guesses and process.memory.is_readable(access.address - NULL_REACH // 16):
-        guesses = [
-            "The address is in the page after readable memory, so the code may have run off a buffer's end."
-        ]
-    guesses = guesses or [
-        "The memory may have been freed or unmapped already, or the pointer was never valid."
-    ]
+    if overrun := _overrun_array(process, access, crash.registers):
+        return Trouble(BadPointer.BOUNDS, f"{verb} {address}, probably far outside an array", [overrun])
+    if cut := truncation(process, pointer):
+        words = f"{through} {base}, which looks like a pointer cut to 32 bits"
+        return Trouble(BadPointer.TRUNCATED, words, cut)
+    if garbage := data_as_pointer(process, pointer):
+        words = f"{through} {base}, which looks like data and not like a pointer"
+        return Trouble(BadPointer.GARBAGE, words, garbage)
+    is_past_end = process.memory.is_readable(access.address - NULL_REACH // 16)
+    guess = _finalized(process, pointer) or (_RAN_OFF if is_past_end else _RELEASED)
     state = "inaccessible" if process.memory.mapping_at(access.address) else "not mapped"
-    return Trouble(BadPointer.UNMAPPED, f"{verb} {address}, which is {state}", guesses)
+    return Trouble(BadPointer.UNMAPPED, f"{verb} {address}, which is {state}", [guess])
+
+
+def failure(process: Process, crash: Crash) -> Trouble:
+    """As `trouble`, for code that may have aborted instead."""
+    if crash.access:
+        return trouble(process, crash, crash.access)
+    message, signal = libc_message(process), crash.fault.signal
+    return Trouble(signal, f'aborted with "{message}"' if message else f"ended in {signal}", [])
 
 
 def truncation(process: Process, pointer: int) -> list[str]:
     """Why a pointer looks like the lower half of an address, if it does."""
     memory, shown = process.memory, process.privacy.word
-    if memory.word_size < 8 or is_small(process, pointer) or memory.is_readable(pointer):
+    if memory.word_size < 8 or is_small(process.machine, pointer) or memory.is_readable(pointer):
         return []
     low, extended = pointer % _HALF, pointer >> 31 == 2 * _HALF - 1
     originals = [
@@ -162,36 +155,33 @@ def data_as_pointer(process: Process, word: int) -> list[str]:
     return []
 
 
-def _overrun_arrays(scene: Scene, access: Access) -> Iterator[str]:
+def _overrun_array(process: Process, access: Access, registers: dict[str, int]) -> str | None:
     """A base in an array or, where the code has added the index already, an array that is at hand."""
-    stop = scene.stop
-    if stop is None or locate(scene.process, access.address).kind not in HEAP_REGIONS:
-        return
-    for value in (access.pointer, *scene.registers.values()):
+    stop = process.stop
+    if stop is None or locate(process, access.address).kind not in HEAP_REGIONS:
+        return None
+    for value in (access.pointer, *registers.values()):
         closure = closure_or_none(stop, value) or closure_or_none(stop, value - 2 * stop.runtime.word_size)
         if closure and closure.shape.tail in (Tail.BYTES, Tail.POINTERS):
-            yield (
+            return (
                 f"A register points to {describe(stop, closure)}; the address is at byte "
                 f"{access.address - closure.tail_address:,} of it, so an index is probably out of bounds."
             )
+    return None
 
 
-def _finalized(process: Process, pointer: int) -> Iterator[str]:
+def _finalized(process: Process, pointer: int) -> str | None:
     """The record of a C finalizer lingers in the heap after it has run."""
     stop = process.stop
-    if stop and process.memory.mapping_at(pointer) is None:
-        with log.skipping("the search for finalizers", InspectError):
-            if function := next(_finalizers_for(stop, pointer), None):
-                yield (
+    if stop is None or process.memory.mapping_at(pointer):
+        return None
+    with log.skipping("the search for finalizers", InspectError):
+        for _, _, holder in filter(None, (object_at(stop, slot) for slot in mentions(stop, pointer))):
+            if holder.constructor and holder.constructor.name == "C_FINALIZER_LIST":
+                function = stop.runtime.field(holder.address, "StgCFinalizerList.fptr")
+                return (
                     f"The C finalizer {process.code_title(function)} was attached to "
                     f"{process.privacy.word(pointer)}, and has probably run: "
                     "the pointer outlived its ForeignPtr."
                 )
-
-
-def _finalizers_for(stop: Stop, pointer: int) -> Iterator[int]:
-    for slot in mentions(stop, pointer):
-        located = object_at(stop, slot)
-        constructor = located.closure.constructor if located else None
-        if located and constructor and constructor.name == "C_FINALIZER_LIST":
-            yield stop.runtime.field(located.closure.address, "StgCFinalizerList.fptr")
+    return None

@@ -13,7 +13,15 @@ from ..errors import DamageError
 from ..exceptions.story import Fate
 from ..exceptions.value import call_sites
 from ..stacks.frame_names import FrameKind, describe_frame
-from .haskell_site import SIGNATURE_FRAMES, name_signature, placed, shape_signature, site_words, stack_names
+from .haskell_site import (
+    SIGNATURE_FRAMES,
+    name_signature,
+    placed,
+    shape_signature,
+    site_words,
+    stack_names,
+    stack_signature,
+)
 from .verdict import Verdict
 from .waiting.words import listing
 
@@ -86,7 +94,7 @@ def explain_throw(story: Story, privacy: Privacy) -> Verdict:
             signature=[
                 first.thrown.type or "",
                 *name_signature([made_by] if made_by else []),
-                *_signature(first),
+                *stack_signature(first.stop, first.throw.stack),
             ],
         )
     inferences = [*verdict.inferences, *story.doubts]
@@ -105,11 +113,6 @@ def _type(step: ThrowStep, article: str = "an") -> str:
 
 def _site(step: ThrowStep) -> str:
     return site_words(list(stack_names(step.stop, step.throw.stack)))
-
-
-def _signature(step: ThrowStep) -> list[str]:
-    stack = step.throw.stack
-    return name_signature(list(stack_names(step.stop, stack))) or shape_signature(stack)[:SIGNATURE_FRAMES]
 
 
 def _maker(step: ThrowStep) -> Name | None:
@@ -153,7 +156,7 @@ def _course(story: Story, privacy: Privacy) -> Iterator[str]:
 def _runtime_verdict(kind: ThrowKind, story: Story, privacy: Privacy) -> Verdict:
     step = story.steps[0]
     stop, (thread, stack, *_) = step.stop, step.throw
-    title, signature = thread_title(thread, privacy), _signature(step)
+    title, signature = thread_title(thread, privacy), stack_signature(stop, stack)
     if kind is ThrowKind.STACK_OVERFLOW:
         verdict = deep_stack(stop, thread, stack, f"The stack of {title} overflowed")
         return verdict._replace(next_steps=[*verdict.next_steps, "If the depth is right, raise +RTS -K."])

@@ -50,3 +50,7 @@ class Verdict(NamedTuple):
     threads: Sequence[Thread] = ()  # whose stacks to show, the most telling first
     # With `kind`, what identifies the cause: names, and never addresses, thread ids, counts or line numbers.
     signature: Sequence[str] = ()
+
+
+def sentence(text: str) -> str:
+    return f"{text[0].upper()}{text[1:]}."

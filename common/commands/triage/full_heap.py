@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, cast
 
+from ...diagnose.haskell_site import with_location
+from ...diagnose.objects import heap_bytes
 from ...diagnose.throws import deep_stack, thread_title
 from ...errors import InspectError
-from ...rts.blocks import Blocks
 from ..heap.shared import size
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ _STACK_SHARE = 0.4
 def with_heap(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
     """`verdict` has the start of a sentence for its summary."""
     try:
-        total = sum(group.end - group.start for group in stop.shared(Blocks).megablock_groups)
+        total = heap_bytes(stop)
         facts = [*verdict.facts, f"The heap has {size(total)}."]
         stacks = {stop.runtime.field(t.address, "StgTSO.tot_stack_size"): t for t in stop.threads.all}
         if stacks and max(stacks) * stop.runtime.word_size > total * _STACK_SHARE:
@@ -60,15 +61,16 @@ def _with_contents(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
     if path["caf"]:
         holder = f"the top-level value {path['caf']}"
     elif frame:
-        holder = f"{frame['description']}{_at(frame['location'])}, in {holder}"
+        holder = f"{with_location(frame['description'], frame['location'])}, in {holder}"
     through = list(dict.fromkeys(step["name"] for step in path["steps"]))[: 2 * _SHOWN_ROWS]
     contents = [
-        f"{row.objects:,} {row.name}{_at(row.location)}, {size(row.bytes)}"
+        f"{row.objects:,} {with_location(row.name, row.location)}, {size(row.bytes)}"
         for row in rows
         if row is rows[0] or row.bytes > live / 50
     ]
+    most = with_location(rows[0].name, rows[0].location)
     return verdict._replace(
-        summary=f"{verdict.summary}: most of all {rows[0].name}{_at(rows[0].location)}, held by {holder}.",
+        summary=f"{verdict.summary}: most of all {most}, held by {holder}.",
         facts=[
             *verdict.facts,
             f"Of that, {size(live)} is live: {'; '.join(contents)}.",
@@ -77,7 +79,3 @@ def _with_contents(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
         threads=threads,
         signature=[rows[0].name],
     )
-
-
-def _at(location: str | None) -> str:
-    return f" ({location})" if location else ""

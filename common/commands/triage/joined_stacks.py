@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from array import array
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -10,48 +9,51 @@ from typing import TYPE_CHECKING
 from ...cstack.frames import c_runs
 from ...errors import InspectError
 from ...stacks.folding import fold_both_ends
-from .report import haskell_json
+from .report import MAX_RELATED, RELATED_FRAMES, haskell_json
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
     from ...cstack.frames import CFrame
     from ...cstack.process import Process
-    from ...diagnose.explain import Explanation
+    from ...diagnose.scene import Scene
     from ...render.text import Report
     from ...rts.threads import Thread
 
 _INNER_CALLBACKS = 3
-_MAX_RELATED = 5
-_RELATED_FRAMES = 12
 # The runtime's way into Haskell, and a program's way into the runtime, are the same in every report.
-_PLUMBING = re.compile(
-    r"schedule(?:WaitThread|Worker)?|rts_(?:inCall|eval\w*)|hs_main|_start|__libc_start\w+|workerStart|forkOS_\w+"
-)
+_PLUMBING = "schedule scheduleWaitThread scheduleWorker rts_inCall hs_main _start workerStart".split()
+_PLUMBING_PREFIXES = ("rts_eval", "__libc_start", "forkOS_")
 _SEARCHED = (
     "no debugger unwound the C frames, so some may be missing or stale; gdb or lldb would do it exactly"
 )
 
 
+def _is_plumbing(function: str) -> bool:
+    return function in _PLUMBING or function.startswith(_PLUMBING_PREFIXES)
+
+
 class JoinedStacks:
-    def __init__(self, process: Process, explanation: Explanation) -> None:
+    def __init__(self, process: Process, scene: Scene | None, related: Sequence[Thread]) -> None:
         self._process = process
-        self._privacy = process.privacy
-        self._scene = scene = explanation.scene
-        shown = {thread.id for thread in scene.threads} if scene else set()
-        related = [*explanation.verdict.threads, *(scene.bystanders if scene else ())]
-        self._related = [thread for thread in related if thread.id not in shown][:_MAX_RELATED]
-        self._related_c = [[] if scene else self._foreign_frames(thread) for thread in self._related]
+        self._runs, self._threads = (scene.stack.runs, scene.callers.threads) if scene else ([], ())
+        if scene and scene.callers.bystander:
+            related = [*related, scene.callers.bystander]
+        shown = {thread.id for thread in self._threads}
+        related = [thread for thread in related if thread.id not in shown][:MAX_RELATED]
+        self._related = [(thread, [] if scene else self._foreign_frames(thread)) for thread in related]
         self.caveats = []
-        if scene and scene.c_frames and not process.backend.has_expressions:
+        if scene and scene.stack.frames and not process.backend.has_expressions:
             self.caveats.append(_SEARCHED)
 
     def _foreign_frames(self, thread: Thread) -> list[CFrame]:
         """The C code that a thread of a process that has not crashed is in."""
-        program, backend = self._process.stop, self._process.backend
-        if program is None or not (thread.in_foreign_call or program.threads.is_executing(thread)):
+        stop, backend = self._process.stop, self._process.backend
+        if stop is None or not (thread.in_foreign_call or stop.threads.is_executing(thread)):
             return []
-        owner = program.threads.os_thread_of(thread)
-        for os_thread in backend.os_threads()[:_MAX_RELATED] if owner is None else [owner]:
-            if program.threads.on_os_thread(os_thread) == thread:
+        owner = stop.threads.os_thread_of(thread)
+        for os_thread in backend.os_threads()[:MAX_RELATED] if owner is None else [owner]:
+            if stop.threads.on_os_thread(os_thread) == thread:
                 run = c_runs(self._process, os_thread, backend.registers(os_thread))[0]
                 if run.haskell_caller:
                     return run.frames
@@ -65,32 +67,28 @@ class JoinedStacks:
             for frame in stack["frames"]:
                 frame["index"] += first
             first += stack["frame_count"]
-        for thread, frames in zip(self._related, self._related_c):
-            fewer = min(allowance, _RELATED_FRAMES)
+        for thread, frames in self._related:
+            fewer = min(allowance, RELATED_FRAMES)
             stacks += [*self._c(frames, fewer, "related"), *self._haskell(thread, fewer, "related")]
         return stacks
 
     def _crash(self, allowance: int) -> list[Report]:
-        if self._scene is None:
-            return []
         stacks: list[Report] = []
-        levels = list(zip_longest(self._scene.runs, self._scene.threads))
-        hidden = range(_INNER_CALLBACKS, max(len(self._scene.threads), len(self._scene.runs) - 1) - 1)
-        for depth, (run, thread) in enumerate(levels):
+        hidden = range(_INNER_CALLBACKS, max(len(self._threads), len(self._runs) - 1) - 1)
+        for depth, (run, thread) in enumerate(zip_longest(self._runs, self._threads)):
             if depth in hidden:
                 stacks[-1]["callbacks_omitted_after"] = len(hidden)
                 continue
             if run:
-                frames = (
-                    self._without_plumbing(run.frames, run.haskell_caller is None) if depth else run.frames
-                )
+                is_outermost = run.haskell_caller is None
+                frames = self._without_plumbing(run.frames, is_outermost) if depth else run.frames
                 stacks += self._c(frames, allowance, "crash")
             stacks += self._haskell(thread, allowance, "crash") if thread else []
         return stacks
 
     def _without_plumbing(self, frames: list[CFrame], is_outermost: bool) -> list[CFrame]:
         names = [frame.function(self._process) for frame in frames]
-        own = [(frame, name) for frame, name in zip(frames, names) if not _PLUMBING.fullmatch(name)]
+        own = [(frame, name) for frame, name in zip(frames, names) if not _is_plumbing(name)]
         # Only a C program that calls a foreign export has frames of its own outside all Haskell code.
         is_named = any(name and not self._process.in_system_library(frame.pc) for frame, name in own)
         if is_outermost and ("hs_main" in names or not is_named):
@@ -101,9 +99,7 @@ class JoinedStacks:
         shown: list[Report] = []
         runs = fold_both_ends(array("Q", [frame.pc for frame in frames]), allowance)
         for run, after in zip(runs, [*(run.start for run in runs[1:]), len(frames)]):
-            shown += [
-                self._c_frame(frames[index], index) for index in range(run.start, run.start + run.period)
-            ]
+            shown += [self._c_frame(frames[n], n) for n in range(run.start, run.start + run.period)]
             if run.times > 1:
                 shown[-1]["repeat"] = {"frames": run.period, "times": run.times}
             if after > run.end:
@@ -120,7 +116,7 @@ class JoinedStacks:
             "index": index,
             "kind": "c",
             "description": frame.title(process),
-            "pc": None if self._privacy.hides(frame.pc) else hex(frame.pc),
+            "pc": None if self._process.privacy.hides(frame.pc) else hex(frame.pc),
             "name": name or None,
             "file": file,
             "location": frame.location or (file if in_library else None),
@@ -129,14 +125,10 @@ class JoinedStacks:
             "searched": frame.searched,
         }
 
-    def _haskell(self, thread: Thread, allowance: int, role: str) -> list[Report]:
-        stop = self._process.stop
+    def _haskell(self, thread: Thread, allowance: int, role: str) -> Iterator[Report]:
+        stop, privacy = self._process.stop, self._process.privacy
         try:
-            return (
-                [{"role": role, **haskell_json(stop, stop.backtrace(thread), allowance, self._privacy)}]
-                if stop
-                else []
-            )
+            if stop:
+                yield {"role": role, **haskell_json(stop, stop.backtrace(thread), allowance, privacy)}
         except InspectError as error:
-            self.caveats += {f"the stack of thread {thread.id} cannot be read: {error}"} - {*self.caveats}
-            return []
+            self.caveats.append(f"the stack of thread {thread.id} cannot be read: {error}")

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report
     from ...stop import Backtrace, Stop
 
+MAX_RELATED = 5  # threads or throws whose stacks are shown
+RELATED_FRAMES = 12
 _MAX_LINES = 110  # and the notes that follow
 _MAX_ITEMS = 16  # of each list
 _FRAME_ALLOWANCES = (30, 18, 12, 8, 5, 3, 1)

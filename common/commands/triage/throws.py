@@ -8,14 +8,11 @@ from ...cstack.process import Process
 from ...diagnose.throws import ThrowKind, explain_throw
 from ...exceptions.story import Fate
 from .full_heap import with_heap
-from .report import haskell_json, verdict_json
+from .report import MAX_RELATED, RELATED_FRAMES, haskell_json, verdict_json
 
 if TYPE_CHECKING:
     from ...exceptions.story import Story, ThrowStep
     from ...render.text import Report
-
-_MAX_RELATED = 5
-_RELATED_FRAMES = 12
 
 
 def exception_json(step: ThrowStep) -> Report:
@@ -38,14 +35,9 @@ def story_json(story: Story, values: bool) -> Report:
     verdict = explain_throw(story, process.privacy)
     if verdict.kind is ThrowKind.HEAP_OVERFLOW:
         verdict = with_heap(first.stop, verdict, process.privacy)
-    related = [
-        *(
-            (step, f"Where {step.thrown.type or 'the next'} was thrown")
-            for step in story.steps[1:]
-            if step.is_new
-        ),
-        *((step, "Threads that were woken with it") for step in story.woken),
-    ]
+    wrappers = (step for step in story.steps[1:] if step.is_new)
+    related = [(step, f"Where {step.thrown.type or 'the next'} was thrown") for step in wrappers]
+    related += [(step, "Threads that were woken with it") for step in story.woken]
 
     def stack(step: ThrowStep, allowance: int, role: str, title: str) -> Report:
         frames = haskell_json(step.stop, step.throw.backtrace, allowance, process.privacy)
@@ -53,12 +45,10 @@ def story_json(story: Story, values: bool) -> Report:
 
     def stacks(allowance: int) -> list[Report]:
         throw = "first throw" if story.steps[1:] else "throw"
+        fewer = min(allowance, RELATED_FRAMES)
         return [
             stack(first, allowance, "crash", f"Calls at the {throw}, innermost first"),
-            *(
-                stack(s, min(allowance, _RELATED_FRAMES), "related", title)
-                for s, title in related[:_MAX_RELATED]
-            ),
+            *(stack(step, fewer, "related", title) for step, title in related[:MAX_RELATED]),
         ]
 
     return {

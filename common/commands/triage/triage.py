@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 from ...cstack.process import Process
 from ...diagnose.explain import explain
 from ...exceptions.throw import current_throw
-from ...privacy import HIDDEN_WORD
 from ...target.backend import UndecodableError
 from .joined_stacks import JoinedStacks
 from .report import report_lines, verdict_json
@@ -38,19 +37,25 @@ def run(session: Session, options: Namespace) -> Report:
 
 
 def explanation_json(process: Process, explanation: Explanation) -> Report:
-    scene, fault, joined = explanation.scene, process.backend.fault(), JoinedStacks(process, explanation)
-    report = verdict_json(process, explanation.verdict, joined.json)
-    if fault:
-        is_hidden = fault.address is None or (scene and scene.word(fault.address) == HIDDEN_WORD)
-        address = None if is_hidden else hex(fault.address or 0)
+    verdict, scene, problems = explanation
+    joined = JoinedStacks(process, scene, verdict.threads)
+    report = verdict_json(process, verdict, joined.json)
+    if fault := process.backend.fault():
+        is_shown = fault.address is not None and not (scene and scene.crash.hides(fault.address))
+        address = hex(fault.address or 0) if is_shown else None
         report["signal"] = {
             "name": fault.signal,
             "code": fault.code,
             "address": address,
             "os_thread": fault.thread,
         }
-    caveats = [*(scene.problems if scene else ()), *joined.caveats, *process.backend.c_stack_caveats()]
-    return {**report, "crashed": scene is not None, "caveats": caveats}
+    caveats = [
+        scene and scene.callers.problem,
+        *problems,
+        *joined.caveats,
+        *process.backend.c_stack_caveats(),
+    ]
+    return {**report, "crashed": scene is not None, "caveats": [*dict.fromkeys(filter(None, caveats))]}
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:

@@ -9,23 +9,28 @@ from ..pointers import BadPointer, trouble
 from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
-    from ..scene import Scene
+    from ...cstack.process import Process
+    from ...target.cpu.code import Access
+    from ..crash import Crash
+    from ..crash_site import CrashWords, Signatures
 
-_STEPS = {
+_STEPS: dict[str, str] = {
     BadPointer.NULL: "Find the peek or poke there, and check pointers from C for nullPtr.",
     BadPointer.BOUNDS: "Rebuild with -fcheck-prim-bounds, or use the checked form of that indexing.",
 }
 _STEP = "Find the peek, poke or unsafe indexing there, and check what keeps its memory alive."
 
 
-def bad_access(scene: Scene) -> Verdict | None:
-    if not scene.in_haskell or not scene.access or scene.access.use in (AccessKind.JUMP, AccessKind.RETURN):
+def bad_access(
+    process: Process, crash: Crash, access: Access, say: CrashWords, signs: Signatures
+) -> Verdict | None:
+    if access.use in (AccessKind.JUMP, AccessKind.RETURN):
         return None
-    found = trouble(scene, scene.access)
+    found = trouble(process, crash, access)
     return Verdict(
         CrashKind.HASKELL_BAD_ACCESS,
-        f"Haskell code {found.words}, in {scene.context}.",
+        f"Haskell code {found.words}, in {say.context}.",
         inferences=found.inferences,
         next_steps=[_STEPS.get(found.kind, _STEP)],
-        signature=[found.kind, *scene.signature],
+        signature=[found.kind, *signs.place],
     )

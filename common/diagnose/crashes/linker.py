@@ -6,89 +6,75 @@ import os
 from typing import TYPE_CHECKING
 
 from ...rts.linker import LinkedObject
-from ..messages import libc_message
-from ..pointers import BadPointer, trouble
+from ..pointers import BadPointer, failure
 from ..verdict import CrashKind, Verdict
 
 if TYPE_CHECKING:
-    from ...stop import Stop
-    from ..scene import Scene
+    from collections.abc import Sequence
+
+    from ...cstack.c_stack import CStack
+    from ...cstack.process import Process
+    from ...target.image import Image
+    from ..crash import Crash
+    from ..crash_site import CrashWords, Signatures
 
 _REACH = 1 << 31  # of a 32-bit relative address
-_RUNNING_INITIALIZERS = r"runInit(?:Fini)?|ocRunInit\w*|runPendingInitializers|ocTryLoad"
+_RUNNERS = ("runInitFini", "ocRunInit*")
+_LOADERS = ("runInit", "runPendingInitializers", "ocTryLoad")
+_OVERFLOWS = "At that distance, a 32-bit relocation from the object to the runtime overflows."
+_RECOMPILE = "Compile the object with -fPIC -fexternal-dynamic-refs, so that it needs no 32-bit relocation."
+_MAPPINGS = "`ghc mappings` lists the loaded objects. Loading a shared library instead avoids this linker."
 
 
-def initializer(scene: Scene) -> Verdict | None:
-    stop = scene.stop
-    images = [scene.process.images.at(frame.instruction) for frame in scene.c_frames[:64]]
-    linked = [
-        (frame, image) for frame, image in zip(scene.c_frames, images) if isinstance(image, LinkedObject)
-    ]
-    if stop is None or not (linked or scene.frame_in("runInitFini|ocRunInit\\w*")):
+def initializer(
+    process: Process, crash: Crash, stack: CStack, say: CrashWords, signs: Signatures
+) -> Verdict | None:
+    images = ((frame, process.images.at(frame.instruction)) for frame in stack.frames[:64])
+    linked = [(frame, image) for frame, image in images if isinstance(image, LinkedObject)]
+    if process.stop is None or not (linked or stack.frame_in(*_RUNNERS)):
         return None
     # An object is "ready" once its initializers have run. Before 9.4 it was "resolved" by then.
-    started = ("ready",) if stop.runtime.layout.has("OBJECT_READY") else ("resolved",)
-    unstarted = [
-        image
-        for image in stop.runtime.images.all
-        if isinstance(image, LinkedObject) and image.status not in started
-    ]
-    if not scene.frame_in(_RUNNING_INITIALIZERS) and linked[-1][1] not in unstarted:
+    runtime = process.stop.runtime
+    started = "ready" if runtime.layout.has("OBJECT_READY") else "resolved"
+    unstarted = [i for i in runtime.images.all if isinstance(i, LinkedObject) and i.status != started]
+    if not stack.frame_in(*_RUNNERS, *_LOADERS) and linked[-1][1] not in unstarted:
         return None
     # An initializer that ends in a tail call has left no frame, but the linker takes the newest object first.
-    frame, image = (
-        linked[-1]
-        if linked
-        else (None, next((i for i in reversed(unstarted) if i.status == "resolved"), None))
-    )
+    newest = next((image for image in reversed(unstarted) if image.status == "resolved"), None)
+    frame, image = linked[-1] if linked else (None, newest)
     name = os.path.basename(image.path) if image else "an object"
-    found = trouble(scene, scene.access) if scene.access else None
-    message = libc_message(scene.process)
-    what = (
-        found.words if found else f'aborted with "{message}"' if message else f"ended in {scene.fault.signal}"
-    )
-    function = f" {scene.c_title(frame)}" if frame else ""
-    callee = (
-        f", in {scene.c_title(scene.culprit)}" if scene.culprit and frame not in scene.c_frames[:1] else ""
-    )
-    facts, inferences, steps = _placement(stop, image) if image else ([], [], [])
-    if found is None or found.kind is not BadPointer.TRUNCATED:
-        inferences, steps = [], []
+    found = failure(process, crash)
+    function = f" {say.title(frame)}" if frame else ""
+    callee = f", in {say.title(stack.culprit)}" if stack.culprit and frame not in stack.frames[:1] else ""
+    facts = _argument_facts(process.machine.c_arguments, crash)
+    inferences, steps = [*found.inferences], [_MAPPINGS]
+    if image:
+        facts.append(_placement(image, runtime.image))
+        if image.distance_to(runtime.image) >= _REACH and found.kind is BadPointer.TRUNCATED:
+            inferences.append(_OVERFLOWS)
+            steps.insert(0, _RECOMPILE)
     return Verdict(
         CrashKind.LINKER_INITIALIZER,
-        f"The initializer{function} of {name}, which the runtime's linker loaded, {what}{callee}.",
-        [*_argument_facts(scene), *facts],
-        [*(found.inferences if found else []), *inferences],
-        [
-            *steps,
-            "`ghc mappings` lists the loaded objects. Loading a shared library instead avoids this linker.",
-        ],
-        signature=[name, scene.c_signature(scene.culprit), found.kind if found else scene.fault.signal],
+        f"The initializer{function} of {name}, which the runtime's linker loaded, {found.words}{callee}.",
+        facts,
+        inferences,
+        steps,
+        signature=[name, signs.of_frame(stack.culprit), found.kind],
     )
 
 
-def _argument_facts(scene: Scene) -> list[str]:
+def _argument_facts(registers: Sequence[str], crash: Crash) -> list[str]:
     """Windows and other systems pass arguments in different registers."""
-    access, registers = scene.access, scene.process.machine.c_arguments
     return [
         f"The register for argument {number} ({name}) holds that pointer."
         for number, name in enumerate(registers, 1)
-        if access and access.pointer and scene.registers.get(name) == access.pointer
+        if crash.access and crash.access.pointer and crash.registers.get(name) == crash.access.pointer
     ][:1]
 
 
-def _placement(stop: Stop, image: LinkedObject) -> tuple[list[str], list[str], list[str]]:
-    runtime, name = stop.runtime.image, os.path.basename(image.path)
+def _placement(image: LinkedObject, runtime: Image) -> str:
     distance = image.distance_to(runtime)
-    where = f"{name} is at {image.start:#x} and the runtime at {runtime.start:#x}"
+    where = f"{os.path.basename(image.path)} is at {image.start:#x} and the runtime at {runtime.start:#x}"
     if distance < _REACH:
-        return (
-            [f"{where}: {distance / 1e6:,.0f} MB apart, within the 2 GB that 32-bit relocations reach."],
-            [],
-            [],
-        )
-    return (
-        [f"{where}: {distance / 1e9:,.1f} GB apart, beyond the 2 GB that 32-bit relocations reach."],
-        ["At that distance, a 32-bit relocation from the object to the runtime overflows."],
-        ["Compile the object with -fPIC -fexternal-dynamic-refs, so that it needs no 32-bit relocation."],
-    )
+        return f"{where}: {distance / 1e6:,.0f} MB apart, within the 2 GB that 32-bit relocations reach."
+    return f"{where}: {distance / 1e9:,.1f} GB apart, beyond the 2 GB that 32-bit relocations reach."
