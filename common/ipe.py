@@ -54,7 +54,7 @@ class IpeIndex:
     def _scanned(self, kind: type[IpeNode]) -> Iterator[IpeNode]:
         runtime = self._runtime
         for image in runtime.images.all:
-            for data in (segment for segment in image.segments if "w" in segment.permissions):
+            for data in image.writable:
                 for address in kind.places(runtime, image, data):
                     try:
                         node = kind(runtime, address)

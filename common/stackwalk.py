@@ -119,7 +119,7 @@ class StackWalker:
         heap = self._memory.mapping_at(stack.address)
         if heap and self._searches > len(self._runtime.capabilities):  # A GC thread copies one at a time.
             return None
-        for address in self._memory.find_word(stack.address + 1, heap.start, heap.end) if heap else ():
+        for address in self._memory.find_word(stack.address + 1, range(heap.start, heap.end)) if heap else ():
             original = Closure(self._closures, address, stack.table, stack.shape)
             if address < original["sp"] <= address + original.size:
                 return original

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from ..discovery.runtime import Runtime
-    from ..target.image import Image, Segment
+    from ..target.image import Image
 
 _MAX_ENTRIES = 1 << 21
 _MAX_STRING_BYTES = 1 << 28
@@ -40,10 +40,10 @@ class IpeNode(ABC):
         self.address = address
 
     @classmethod
-    def places(cls, runtime: Runtime, image: Image, data: Segment) -> Iterator[int]:
+    def places(cls, runtime: Runtime, image: Image, data: range) -> Iterator[int]:
         """The addresses in an image's data whose words look like a node's."""
         before = runtime.layout.offset(cls.pattern_field) if cls.pattern_field else 0
-        found = find_pattern(runtime.memory, data.start, data.end, _fitted(cls.pattern, image))
+        found = find_pattern(runtime.memory, data.start, data.stop, _fitted(cls.pattern, image))
         return (address - before for address in found)
 
     @abstractmethod
@@ -64,15 +64,15 @@ class SingleEntry(IpeNode):
     pattern = b"P{7,}"
 
     @classmethod
-    def places(cls, runtime: Runtime, image: Image, data: Segment) -> Iterator[int]:
+    def places(cls, runtime: Runtime, image: Image, data: range) -> Iterator[int]:
         """Most static closures fit the pattern too, so runs of pointers are sifted by their third word."""
         memory, word = runtime.memory, runtime.word_size
         limit = max((each.end for each in image.segments if "w" not in each.permissions), default=0)
         is_number = cache(lambda string: memory.bytes_at(string, 3).partition(b"\0")[0].isdigit())
-        for base, piece in memory.pieces(data.start + -data.start % word, data.end):
+        for base, piece in memory.pieces(data.start + -data.start % word, data.stop):
             whole = bytes(piece[: len(piece) - len(piece) % word])
             whole += memory.bytes_at(base + len(whole), 6 * word)  # A record may reach into the next piece.
-            words = memory.as_words(whole)
+            words = runtime.machine.words(whole)
             for run in re.finditer(_fitted(cls.pattern, image), word_classes(whole, runtime.machine)):
                 for at in range(run.start(), run.end() - 6):
                     if words[at + 2] < limit and words[at + 1] < limit and is_number(words[at + 2]):

@@ -138,24 +138,13 @@ class Procedures:
         start = top_level.address
         limit = min(segment.end, last_table + _LAST_TABLES_CODE) if last_table else segment.end
         code = self._runtime.memory.bytes_at(start, min(_MAX_CODE_BYTES, limit - start))
-        for targets in (range(start, start + 1), *self._closures(top_level)):
+        tags = min(_MAX_TAG + 1, self._runtime.word_size)
+        closures = static_closures(self._runtime, self._tables, top_level)
+        for targets in (range(start, start + 1), *(range(each, each + tags) for each in closures)):
             for end in _operand_ends(code, start, targets):
                 # An info table ends in the distance to its SRT, which unrelated code may share.
                 if not self._tables.find(end):
                     yield end - 1
-
-    def _closures(self, top_level: InfoTable) -> Iterator[range]:
-        """What may be tagged pointers to its closure. An evaluated CAF keeps its info pointer in a field."""
-        runtime, image = self._runtime, self._images.at(top_level.address)
-        saved_at = runtime.layout.offset("StgIndStatic.saved_info")
-        for start, end, permissions in image.segments if image else ():
-            for address in (
-                runtime.memory.find_word(top_level.address, start, end) if "w" in permissions else ()
-            ):
-                header = self._tables.find(runtime.memory.word_at(address - saved_at) or 0)
-                is_saved = top_level.type in THUNKS and header and header.type == ClosureType.IND_STATIC
-                closure = address - saved_at if is_saved else address
-                yield range(closure, closure + min(_MAX_TAG + 1, runtime.word_size))
 
     def _tables_before(self, pc: int) -> Iterator[InfoTable]:
         """Backwards, without crossing C code or leaving the symbol, or the gap between symbols, of `pc`."""
@@ -177,6 +166,15 @@ class Procedures:
         c_code = image.function_before(address)
         tables = self._code.between(address + 1, min(segment.end - 1, address + _MAX_CODE_BYTES))
         return takewhile(lambda table: image.function_before(table.address) == c_code, tables)
+
+
+def static_closures(runtime: Runtime, tables: InfoTables, top_level: InfoTable) -> Iterator[int]:
+    """Where the closure of a static function or CAF may be. Provenance holds its info pointer too."""
+    image, saved_at = runtime.images.at(top_level.address), runtime.layout.offset("StgIndStatic.saved_info")
+    for address in runtime.memory.find_word(top_level.address, *image.writable) if image else ():
+        # An evaluated CAF has moved its info pointer aside.
+        header = top_level.type in THUNKS and tables.find(runtime.memory.word_at(address - saved_at) or 0)
+        yield address - saved_at if header and header.type == ClosureType.IND_STATIC else address
 
 
 def _operand_ends(code: bytes, start: int, targets: range) -> Iterator[int]:

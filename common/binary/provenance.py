@@ -29,13 +29,13 @@ class Provenance(NamedTuple):
     @property
     def columns(self) -> range:
         """Empty for a span of several lines."""
-        match = _SPAN.fullmatch(self.span)
-        return range(int(match[2]), int(match[3] or match[2]) + 1) if match and match[1] else range(0)
+        (line, first), (last_line, last) = self.extent
+        return range(first, last + 1) if 0 < line == last_line else range(0)
 
     @property
     def lines(self) -> range:
-        match = _SPAN.fullmatch(self.span)
-        return range(int(match[1] or match[4]), int(match[1] or match[6]) + 1) if match else range(0)
+        (first, _), (last, _) = self.extent
+        return range(first, last + 1) if first else range(0)
 
     @property
     def extent(self) -> tuple[tuple[int, int], tuple[int, int]]:
@@ -43,12 +43,8 @@ class Provenance(NamedTuple):
         match = _SPAN.fullmatch(self.span)
         if match is None:
             return (0, 0), (0, 0)
-        line, first, last, *across = (int(part or 0) for part in match.groups())
-        return (
-            ((line, first), (line, last or first))
-            if line
-            else ((across[0], across[1]), (across[2], across[3]))
-        )
+        line, first, last_line, last = match.group(*((1, 2, 1, 3) if match[1] else (4, 5, 6, 7)))
+        return (int(line), int(first)), (int(last_line), int(last or first))
 
     @property
     def location(self) -> str | None:

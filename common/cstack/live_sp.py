@@ -123,7 +123,7 @@ class LiveSp:
             elif self.returns_to_haskell(value):
                 end = slot + word * (_SAVED_REGISTER_WORDS if link else 1)
                 saved = b"".join(piece for _, piece in self._memory.pieces(c_sp & -word, end))
-                copies = self._saved_copies(sp, self._memory.as_words(saved), chunk)
+                copies = self._saved_copies(sp, self._machine.words(saved), chunk)
                 found = Activation(thread, None, value, pc, slot + word, {}, "search")
                 return found._replace(sp=copies[0], certain_from=max(copies)) if copies else None
         return None

@@ -4,16 +4,13 @@ from __future__ import annotations
 
 import os
 import re
-import struct
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from .. import log
 from ..errors import DamageError
 from ..privacy import Privacy
 from ..target.cpu import code_in
-from ..target.elf_file import PARSE_ERRORS
 from ..target.elf_image import ElfImage
 from ..target.image import Images
 from ..target.memory import Memory
@@ -24,7 +21,6 @@ if TYPE_CHECKING:
     from ..stop import Stop
     from ..target.backend import Backend
 
-_SYMBOL_BYTES = 24
 _TEXT = re.compile(rb"[\t\n -~]*")
 _COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|isra|part|constprop|lto_priv|llvm|\d+))+$")
 _SYSTEM_LIBRARY = re.compile(r"(?:libc|libpthread|libstdc\+\+|libc\+\+(?:abi)?|libgcc_s|ld)[.-]")
@@ -104,18 +100,7 @@ class Process:
     def imported_name(self, return_address: int) -> str | None:
         """The shared library's function that a call names. The code that serves it often has no symbol."""
         image, slot = self.images.at(return_address), self.code.call_before(return_address)[1]
-        if not slot or not isinstance(image, ElfImage):
-            return None
-        file = image.file
-        with log.skipping("the name of an import", *PARSE_ERRORS, struct.error):
-            for table in filter(None, map(file.section, (".rela.plt", ".rela.dyn"))):
-                relocations = file.contents(table)
-                if (at := relocations.find(self.machine.pack(slot - image.bias))) >= 0:
-                    symbols = file.sections[table.link]
-                    (number,) = struct.unpack_from("<12xI", relocations, at)
-                    (name,) = struct.unpack_from("<I", file.data, symbols.offset + number * _SYMBOL_BYTES)
-                    return file.string_at(file.sections[symbols.link].offset + name) or None
-        return None
+        return image.imported_at(slot) if slot and isinstance(image, ElfImage) else None
 
     def strings_used_in(self, code: range, first_argument: bool = False) -> Iterator[str]:
         """The constant C strings whose addresses some instructions load, in their order."""

@@ -35,7 +35,7 @@ def stack_pieces(memory: Memory, sp: int, others: Iterable[int] = ()) -> Iterato
     step = _THREAD_RECORD_ALIGNMENT // word
     while start < end:
         address, piece = next(memory.pieces(start, min(end, (start + size) & -_FIRST_PIECE)), (0, b""))
-        words = memory.as_words(piece[: len(piece) & -word])
+        words = memory.machine.words(piece)
         if address != start or not words:
             return
         # Above a thread's stack lies its record, which on x86 starts by pointing to itself.

@@ -25,9 +25,8 @@ _IDENTIFIER = re.compile(r"[A-Za-z_][\w$.@]*", re.ASCII)
 def exported_addresses(runtime: Anchors) -> dict[str, int]:
     known = runtime.field(runtime.capabilities[0], "Capability.f.stgGCEnter1")
     word = runtime.word_size
-    data = [range(start, end) for start, end, access in reversed(runtime.image.segments) if "w" in access]
-    for window in windows(data):
-        for slot in runtime.memory.find_word(known, window.start, window.stop):
+    for window in windows(runtime.image.writable[::-1]):
+        for slot in runtime.memory.find_word(known, window):
             entry = slot - word
             name = _name(runtime, entry)
             prefix = name.removesuffix(_KNOWN_ENTRY)  # Mach-O's leading underscore

@@ -6,12 +6,13 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
+from ..target.memory import offsets_of
 from ..target.scan import SMALLEST_ADDRESS
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..target.image import Image, Segment
+    from ..target.image import Image
     from ..target.memory import Memory
 
 _WINDOW = 1 << 16
@@ -23,14 +24,13 @@ _REACH = 1 << 18
 
 def zero_filled(image: Image) -> list[range]:
     """The writable ranges that start as zeros (`.bss`), last first: the runtime is linked last."""
-    writable = (segment for segment in image.segments if "w" in segment.permissions)
-    return [range(_file_end(image, segment), segment.end) for segment in writable][::-1]
+    return [range(_file_end(image, data), data.stop) for data in reversed(image.writable)]
 
 
-def _file_end(image: Image, segment: Segment) -> int:
+def _file_end(image: Image, data: range) -> int:
     # PE rounds a section's file bytes up, so the zeros may start a little before they end.
-    stored = len(image.file_bytes(segment.start, segment.end - segment.start) or b"")
-    return max(segment.start, (segment.start + stored - 1) // _PAGE * _PAGE)
+    stored = len(image.file_bytes(data.start, data.stop - data.start) or b"")
+    return max(data.start, (data.start + stored - 1) // _PAGE * _PAGE)
 
 
 def windows(ranges: list[range]) -> Iterator[range]:
@@ -64,7 +64,7 @@ class GlobalWords:
     def _pieces(self) -> list[tuple[int, bytes]]:
         word = self._memory.word_size
         return [
-            (base, bytes(piece[: len(piece) - len(piece) % word]))
+            (base, bytes(piece))
             for extent in self._ranges
             for base, piece in self._memory.pieces(extent.start + -extent.start % word, extent.stop)
         ]
@@ -77,7 +77,7 @@ class GlobalWords:
             base + index * size: value
             for base, piece in self._pieces
             if piece.strip(b"\0")
-            for index, value in enumerate(self._memory.as_words(piece))
+            for index, value in enumerate(self._memory.machine.words(piece))
             if value
         }
 
@@ -92,9 +92,4 @@ class GlobalWords:
     def counters(self, value: int) -> Iterator[int]:
         """The addresses of the 32-bit integers that equal `value`."""
         needle = value.to_bytes(4, self._memory.machine.byte_order)
-        for base, piece in self._pieces:
-            at = piece.find(needle)
-            while at >= 0:
-                if at % 4 == 0:
-                    yield base + at
-                at = piece.find(needle, at + 1)
+        return (base + at for base, piece in self._pieces for at in offsets_of(needle, piece, 4))

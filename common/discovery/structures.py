@@ -102,6 +102,13 @@ def type_of_closure(runtime: Reader, pointer: int) -> int:
     return type_of_info(runtime, info, next_to_code=runtime.tables_next_to_code)
 
 
+def has_type(runtime: Reader, pointer: int, kind: ClosureType) -> bool:
+    try:
+        return type_of_closure(runtime, pointer) == kind
+    except DamageError:
+        return False
+
+
 def tables_are_next_to_code(runtime: Reader, capability: int) -> bool:
     """Each capability holds the info pointer of a black hole, so see on which side of it the type is."""
     info = runtime.field(capability, "Capability.f.stgEagerBlackholeInfo")

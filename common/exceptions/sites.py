@@ -50,7 +50,7 @@ def _catch_frames(runtime: Reader, tables: InfoTables) -> Iterator[InfoTable]:
     last_word = runtime.layout.constants["CATCH_FRAME"]  # of its table: the type, and no SRT
     for start, end, permissions in reversed(runtime.image.segments):
         for low in reversed(range(start, end, _SEARCH_STEP)) if "x" in permissions else ():
-            for slot in runtime.memory.find_word(last_word, low, min(end, low + _SEARCH_STEP)):
+            for slot in runtime.memory.find_word(last_word, range(low, min(end, low + _SEARCH_STEP))):
                 table = tables.find(slot + runtime.word_size)
                 if table and table.type == ClosureType.CATCH_FRAME:
                     yield table

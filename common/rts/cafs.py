@@ -15,9 +15,8 @@ def cafs_by_black_hole(stop: Stop) -> dict[int, InfoTable]:
     indirection = runtime.images.symbol_named("stg_IND_STATIC_info")
     if indirection is None or runtime.way.debug:  # That runtime reuses the saved pointer as a list link.
         return {}
-    segments = (segment for image in runtime.images.all for segment in image.segments)
-    for start, end, permissions in segments:
-        for caf in stop.memory.find_word(indirection.address, start, end) if "w" in permissions else ():
+    for image in runtime.images.all:
+        for caf in stop.memory.find_word(indirection.address, *image.writable):
             # A finished one points to its value, with a tag.
             black_hole = stop.memory.word_at(caf + runtime.layout.offset("StgIndStatic.indirectee"))
             if black_hole and not black_hole % runtime.word_size and (table := stop.closures.caf_code(caf)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from bisect import bisect_right
 from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
@@ -11,10 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple, cast
 
 from .. import log
 from ..errors import DamageError, InspectError
-from ..target.image import Image, Segment, Symbol
+from ..target.image import Image, ListedImage, Segment, Symbol
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterable, Iterator
 
     from elftools.elf.sections import SymbolTableSection
 
@@ -38,7 +37,7 @@ class Section(NamedTuple):
     kind: str  # the runtime's SECTIONKIND_ name in lower case
 
 
-class LinkedObject(Image):
+class LinkedObject(ListedImage):
     """An ObjectCode of `rts/LinkerInternals.h`."""
 
     def __init__(self, runtime: Runtime, address: int) -> None:
@@ -89,7 +88,6 @@ class LinkedObject(Image):
         """The furthest that a reference between the two may have to reach."""
         return max(self.end - other.start, other.end - self.start)
 
-    @cached_property
     def _exported(self) -> dict[str, Symbol]:
         """The linker's own record has no sizes and no local symbols."""
         runtime, symbols = self._runtime, {}
@@ -126,32 +124,15 @@ class LinkedObject(Image):
                 ):
                     yield Symbol(entry.name, start + entry["st_value"], entry["st_size"])
 
-    @cached_property
-    def symbols(self) -> list[Symbol]:
-        """By address."""
-        from ..target.elf_file import PARSE_ERRORS
+    def read_symbols(self) -> Iterable[Symbol]:
+        from elftools.common.exceptions import ELFError
 
-        found: list[Symbol] = []
-        with log.skipping(f"the symbol table of {self.path}", InspectError, *PARSE_ERRORS):
-            found = list(self._file_symbols())
-        return sorted(found or self._exported.values(), key=lambda symbol: (symbol.address, symbol.size))
-
-    @cached_property
-    def _addresses(self) -> list[int]:
-        return [symbol.address for symbol in self.symbols]
-
-    def symbol_named(self, name: str) -> Symbol | None:
-        return next((symbol for symbol in self.symbols if symbol.name == name), None)
-
-    def symbols_around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
-        index = bisect_right(self._addresses, address)
-        return (
-            self.symbols[index - 1] if index else None,
-            self.symbols[index] if index < len(self.symbols) else None,
-        )
-
-    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
-        return (symbol for symbol in self.symbols if text in symbol.name and symbol.name.endswith(ending))
+        # pyelftools lets all of these through when it meets a damaged header.
+        errors = (ELFError, ValueError, OverflowError, LookupError, AssertionError, TypeError)
+        with log.skipping(f"the symbol table of {self.path}", InspectError, *errors):
+            if found := list(self._file_symbols()):
+                return found
+        return self._exported().values()
 
 
 def _path_at(runtime: Runtime, address: int) -> str:

@@ -10,7 +10,7 @@ from ..binary.closure_types import ClosureType
 from ..binary.identity import identify
 from ..discovery.reader import Build
 from ..discovery.runtime import Runtime
-from ..discovery.structures import holds, is_task, tables_are_next_to_code, type_of_closure
+from ..discovery.structures import has_type, holds, is_task, tables_are_next_to_code, type_of_closure
 from ..errors import DamageError, InspectError
 from ..layouts import Version, format_version, known_versions
 from ..target.image import Images
@@ -179,16 +179,9 @@ def _stacks_fit(runtime: Runtime) -> bool:
         )
         if not stack < field(stack, "StgStack.sp") <= end:
             return False
-        if not any(_is_frame(runtime, end - layout.sizes[name], kind) for name, kind in _STACK_ENDS.items()):
+        if not any(has_type(runtime, end - layout.sizes[name], kind) for name, kind in _STACK_ENDS.items()):
             return False
     return True
-
-
-def _is_frame(runtime: Runtime, address: int, kind: ClosureType) -> bool:
-    try:
-        return type_of_closure(runtime, address) == kind
-    except DamageError:
-        return False
 
 
 _CHECKS: dict[str, Callable[[Runtime], object]] = {

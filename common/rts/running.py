@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
 from ..binary.closure_types import FRAMES, ClosureType
+from ..binary.procedures import static_closures
 from ..errors import DamageError
 from ..target.cpu import code_in
 
@@ -84,9 +85,7 @@ def _statics_of_code(stop: Stop, code: InfoTable | None, words: list[tuple[int, 
     last = next((table for table in frames if table.type in FRAMES), None)
     found = [stop.tables.srt(table) for table in (code, last) if table]
     if code and code.type == ClosureType.FUN_STATIC and code.pointers:
-        image = stop.runtime.images.at(code.address)
-        for start, end, permissions in image.segments if image else ():
-            found += stop.memory.find_word(code.address, start, end) if "w" in permissions else ()
+        found += static_closures(stop.runtime, stop.tables, code)
     return found
 
 

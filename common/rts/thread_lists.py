@@ -9,7 +9,7 @@ from .. import log
 from ..binary.block_rules import BlockRules
 from ..binary.closure_types import ClosureType
 from ..discovery.static_data import GlobalWords, around
-from ..discovery.structures import type_of_closure
+from ..discovery.structures import has_type
 from ..errors import DamageError
 from .collector import Phase, collector_phase, mutators_stopped, uses_nonmoving
 from .thread_records import ADDRESS, WHAT_NEXT
@@ -50,8 +50,7 @@ def _list_variables(runtime: Runtime) -> list[int]:
     end = next(filter(runtime.image.segment_at, ends), None)
     if end is None:
         return []
-    writable = [range(each.start, each.end) for each in runtime.image.segments if "w" in each.permissions]
-    pointers = GlobalWords(runtime.memory, around(writable, end)).pointers
+    pointers = GlobalWords(runtime.memory, around(runtime.image.writable, end)).pointers
     runtime.record("nonmoving_threads", "structure")
     return [slot for slot, value in pointers.items() if value == end or _is_thread(runtime, value)]
 
@@ -60,9 +59,7 @@ def _is_thread(runtime: Runtime, word: int) -> bool:
     heap = runtime.build.heap
     if word % runtime.word_size or (word not in heap if heap else runtime.images.segment_at(word)):
         return False
-    with suppress(DamageError):
-        return type_of_closure(runtime, word) == ClosureType.TSO
-    return False
+    return has_type(runtime, word, ClosureType.TSO)
 
 
 def add_unlisted(runtime: Runtime, reader: Records, tasks: Tasks, found: dict[int, Record]) -> None:
@@ -99,7 +96,7 @@ def _collectors_words(runtime: Runtime, tasks: Tasks) -> Iterator[int]:
         yield from registers.values()
         if sp := registers.get(runtime.machine.c_sp, 0) & -runtime.word_size:
             for _, piece in memory.pieces(sp, sp + _COLLECTOR_STACK_BYTES):
-                yield from memory.as_words(piece)
+                yield from runtime.machine.words(piece)
 
 
 def _is_current(runtime: Runtime, tso: int, is_collecting: bool) -> bool:

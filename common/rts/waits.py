@@ -19,7 +19,7 @@ from .thread_status import Status
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..binary.names import Name
+    from ..binary.code_name import Name
     from ..closure_decode import Closures
     from ..cstack.foreign_calls import ForeignCall
     from ..discovery.runtime import Runtime

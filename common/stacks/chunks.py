@@ -64,7 +64,7 @@ class ChunkReader:
 
     def read(self, start: int, end: int, *, each_frame: bool = False) -> Chunk:
         chunk = Chunk(start, end)
-        words = self._memory.as_words(self._memory.view(start, end - start))
+        words = self._memory.machine.words(self._memory.view(start, end - start))
         keys: list[int] = []
         offsets: list[int] = []
         plain_sizes = self.plain_sizes.get

@@ -17,8 +17,6 @@ def interpreter_sps(runtime: Runtime, os_thread: int, chunk: range) -> list[int]
     machine, word, registers = runtime.machine, runtime.word_size, runtime.backend.registers(os_thread)
     limit = chunk.start + runtime.layout.constants["RESERVED_STACK_WORDS"] * word
     preserved = sorted(registers.get(machine.stg_registers.get(role, ""), 0) for role in _PRESERVED)
-    saved = runtime.memory.as_words(
-        runtime.memory.bytes_at(registers.get(machine.c_sp, 0), _C_STACK_WORDS * word)
-    )
+    saved = machine.words(runtime.memory.bytes_at(registers.get(machine.c_sp, 0), _C_STACK_WORDS * word))
     values = dict.fromkeys([*preserved, *saved, *registers.values()])
     return [value for value in values if limit < value < chunk.stop and not value % word]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from bisect import bisect_right
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, cast
 
 from .backend import SourceLine
 from .elf_image import ElfImage
@@ -24,7 +24,11 @@ class DwarfLines:
 
     @cached_property
     def _dwarf(self) -> Any:
-        return self._file.elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
+        from elftools.elf.elffile import ELFFile
+
+        return ELFFile(cast("IO[bytes]", self._file.data)).get_dwarf_info(
+            relocate_dwarf_sections=False, follow_links=False
+        )
 
     @cached_property
     def _ranges(self) -> Any:

@@ -7,23 +7,13 @@ import os
 import re
 import stat
 import struct
-import weakref
 from functools import cached_property, lru_cache
-from typing import IO, TYPE_CHECKING, Literal, cast
-
-from elftools.common.exceptions import ELFError
+from typing import IO, Literal
 
 from ..errors import InspectError
 from .elf_headers import ElfHeader, SectionHeader
 from .machine import Machine, machine_named
 
-if TYPE_CHECKING:
-    from elftools.elf.elffile import ELFFile
-
-__all__ = ["PARSE_ERRORS", "ElfFile", "SectionHeader", "build_id_in", "open_elf"]
-
-# What pyelftools lets through when it meets a damaged header.
-PARSE_ERRORS = (ELFError, ValueError, OverflowError, LookupError, AssertionError, TypeError)
 _NOTES_BYTES = 4096
 
 
@@ -32,6 +22,8 @@ class ElfFile:
         self.path = path
         self.location = path  # where another process can open the same bytes
         if is_expanded:
+            import weakref
+
             descriptor = os.dup(stream.fileno())
             weakref.finalize(self, os.close, descriptor)
             self.location = f"/proc/{os.getpid()}/fd/{descriptor}"
@@ -45,13 +37,6 @@ class ElfFile:
         self.loads = [header for header in self.program_headers if header.type == "PT_LOAD"]
         # The link-time address of the file's first byte.
         self.base = self.loads[0].address - self.loads[0].offset if self.loads else 0
-
-    @cached_property
-    def elf(self) -> ELFFile:
-        """For DWARF and other intricate parts. It may raise one of PARSE_ERRORS."""
-        from elftools.elf.elffile import ELFFile
-
-        return ELFFile(cast("IO[bytes]", self.data))
 
     @cached_property
     def machine(self) -> Machine:
@@ -87,9 +72,6 @@ class ElfFile:
 
     def contents(self, section: SectionHeader) -> bytes:
         return self.data[section.offset : section.offset + section.size]
-
-    def string_at(self, offset: int) -> str:
-        return self.data[offset : max(offset, self.data.find(b"\0", offset))].decode(errors="replace")
 
     def bytes_at(self, address: int, size: int) -> memoryview:
         """Up to `size` file bytes for a link-time address."""

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import struct
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from .. import log
 from .debug_files import find_debug_file
 from .elf_file import ElfFile, open_elf
+from .elf_headers import string_at
 from .elf_symbols import ElfSymbols, symbols_of
 from .elf_unwind import UnwindIndex, unwind_index
 from .image import Image, Segment, Symbol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
+
+_SYMBOL_BYTES = 24
 
 
 class ElfImage(Image):
@@ -22,12 +27,6 @@ class ElfImage(Image):
         self.bias = bias
         self.start = min((load.address for load in file.loads), default=0) + bias
         self.end = max((load.address + load.memory_size for load in file.loads), default=0) + bias
-
-    @classmethod
-    def mapped_at(cls, path: str, start: int) -> ElfImage:
-        """From the address at which the file's first byte is mapped."""
-        file = open_elf(path)
-        return cls(file, start - (file.loads[0].address - file.loads[0].offset if file.loads else 0))
 
     @classmethod
     def with_text_at(cls, path: str, text: int) -> ElfImage:
@@ -87,6 +86,19 @@ class ElfImage(Image):
                 return data[max(at - radius, 0) : at + radius]
         return None
 
+    def imported_at(self, slot: int) -> str | None:
+        """The symbol that fills a slot of the global offset table. Only on x86-64."""
+        file = self.file
+        for table in filter(None, map(file.section, (".rela.plt", ".rela.dyn"))):
+            relocations = file.contents(table)
+            if (at := relocations.find(file.machine.pack(slot - self.bias))) >= 0:
+                with log.skipping("the name of an import", IndexError, OverflowError, struct.error):
+                    symbols = file.sections[table.link]
+                    (number,) = struct.unpack_from("<12xI", relocations, at)
+                    (name,) = struct.unpack_from("<I", file.data, symbols.offset + number * _SYMBOL_BYTES)
+                    return string_at(file.data, file.sections[symbols.link].offset + name, 4096) or None
+        return None
+
     def compiler_notes(self) -> bytes:
         section = self.file.section(".comment")
         return self.file.contents(section) if section else b""
@@ -95,8 +107,9 @@ class ElfImage(Image):
     def _unwind(self) -> UnwindIndex | None:
         return unwind_index(self.file)
 
-    def has_c_unwind_data(self, address: int) -> bool | None:
-        return self.function_around(address) is not None if self._unwind else None
+    @property
+    def has_unwind_tables(self) -> bool:
+        return self._unwind is not None
 
     def function_before(self, address: int) -> range | None:
         function = self._unwind and self._unwind.function_before(address - self.bias)

@@ -11,6 +11,7 @@ from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING
 
 from .image import Symbol
+from .memory import offsets_of
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -55,13 +56,6 @@ class ElfSymbols:
         # `$x` and `$d` mark code and data on Arm.
         return Symbol(name, address, size) if name and not name.startswith("$") else None
 
-    def _with_field(self, value: bytes, offset: int) -> Iterator[Symbol]:
-        at = self._table.find(value)
-        while at >= 0:
-            if at % self._entry.size == offset and (symbol := self._symbol(at // self._entry.size)):
-                yield symbol
-            at = self._table.find(value, at + 1)
-
     def _column(self, code: str, offset: int) -> array[int]:
         values = array(code, self._table)
         values = values[offset // values.itemsize :: self._entry.size // values.itemsize]
@@ -76,7 +70,8 @@ class ElfSymbols:
             at = self._names.rfind(text, 0, at)
 
     def _with_name_at(self, offset: int) -> Iterator[Symbol]:
-        return self._with_field(offset.to_bytes(4, self._machine.byte_order), 0)
+        places = offsets_of(offset.to_bytes(4, self._machine.byte_order), self._table, self._entry.size)
+        return filter(None, (self._symbol(at // self._entry.size) for at in places))
 
     def named(self, name: str) -> Symbol | None:
         if name not in self._named:

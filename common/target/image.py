@@ -34,6 +34,11 @@ class Image(ABC):
     @abstractmethod
     def segments(self) -> list[Segment]: ...
 
+    @property
+    def writable(self) -> list[range]:
+        """Its data, which holds static closures and C's globals."""
+        return [range(start, end) for start, end, permissions in self.segments if "w" in permissions]
+
     def remembered(self, name: str, work_out: Callable[[], T]) -> T:
         """A fact that depends on the loaded file alone. A debugger keeps its images from stop to stop."""
         if name not in self._facts:
@@ -61,7 +66,11 @@ class Image(ABC):
 
     def has_c_unwind_data(self, address: int) -> bool | None:
         """Whether unwind tables cover an address, as they do C code and not GHC's. None without tables."""
-        return None
+        return self.function_around(address) is not None if self.has_unwind_tables else None
+
+    @property
+    def has_unwind_tables(self) -> bool:
+        return False
 
     def function_before(self, address: int) -> range | None:
         """The last C function that starts at or before an address, by the unwind tables."""
@@ -89,6 +98,32 @@ class Image(ABC):
                 if segment.start <= address < segment.end:
                     return segment
         return None
+
+
+class ListedImage(Image):
+    """One whose symbols are few enough to be read all at once."""
+
+    @abstractmethod
+    def read_symbols(self) -> Iterable[Symbol]: ...
+
+    @cached_property
+    def _by_address(self) -> list[Symbol]:
+        return sorted(self.read_symbols(), key=lambda symbol: (symbol.address, symbol.size))
+
+    @cached_property
+    def _by_name(self) -> dict[str, Symbol]:
+        return {symbol.name: symbol for symbol in reversed(self._by_address)}
+
+    def symbol_named(self, name: str) -> Symbol | None:
+        return self._by_name.get(name)
+
+    def symbols_around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
+        symbols = self._by_address
+        index = bisect_right(symbols, address, key=lambda symbol: symbol.address)
+        return symbols[index - 1] if index else None, symbols[index] if index < len(symbols) else None
+
+    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
+        return (each for each in self._by_address if text in each.name and each.name.endswith(ending))
 
 
 class RecoveredSymbols(Protocol):

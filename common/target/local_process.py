@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ..errors import UnreadableError
 from . import proc
 from .backend import Mapping
+from .elf_file import open_elf
 from .elf_image import ElfImage
 
 _MAX_READ = 1 << 30
@@ -116,9 +117,9 @@ class LocalProcess:
         """The file that the process was started from, if that is what is mapped at an address."""
         link = f"/proc/{self.pid}/exe"
         own = [mapping for mapping in self.mappings() if mapping.path == os.readlink(link)]
-        return (
-            ElfImage.mapped_at(link, own[0].start) if own and own[0].start <= address < own[-1].end else None
-        )
+        if not own or not own[0].start <= address < own[-1].end:
+            return None
+        return ElfImage(file := open_elf(link), own[0].start - file.base)
 
     def mappings(self) -> list[Mapping]:
         return [region.mapping for region in regions_of(self.pid)]

@@ -43,8 +43,9 @@ class Machine(NamedTuple):
         return word.to_bytes(self.word_size, self.byte_order)
 
     def words(self, data: bytes | memoryview) -> array[int]:
+        """The whole ones."""
         words = array(self.word_code)
-        words.frombytes(data)
+        words.frombytes(data[: len(data) & -self.word_size])
         if self.byte_order != sys.byteorder:
             words.byteswap()
         return words

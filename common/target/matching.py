@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from array import array
 from typing import TYPE_CHECKING
 
 from .elf_file import build_id_in
@@ -67,11 +66,7 @@ def _code_pointers(image: ElfImage, machine: Machine, peek: Peek) -> Iterator[tu
     size = min(data.size // 2, _SAMPLE_BYTES)
     for start in (data.address, data.address + data.size - size):
         start -= start % machine.word_size
-        present = _words(peek(start + image.bias, size), machine)
-        for first, now in zip(_words(file.bytes_at(start, size), machine), present):
+        present = machine.words(peek(start + image.bias, size))
+        for first, now in zip(machine.words(file.bytes_at(start, size)), present):
             if first >= _PAGE and any(first in span for span in code):
                 yield first + image.bias, now
-
-
-def _words(data: Bytes, machine: Machine) -> array[int]:
-    return machine.words(data[: len(data) - len(data) % machine.word_size])

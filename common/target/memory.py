@@ -21,6 +21,14 @@ _SEGMENT_GAP = 1 << 17  # A linker leaves less than this between a file's segmen
 _SEARCH_STEP = 1 << 22
 
 
+def offsets_of(needle: bytes, data: bytes, step: int) -> Iterator[int]:
+    """Where some bytes occur, at multiples of `step`."""
+    at = -1
+    while (at := data.find(needle, at + 1)) >= 0:
+        if at % step == 0:
+            yield at
+
+
 class Memory:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
@@ -85,11 +93,7 @@ class Memory:
             return None
 
     def is_readable(self, address: int) -> bool:
-        try:
-            self.read(address, 1)
-        except UnreadableError:
-            return False
-        return True
+        return bool(self.bytes_at(address, 1))
 
     def word(self, address: int) -> int:
         offset = address % _PAGE
@@ -103,10 +107,7 @@ class Memory:
         return int.from_bytes(self.read(address, size), self.machine.byte_order, signed=signed)
 
     def words(self, address: int, count: int) -> array[int]:
-        return self.as_words(self.read(address, count * self.word_size))
-
-    def as_words(self, data: Bytes) -> array[int]:
-        return self.machine.words(data)
+        return self.machine.words(self.read(address, count * self.word_size))
 
     def c_bytes(self, address: int, limit: int = 4096) -> bytes:
         """The bytes before the first NUL, at most `limit` of them."""
@@ -139,16 +140,12 @@ class Memory:
         following = bisect_right(self._mapping_starts, hole)
         return self._mapping_starts[following] if following < len(self.mappings) else end
 
-    def find_word(self, value: int, start: int, end: int) -> Iterator[int]:
-        """The aligned addresses in a range that hold `value`."""
-        needle = self.machine.pack(value)
-        for base, piece in self.pieces(start - start % self.word_size, end):
-            data = bytes(piece)
-            offset = data.find(needle)
-            while offset >= 0:
-                if offset % self.word_size == 0:
-                    yield base + offset
-                offset = data.find(needle, offset + 1)
+    def find_word(self, value: int, *extents: range) -> Iterator[int]:
+        """The aligned addresses in some ranges that hold `value`."""
+        needle, word = self.machine.pack(value), self.word_size
+        for extent in extents:
+            for base, piece in self.pieces(extent.start & -word, extent.stop):
+                yield from (base + at for at in offsets_of(needle, bytes(piece), word))
 
     @cached_property
     def mappings(self) -> list[Mapping]:

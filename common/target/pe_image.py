@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pefile
 
 from ..errors import InspectError
-from .image import Image, Segment, Symbol
+from .image import ListedImage, Segment, Symbol
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -24,7 +24,7 @@ _SYMBOL = struct.Struct("<8sIhHBB")  # name, offset, section, type, storage clas
 _EXTERNAL, _STATIC = 2, 3
 
 
-class PeImage(Image):
+class PeImage(ListedImage):
     def __init__(self, path: str, text: int) -> None:
         """`text` is the address of the `.text` section."""
         self.path = path
@@ -91,10 +91,16 @@ class PeImage(Image):
         start, end, _ = self._functions[index] if index >= 0 else (0, 0, 0)
         return range(self.start + start, self.start + end) or None
 
-    def has_c_unwind_data(self, address: int) -> bool | None:
-        return self.function_around(address) is not None if self._functions else None
+    @property
+    def has_unwind_tables(self) -> bool:
+        return bool(self._functions)
 
-    @cached_property
+    def read_symbols(self) -> Iterator[Symbol]:
+        """COFF records no sizes, but the unwind data gives those of C functions."""
+        for name, address in self._addresses().items():
+            function = self.function_around(address)
+            yield Symbol(name, address, function.stop - address if function else 0)
+
     def _addresses(self) -> dict[str, int]:
         """The COFF symbol table, which pefile does not read, and then the exports."""
         header, data = self._pe.FILE_HEADER, self._data
@@ -125,28 +131,3 @@ class PeImage(Image):
             for export in (table.symbols if table else ())
             if export.name and not export.forwarder
         }
-
-    @cached_property
-    def _by_address(self) -> tuple[list[int], list[str]]:
-        names = sorted(self._addresses, key=self._addresses.__getitem__)
-        return [self._addresses[name] for name in names], names
-
-    def _symbol(self, name: str) -> Symbol:
-        """COFF records no sizes, but the unwind data gives those of C functions."""
-        address = self._addresses[name]
-        function = self.function_around(address)
-        return Symbol(name, address, function.stop - address if function else 0)
-
-    def symbol_named(self, name: str) -> Symbol | None:
-        return self._symbol(name) if name in self._addresses else None
-
-    def symbols_around(self, address: int) -> tuple[Symbol | None, Symbol | None]:
-        addresses, names = self._by_address
-        index = bisect_right(addresses, address)
-        return (
-            self._symbol(names[index - 1]) if index else None,
-            self._symbol(names[index]) if index < len(names) else None,
-        )
-
-    def symbols_containing(self, text: str, ending: str = "") -> Iterator[Symbol]:
-        return (self._symbol(name) for name in self._addresses if text in name and name.endswith(ending))

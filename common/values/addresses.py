@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ..binary import zencoding
-from ..binary.closure_types import ClosureType
+from ..binary.procedures import TOP_LEVEL, static_closures
 from ..datatypes.storage import Pointer, Sum, slots_of
 from ..errors import InspectError
 from .nodes import STEP, Node, Value
@@ -156,21 +156,12 @@ def _top_level(stop: Stop, module: str, name: str) -> int | None:
 
 def _by_provenance(stop: Stop, module: str, name: str) -> Iterator[int]:
     """A binding that is not exported has no symbol, but its static closure holds its info pointer."""
-    runtime = stop.runtime
     table_name = re.compile(rf"(?:{re.escape(module)}\.)?{re.escape(name)}(?:_[a-z]\w{{1,8}})?_info")
     for entry in stop.ipe.entries(name):
         table = (
             entry.module == module and table_name.fullmatch(entry.table_name) and stop.tables.find(entry.info)
         )
-        image = runtime.images.at(entry.info)
-        if not table or not image or table.type not in (ClosureType.THUNK_STATIC, ClosureType.FUN_STATIC):
-            continue
-        for start, end, permissions in image.segments:
-            for at in stop.memory.find_word(entry.info, start, end) if "w" in permissions else ():
-                # An evaluated CAF has moved its info pointer aside.
-                evaluated = at - runtime.layout.offset("StgIndStatic.saved_info")
-                header = stop.tables.find(stop.memory.word(evaluated))
-                if header and header.type == ClosureType.IND_STATIC:
-                    yield evaluated
-                elif not any(at in node.keys_extent for node in stop.ipe.nodes):
+        if table and table.type in TOP_LEVEL:
+            for at in static_closures(stop.runtime, stop.tables, table):
+                if not any(at in node.keys_extent for node in stop.ipe.nodes):
                     yield at

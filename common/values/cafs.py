@@ -34,7 +34,8 @@ def _is_remembered(stop: Stop, caf: Closure) -> bool:
     runtime, memory = stop.runtime, stop.memory
     oldest = (len(runtime.generations) - 1) * memory.word_size
     return any(
-        caf.address in memory.as_words(memory.view(block.start, (block.free or block.start) - block.start))
+        caf.address
+        in memory.machine.words(memory.view(block.start, (block.free or block.start) - block.start))
         for capability in runtime.capabilities
         for block in stop.shared(Blocks).chain(
             memory.word(runtime.field(capability, "Capability.mut_lists") + oldest)

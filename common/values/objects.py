@@ -158,7 +158,7 @@ def _bytes(context: Context, closure: Closure) -> Node:
     elif length % memory.word_size:
         shown, used = data.hex(" "), len(data)
     else:
-        words = memory.as_words(data[: len(data) - len(data) % memory.word_size])
+        words = memory.machine.words(data)
         shown, used = " ".join(map(raw_word, words)), len(words) * memory.word_size
         how = ", as words"
     return Node(f"<{title}{how}: {shown}{'...' * (used < length)}>", public=f"<{title}>", cut=used < length)
