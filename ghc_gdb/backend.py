@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 import gdb
 
+from ghc_common import log
 from ghc_common.errors import InspectError, UnreadableError
-from ghc_common.target.backend import NOT_STARTED, Fault, NativeFrame, SourceLine
+from ghc_common.target.backend import NOT_STARTED, Fault, Mapping, NativeFrame, SourceLine
 from ghc_common.target.debugger_backend import DebuggerBackend, LoadedFile
 from ghc_common.target.machine import machine_named
 from ghc_common.target.signals import exception_fault, signal_fault
@@ -27,6 +28,7 @@ T = TypeVar("T")
 _CORE = re.compile(r"^Local core dump file:\s+`(.*)',\s+file type", re.MULTILINE)
 _EXECUTABLE = re.compile(r"^Local exec file:\s+`(.*)',\s+file type (\S+)", re.MULTILINE)
 _TEXT = re.compile(r"^\s*(0x\w+) - 0x\w+ is \.text(?: in (.*))?$", re.MULTILINE)
+_MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+) +([-rwx]{3})\S *(/.*\S)?", re.MULTILINE)
 _STOP_SIGNAL = re.compile(r"stopped (?:with|at) signal (SIG\w+)")
 _FAILED_AT = re.compile(r"at address (0x[0-9a-f]+)")
 _SHOWN_BY_ADDRESS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION, gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_FUNC)
@@ -62,6 +64,7 @@ class GdbBackend(DebuggerBackend):
             if not path.startswith("system-supplied DSO")
         ]
         files.sort(key=lambda file: file.path != executable)
+        self._texts = [file.text for file in files]
         super().__init__(executable, files, self._inferior.pid, core[1] if core else None)
 
     def read_through_debugger(self, address: int, size: int) -> bytes:
@@ -72,6 +75,20 @@ class GdbBackend(DebuggerBackend):
             raise UnreadableError(int(failed[1], 16) if failed else address) from None
         except gdb.error as error:
             raise InspectError(f"gdb cannot read the program's memory: {error}") from None
+
+    def mappings_from_debugger(self) -> list[Mapping]:
+        try:
+            listing = with_any_paths(lambda: gdb.execute("info proc mappings", to_string=True))
+        except gdb.error as error:
+            log.skipped("the mappings", error)
+            return []
+        mappings = [
+            Mapping(int(start, 16), int(end, 16), permissions.replace("-", ""), path, int(offset, 16))
+            for start, end, offset, permissions, path in _MAPPING.findall(listing)
+        ]
+        # If a stub cannot read /proc, gdb lists whichever process has the same id on this machine.
+        code = [range(each.start, each.end) for each in mappings if "x" in each.permissions]
+        return mappings if all(any(text in each for each in code) for text in self._texts) else []
 
     def threads_from_debugger(self) -> list[int]:
         selected = gdb.selected_thread()

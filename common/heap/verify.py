@@ -103,6 +103,8 @@ class _Check:
         stale = self._stale()
         self._trusted = self._trusted_holders(stale)
         self._check_pointers(stale)
+        if "invalid_header" in self._counts and not self._stop.memory.mappings:
+            unchecked.append("no mappings are listed, so code that was loaded by GHCi looks like damage")
         self._check_shapes()
         self._check_tags(stale)
         if self._collecting:

@@ -16,7 +16,7 @@ from .local_process import locate, regions_of
 from .matching import difference
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Callable, Iterable, Iterator
 
     from .backend import Bytes, Mapping
     from .machine import Machine
@@ -41,6 +41,25 @@ class MappedFiles(Protocol):
     def dumped(self, address: int, size: int) -> Bytes: ...
 
 
+def loaded_files(files: Iterable[Mapping], read: Callable[[int, int], Bytes]) -> dict[str, int]:
+    """Where each file starts. One with a single mapping was mapped as data, and not loaded."""
+    starts: dict[str, int] = {}
+    for path, run in groupby(files, key=lambda file: file.path):
+        first, *rest = run
+        if rest and first.offset == 0 and bytes(read(first.start, 4)) in (b"", b"\x7fELF"):
+            starts.setdefault(path, first.start)
+    return starts
+
+
+def is_loader(path: str) -> bool:
+    """The kernel and the debuggers take the dynamic loader for the program of `ld.so PROGRAM`."""
+    return bool(_LOADER.match(os.path.basename(path)))
+
+
+def program_among(paths: Iterable[str]) -> str | None:
+    return next((path for path in paths if ".so" not in os.path.basename(path)), None)
+
+
 class CoreImages:
     """`known` holds files that a debugger has found. `remedy` says how to point this front-end at others."""
 
@@ -61,7 +80,7 @@ class CoreImages:
         self._folders += [sysroot] if sysroot else []
         # While the process lives, its files can be had even if they were deleted or lie in a container.
         self._live = {region.path: region for region in regions_of(core.pid)}
-        mapped = self._mapped_files()
+        mapped = loaded_files(core.files, core.dumped)
         named = self._executable_name(mapped)
         self.all = [self._executable(executable, named, mapped.pop(named, None))]
         problems: dict[str, list[str]] = {}
@@ -74,21 +93,10 @@ class CoreImages:
                 problems.setdefault(found, []).append(path)
         self.caveats = [f"{_some(paths)} {problem}; {remedy}" for problem, paths in problems.items()]
 
-    def _mapped_files(self) -> dict[str, int]:
-        """Where each file starts. One with a single mapping was mapped as data, and not loaded."""
-        starts: dict[str, int] = {}
-        for path, run in groupby(self._core.files, key=lambda file: file.path):
-            first, *rest = run
-            if rest and first.offset == 0 and bytes(self._core.dumped(first.start, 4)) in (b"", b"\x7fELF"):
-                starts.setdefault(path, first.start)
-        return starts
-
     def _executable_name(self, mapped: dict[str, int]) -> str:
         entry = self._core.entry_point or 0
         named = next((file.path for file in self._core.files if file.start <= entry < file.end), "")
-        if _LOADER.match(os.path.basename(named)):  # It was started as `ld.so PROGRAM`.
-            return next((path for path in mapped if ".so" not in os.path.basename(path)), named)
-        return named or self._core.started_as
+        return (is_loader(named) and program_among(mapped)) or named or self._core.started_as
 
     def _candidates(self, named: str) -> list[str]:
         live = locate(self._core.pid, self._live[named]) if named in self._live else None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..errors import InspectError, UnreadableError
 from .backend import NOT_STARTED, Backend, Bytes, Fault, Mapping
 from .core_file import CoreFile
-from .core_images import CoreImages
+from .core_images import CoreImages, is_loader, loaded_files, program_among
 from .core_memory import CoreMemory
 from .elf_image import ElfImage
 from .local_process import LocalProcess
@@ -38,14 +38,18 @@ class DebuggerBackend(Backend):
         self._direct: CoreMemory | LocalProcess | None = None
         self._images: list[Image] = []
         self._caveats: list[str] = []
+        under_loader = executable is not None and is_loader(executable)
         if self.core:
-            found = CoreImages(self.core, executable, None, [f.path for f in files], self.sysroot_remedy)
+            program = None if under_loader else executable
+            found = CoreImages(self.core, program, None, [f.path for f in files], self.sysroot_remedy)
             self._direct = CoreMemory(self.core, found.all)
             self._images += found.all
             self._caveats = self.core.caveats + found.caveats
             return
         if self.has_process and executable:
             self._direct = LocalProcess.if_debugged_here(pid, executable)
+        if self.has_process and under_loader:
+            files = self._with_program_first(files)
         failures = []
         for file in files:
             try:
@@ -57,6 +61,16 @@ class DebuggerBackend(Backend):
         if failures:
             others = f" (like {len(failures) - 1} more)" if len(failures) > 1 else ""
             self._caveats.append(f"{failures[0]}{others}; {self.sysroot_remedy}")
+
+    def _with_program_first(self, files: list[LoadedFile]) -> list[LoadedFile]:
+        """gdb does not list the program that the loader was given. Until that is mapped, there is none."""
+        starts = loaded_files((each for each in self.mappings() if each.path), self._peek)
+        if (path := program_among(starts)) is None:
+            return files
+        image = ElfImage.mapped_at(path, starts[path])
+        text = image.file.section(".text")
+        program = LoadedFile(path, image.bias + (text.address if text else 0))
+        return [program, *(file for file in files if file.text != program.text)]
 
     def _open(self, file: LoadedFile) -> Image:
         try:
@@ -101,8 +115,8 @@ class DebuggerBackend(Backend):
     @abstractmethod
     def fault_from_debugger(self) -> Fault | None: ...
 
-    def mappings_from_debugger(self) -> list[Mapping]:
-        return []
+    @abstractmethod
+    def mappings_from_debugger(self) -> list[Mapping]: ...
 
     def read(self, address: int, size: int) -> Bytes:
         if self._direct:

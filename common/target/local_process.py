@@ -87,6 +87,8 @@ class LocalProcess:
             traced = proc.status_of(pid).get("TracerPid") != "0"
             running = os.readlink(f"/proc/{pid}/exe").removesuffix(" (deleted)")
             same = running == os.path.realpath(executable) or os.path.samefile(f"/proc/{pid}/exe", executable)
+            # The program of `ld.so PROGRAM` is only mapped.
+            same = same or any(region.path == os.path.realpath(executable) for region in regions_of(pid))
             return cls(pid) if traced and same else None
         except OSError:
             return None

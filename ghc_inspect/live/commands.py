@@ -22,6 +22,8 @@ def answer_live(command: Command, options: Namespace, tools: list[Tool], ask: Qu
     extent = Extent.HEAP if command.name.startswith("heap ") else Extent.NEEDED
     if tools and command.name != "triage":
         extent = Extent.ALL  # The debugger's expressions may read anything.
+    if command.name == "heap verify":
+        extent = Extent.ALL  # The runtime's own lists, if read a moment later, would look like damage.
     if command.name == "triage":
         process.running.seen = watched(process.running, process.binary)
         process.is_near_enough = nothing_has_moved(process.running, process.binary)

@@ -1,13 +1,17 @@
 """Damage is found, with its holder; a healthy program stopped anywhere raises no alarm."""
 
 import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from ghc_common.heap.census import census
 from ghc_common.heap.verify import count_skipped, verify
-from tests.support import DEFAULT_GHC, GHC_VERSIONS, Core, Live, session
+from tests.support import DEFAULT_GHC, GHC_VERSIONS, Core, Live, compiler, session
+from tests.support.provision import ensure_program
+from tests.support.targets import running
 
 from .zoo import program_of, zoo, zoo_core
 
@@ -52,6 +56,38 @@ def test_a_core_that_is_cut_short(tmp_path):
         file.write(bytes(1 << 20))
     program = program_of(cut)
     assert sum(row.objects for row in census(program)) < whole and count_skipped(program) > 0
+
+
+_IN_GHCI = (
+    "data Own = Own Int",  # Its info table is made at run time, and is in no file.
+    "Foreign.newStablePtr $! Own 1",
+    'System.IO.hPutStrLn System.IO.stderr "ready" >> Control.Concurrent.threadDelay maxBound',
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["attach {pid}"],
+        ["file {exe}", "set exec-file-mismatch off", "attach {pid}"],
+        ["set sysroot /", "target remote | {server} --attach - {pid}"],
+    ],
+    ids=["attached", "named", "remote"],
+)
+def test_no_false_alarm_however_gdb_reaches_ghci(commands, tmp_path):
+    """Debian's compilers are started as `ld.so PROGRAM`."""
+    arguments = tuple(word for line in _IN_GHCI for word in ("-e", line))
+    ghci = Live(compiler(), arguments, {"PATH": os.environ["PATH"]})
+    with running(ghci, tmp_path) as process, session("gdb", None) as gdb:
+        mapped = Path(f"/proc/{process.pid}/maps").read_text().split()
+        exe = next(word for word in mapped if Path(word).name.startswith("ghc"))
+        for command in commands:
+            assert gdb.execute(
+                command.format(pid=process.pid, exe=exe, server=ensure_program("gdbserver"))
+            ).ok
+        assert gdb.json("heap verify")["problem_count"] == 0
+        assert gdb.json("heap retainers Own")["matches"] == 1
 
 
 # Runs inside gdb. It stops at each place, and then every few instructions.

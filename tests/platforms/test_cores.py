@@ -185,11 +185,13 @@ def test_stripped_copy_is_accepted(core_interface, core, tmp_path):
         check_stack(opened)
 
 
-def test_program_started_through_the_loader(exe):
+@pytest.mark.parametrize("interface", ["cli", "gdb", "gdb-live"])
+def test_program_started_through_the_loader(interface, exe):
     loader = re.search(r"interpreter: (.*)\]", check_output(["readelf", "-l", exe]))[1]
     made = make_core(os.path.realpath(loader), [exe])
-    with session("cli", Core(made.path)) as opened:
+    with session(interface, Core(made.path) if interface == "cli" else made) as opened:
         check_values(opened, made.stdout)
+        assert opened.json("heap verify")["problem_count"] == 0
 
 
 @pytest.mark.parametrize("kind", ["gdb", "lldb"])
