@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from functools import cache
 
-from .declarations import DataCon, Declaration, parse_declaration
+from .declarations import DataCon, Declaration, DeclaredField, Kind, parse_declaration
 from .syntax import LIST, Type
 
 # By package and module, with `Internal` and `Type` left out of the module's name. `@` is UNPACK.
@@ -103,16 +103,8 @@ _TYPE_OF = {
 }
 # A bare name, as provenance gives it, is taken for a library's only where that is checked or can do no harm.
 _BY_NAME_ALONE = ("base", "text", "bytestring", "containers")
-_COMMON_NAMES = (
-    "Sum",
-    "Product",
-    "Any",
-    "All",
-    "Down",
-    "Const",
-    "Identity",
-    "Fixed",
-)  # Programs have their own.
+# Programs have their own types of these names.
+_COMMON_NAMES = ("Sum", "Product", "Any", "All", "Down", "Const", "Identity", "Fixed")
 
 
 @cache
@@ -131,12 +123,10 @@ def plain_module(module: str) -> str:
 @cache
 def builtin(name: str, module: str) -> Declaration | None:
     if name.startswith("(,"):
-        variables = " ".join(f"t{number}" for number in range(len(name) - 1))
-        declared = _declared(f"data Tuple {variables} = Tuple {variables}", "base", "GHC.Tuple")
-        head = declared.head._replace(name=name)
-        return declared._replace(
-            head=head, constructors=(declared.constructors[0]._replace(name=name, result=head),)
-        )
+        variables = tuple(Type(f"t{number}") for number in range(len(name) - 1))
+        head = Type(name, variables, "GHC.Tuple", "base")
+        fields = tuple(DeclaredField(each, unpacked=False) for each in variables)
+        return Declaration(Kind.DATA, head, (DataCon(name, fields, head, dictionaries=0, tag=0),))
     for package, modules, text in _by_name().get(name, ()):
         is_alone = not module and package in _BY_NAME_ALONE and name not in _COMMON_NAMES
         if plain_module(module) in modules or is_alone or name == LIST:

@@ -9,7 +9,7 @@ from ..binary.closure_types import CONSTRUCTORS
 from ..datatypes.declarations import DEFAULT_FIXITY, DataCon
 from ..datatypes.syntax import UNKNOWN
 from ..errors import DamageError
-from .nodes import ATOM, Node, Value, raw_word
+from .nodes import Node, Value, raw_word
 from .records import applied, prefixed
 
 if TYPE_CHECKING:
@@ -23,8 +23,7 @@ def constructor_node(context: Context, closure: Closure, constructor: Constructo
     name, words = constructor.name, [] if is_nullary(context.stop, closure) else closure.words
     if name.startswith("C:"):
         return Node(f"<{name[2:]} dictionary>")
-    precedence = 0 if name[0] == "(" else ATOM
-    fields = [Value(pointer, precedence, str(number)) for number, pointer in enumerate(closure.pointers, 1)]
+    fields = [Value(pointer, label=str(number)) for number, pointer in enumerate(closure.pointers, 1)]
     if not words:
         # The heap does not record an operator's fixity, and the default is never ambiguous.
         fixity = DEFAULT_FIXITY if name.startswith(":") and len(fields) == 2 else None

@@ -130,6 +130,13 @@ class Node(NamedTuple):
     is_raw: bool = False  # whether it has words of no known type
 
 
+class Template(NamedTuple):
+    """What the closures of one constructor have in common."""
+
+    node: Node  # whose fields are yet to be placed in a closure
+    result: Type  # the constructor's, with the variables that the fields' types use
+
+
 class Mismatch(Exception):
     """A constructor has a library's name but not the layout that its printer knows."""
 
@@ -146,9 +153,8 @@ class Context:
         # Some characters are kept back for closing brackets and sizes.
         self.room = limits.characters - min(limits.characters // 5, 400)
         self.countable = min(limits.characters * _CELLS_PER_CHARACTER, _MAX_COUNTED_CELLS)
-        self.constants: dict[int, Node] = {}  # by address: constructors without fields
         self.scalars: dict[int, Scalar] = {}  # by info pointer: where a box holds its number
-        self.records: dict[int, Record] = {}  # by info pointer
+        self.templates: dict[int, Template] = {}  # by info pointer
         self.plain_types: set[Type] = set()  # those that add nothing to what their closures say
         self.shown: dict[int, int] = {}  # closures that are not to be written twice, and where they start
 

@@ -19,6 +19,7 @@ from .nodes import (
     SPACE,
     Node,
     Part,
+    Template,
     Value,
     integer,
     number,
@@ -36,24 +37,27 @@ if TYPE_CHECKING:
 _SUFFIXES = {"Int#": "#", "Word#": "##", "Char#": "#", "Float#": "#", "Double#": "##"}
 
 
-def member_value(context: Context, address: int, member: Member, precedence: int = 0) -> Value:
+def member_value(member: Member) -> Value:
+    """With a boxed field's offset for its pointer, until it is `placed`."""
     label, type, storage, number = member
-    if isinstance(storage, Pointer):
-        return Value(
-            context.memory.word(address + storage.offset),
-            precedence,
-            label or str(number),
-            type,
-            None,
-            number,
-        )
-    return Value(address, precedence, label or str(number), type, storage, number)
+    offset, stored = (storage.offset, None) if isinstance(storage, Pointer) else (0, storage)
+    return Value(offset, 0, label or str(number), type, stored, number)
 
 
-def record_node(context: Context, address: int, record: Record) -> Node:
-    declared = record.declared
-    precedence = 0 if declared.is_record or declared.name[0] == "(" else ATOM
-    return applied(declared, [member_value(context, address, each, precedence) for each in record.members])
+def placed(context: Context, member: Value, address: int) -> Value:
+    """A field of the closure at an address."""
+    return Value(address if member.stored else context.memory.word(address + member.pointer), *member[1:])
+
+
+def template_of(record: Record) -> Template:
+    return Template(applied(record.declared, [*map(member_value, record.members)]), record.declared.result)
+
+
+def filled(context: Context, template: Node, address: int) -> Node:
+    if isinstance(template.parts, str):
+        return template
+    parts = [placed(context, part, address) if isinstance(part, Value) else part for part in template.parts]
+    return Node(parts, *template[1:])
 
 
 def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
@@ -81,12 +85,11 @@ def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
 
 
 def prefixed(name: str, fields: Sequence[Value], *after: Part) -> Node:
-    space, shown = FILLING_SPACE if fields[1:] else " ", _prefix(name)
-    parts: list[Part] = [shown]
+    shown, parts = _prefix(name), list[Part]()
     for field in fields:
-        parts += space, field if field.precedence == ATOM else field._replace(precedence=ATOM)
+        parts += FILLING_SPACE if fields[1:] else " ", field._replace(precedence=ATOM)
     is_wrapper = name == "Just" and len(fields) == 1
-    return Node([*parts, *after], APPLICATION, f"{shown} ...", constructor=name, is_wrapper=is_wrapper)
+    return Node([shown, *parts, *after], APPLICATION, f"{shown} ...", constructor=name, is_wrapper=is_wrapper)
 
 
 def _prefix(name: str) -> str:

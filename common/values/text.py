@@ -3,29 +3,16 @@
 from __future__ import annotations
 
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING
 
 from ..binary.closure_types import CONSTRUCTORS, ClosureType
 from ..errors import InspectError
 from .indentation import indented
-from .nodes import (
-    ATOM,
-    CLOSE,
-    FILL,
-    OPEN,
-    Context,
-    Entry,
-    Gap,
-    Items,
-    Limits,
-    Node,
-    Value,
-    amount,
-)
+from .nodes import ATOM, CLOSE, FILL, OPEN, Context, Entry, Gap, Items, Limits, Node, Value, amount
 from .reader import read, typed
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterator
 
     from ..closure_decode import Closure
     from ..datatypes.syntax import Type
@@ -37,14 +24,9 @@ _TRIVIAL_LENGTH = 32
 _CELLS_PER_TREE_ELEMENT = 10
 
 
-class _Open(NamedTuple):
-    """A node whose parts are being written."""
-
-    parts: Iterator[str | Value]
-    bindings: dict[str, Type] | None
-    closure: Closure | None
-    start: int  # its first piece, which is an opening parenthesis or empty
-    room: int
+# A node whose parts are being written: those that are left, the bindings for their types, its closure, its
+# first piece, which is an opening parenthesis or empty, and the room that there was before it.
+_Open = tuple["Iterator[Part]", "dict[str, Type] | None", "Closure | None", int, int]
 
 
 class Writer(Context):
@@ -54,87 +36,73 @@ class Writer(Context):
         """With a `width`, a value that is wider is broken into indented lines."""
         super().__init__(stop, limits)
         self.has_raw_words = False
-        self._width = width
-        self._ends: dict[int, int] = {}  # the last piece of each node, by its first
         self.cut = False  # whether a limit has hidden something
+        self._width = width
         self._pieces: list[str] = []
-        self._open: list[_Open] = []
-        self._bare_ends: dict[int, int] = {}  # last pieces, by first, of what needs parentheses to be named
+        self._ends: dict[int, int] = {}  # the last piece of each node that has several, by its first
+        self._bare: set[int] = set()  # the first pieces of nodes that need parentheses to be named
         self._references: dict[int, list[int]] = {}  # the pieces that refer to a first piece
 
     def write(self, value: Value) -> str:
-        pieces, opened = self._pieces, self._open
-        part: str | Value | None = value
+        pieces, outer = self._pieces, list[_Open]()
+        current: _Open = iter([value]), None, None, 0, self.room
         while True:
             try:
-                if isinstance(part, str):
-                    pieces.append(part)
-                    self.room -= len(part)
-                elif part is None:
-                    self._leave(opened.pop())
+                for part in current[0]:
+                    if isinstance(part, str):
+                        pieces.append(part)
+                        self.room -= len(part)
+                    elif isinstance(part, Items):
+                        current = chain(self._items(part), current[0]), *current[1:]
+                        break
+                    elif inner := self._enter(typed(part, current[1]), len(outer)):
+                        outer.append(current)
+                        current = inner
+                        break
                 else:
-                    self._enter(typed(part, opened[-1].bindings) if opened else part)
-                if not opened:
-                    return self._finish()
-                part = next(opened[-1].parts, None)
+                    if not outer:
+                        return self._finish()
+                    self._leave(current)
+                    current = outer.pop()
             except InspectError as error:
-                part = f"<{error}>"
+                self._add(f"<{error}>")
 
     def _add(self, text: str) -> None:
         self._pieces.append(text)
         self.room -= len(text)
 
-    def _enter(self, value: Value) -> None:
+    def _enter(self, value: Value, depth: int) -> _Open | None:
+        """None if that has written all of it."""
         node, closure, bindings = read(self, value)
-        start = len(self._pieces)
+        start, room = len(self._pieces), self.room
         if node is None:
             assert closure
             self._references.setdefault(self.shown[closure.address], []).append(start)
             self._add("x0")
-            return
-        parts = node.parts
-        if (
-            node.plain is not None
-            and node.public is None
-            and isinstance(parts, str)
-            and len(parts) <= _TRIVIAL_LENGTH
-        ):
-            self._add(f"({parts})" if value.precedence > node.precedence else parts)  # A number, in short.
-            return
+            return None
         if node.public is not None and not self.limits.contents:
             node = Node(node.public)
         self.cut |= node.cut
         self.has_raw_words |= node.is_raw
         parenthesised, parts = value.precedence > node.precedence, node.parts
-        if not isinstance(parts, str) and (len(self._open) >= self.limits.depth or self.room <= 0):
+        if not isinstance(parts, str) and (depth >= self.limits.depth or room <= 0):
             parts, self.cut = node.brief, True
         elif closure and not (isinstance(parts, str) and _is_trivial(closure, parts)):
             self.shown[closure.address] = start
-            if node.precedence < ATOM and not parenthesised:
-                self._bare_ends[start] = start
+            if not parenthesised and node.precedence < ATOM:
+                self._bare.add(start)
         if isinstance(parts, str):
             self._add(f"({parts})" if parenthesised else parts)
-        else:
-            flat = (
-                self._flattened(parts)
-                if Items in map(type, parts)
-                else cast("Iterator[str | Value]", iter(parts))
-            )
-            self._open.append(_Open(flat, bindings, closure, start, self.room))
-            self._add("(" if parenthesised else "")
-
-    def _flattened(self, parts: Sequence[Part]) -> Iterator[str | Value]:
-        for part in parts:
-            if not isinstance(part, Items):
-                yield part
-            elif self._width and part.size != 0 and part.separator == ",":
-                yield from chain([OPEN], self._items(part), [CLOSE])
-            else:
-                yield from self._items(part)
+            return None
+        self._add("(" if parenthesised else "")
+        return iter(parts), bindings, closure, start, room
 
     def _items(self, items: Items) -> Iterator[str | Value]:
         """As many as the limits allow. If their number is not recorded, the rest are counted if few."""
         rest, count, exact = items.each(), items.size, items.exact
+        is_breakable = self._width and count != 0 and items.separator == ","
+        if is_breakable:
+            yield OPEN
         for index, item in enumerate(rest):
             if index:
                 yield items.separator
@@ -148,31 +116,31 @@ class Writer(Context):
                     count, exact = index + 1 + more, more < bound
                 self.cut = True
                 yield f"... <{amount(count, 'element', exact=exact)}>"
-                return
+                break
             if isinstance(item, Entry):
                 yield from ("(", item.key, ",", item.value, ")")
             elif isinstance(item, Gap):
                 yield from ("... ", item.rest)
             else:
                 yield item
+        if is_breakable:
+            yield CLOSE
 
     def _leave(self, done: _Open) -> None:
-        if done.start in self._bare_ends:
-            self._bare_ends[done.start] = len(self._pieces)
-        self._ends[done.start] = len(self._pieces)
-        self._add(")" if self._pieces[done.start] else "")
-        address = done.closure and done.closure.address
-        if address and done.room - self.room <= _TRIVIAL_LENGTH and self.stop.runtime.images.at(address):
-            del self.shown[address]
+        _, _, closure, start, room = done
+        self._ends[start] = len(self._pieces)
+        self._add(")" if self._pieces[start] else "")
+        if room - self.room <= _TRIVIAL_LENGTH and closure and self.stop.runtime.images.at(closure.address):
+            del self.shown[closure.address]
 
     def _finish(self) -> str:
         pieces = self._pieces
         for number, start in enumerate(sorted(self._references), 1):
             for reference in self._references[start]:
                 pieces[reference] = f"x{number}"
-            if start in self._bare_ends:
+            if start in self._bare:
                 pieces[start] = f"({pieces[start]}"
-                pieces[self._bare_ends[start]] += ")"
+                pieces[self._ends.get(start, start)] += ")"
             pieces[start] = f"x{number}@{pieces[start]}"
         text = "".join(pieces)
         if not text.isprintable():  # Names come from the target too.
