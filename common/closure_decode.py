@@ -134,6 +134,7 @@ class Closures:
         self.tag_mask = runtime.word_size - 1
         self.blocked_on_closure = {runtime.layout.constants[name] for name in BLOCKED_ON_CLOSURE}
         self.shape = tables.shape
+        self._familiar: dict[int, tuple[InfoTable, Shape]] = {}  # by info pointer
 
     def at(self, pointer: int) -> Closure:
         """The closure that a possibly tagged pointer refers to, through a forwarding pointer if need be."""
@@ -141,6 +142,8 @@ class Closures:
         if not address:
             raise DamageError(pointer, f"{pointer:#x} is a null pointer, not a closure")
         header = info = self.memory.word(address)
+        if familiar := self._familiar.get(header):
+            return Closure(self, address, *familiar)
         if header & 1 and self.memory.is_readable(header - 1):
             address = header & ~self.tag_mask
             info = self.memory.word(address)
@@ -151,7 +154,7 @@ class Closures:
             )
         if table.type in FRAMES:
             raise DamageError(original, f"{original:#x} is a stack frame, not a closure")
-        return Closure(self, address, table, self.shape(table))
+        return Closure(self, address, *self._familiar.setdefault(info, (table, self.shape(table))))
 
     def expect(self, pointer: int, *types: ClosureType) -> Closure:
         closure = self.at(pointer)

@@ -23,6 +23,7 @@ _MAX_STRING_BYTES = 1 << 28
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _BLOCK_MAGIC = 0x4950450049504500
 _NODE = "IpeBufferListNode"
+_STRINGS = ("table_name", "ty_desc", "label", "unit_id", "module_name", "src_file", "src_span", "srcloc")
 
 
 class IpeNode(ABC):
@@ -107,24 +108,22 @@ class _StringTableNode(IpeNode):
     @abstractmethod
     def _string(self, offset: int) -> str: ...
 
-    def entry(self, index: int) -> Provenance:
+    @cached_property
+    def _string_places(self) -> tuple[dict[str, int], dict[str, str]]:
+        """Where an entry has the offsets of its own strings; and the strings that all entries share."""
         layout = self._runtime.layout
-        data = self._entry_bytes(index, layout.sizes["IpeBufferEntry"])
+        own = {n: layout.offset(f"IpeBufferEntry.{n}") for n in _STRINGS if layout.has(f"IpeBufferEntry.{n}")}
+        shared = {n: self._string(self._field(n)) if layout.has(f"{_NODE}.{n}") else "" for n in _STRINGS}
+        return own, shared
 
-        def text(name: str) -> str:
-            if layout.has(f"IpeBufferEntry.{name}"):
-                offset = layout.offset(f"IpeBufferEntry.{name}")
-                return self._string(
-                    int.from_bytes(data[offset : offset + 4], self._runtime.machine.byte_order)
-                )
-            return self._string(self._field(name)) if layout.has(f"{_NODE}.{name}") else ""
-
-        file, span = (
-            _split_location(text("srcloc")) if text("srcloc") else (text("src_file"), text("src_span"))
-        )
-        name, kind, label, unit, module = map(
-            text, ("table_name", "ty_desc", "label", "unit_id", "module_name")
-        )
+    def entry(self, index: int) -> Provenance:
+        data = self._entry_bytes(index, self._runtime.layout.sizes["IpeBufferEntry"])
+        (own, shared), order = self._string_places, self._runtime.machine.byte_order
+        strings = shared | {
+            n: self._string(int.from_bytes(data[at : at + 4], order)) for n, at in own.items()
+        }
+        name, kind, label, unit, module, file, span, location = strings.values()
+        file, span = _split_location(location) if location else (file, span)
         return Provenance(self.keys[index], name, kind, label, unit, module, file, span)
 
 

@@ -6,10 +6,11 @@ import struct
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from .. import log
 from ..binary.closure_types import FUNCTIONS, THUNKS, ClosureType
 from ..errors import DamageError
 from .cafs import cafs_by_black_hole
-from .thread_records import ADDRESS, STACK, WHAT_NEXT, WHY_BLOCKED, WINDOW_BITS, WINDOW_MASK, picker
+from .thread_records import ADDRESS, STACK, WHAT_NEXT, WHY_BLOCKED, WINDOW_BITS, WINDOW_MASK
 
 if TYPE_CHECKING:
     from collections.abc import Hashable, Iterable
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from ..stacks.frames import Frame
     from ..stackwalk import Stack
     from ..stop import Stop
+    from ..target.machine import Machine
     from .thread_records import Record
 
 T = ClosureType
@@ -31,12 +33,14 @@ _PATTERNS_PER_SIZE = 8
 class _Pattern:
     """Where a stack's frames start. Another stack that has the same words there has the same frames."""
 
-    def __init__(
-        self, fixed: struct.Struct, closures: struct.Struct | None, thunks: struct.Struct | None
-    ) -> None:
+    def __init__(self, machine: Machine, offsets: list[list[int]]) -> None:
+        self.offsets = offsets
+        fixed, closures, thunks = (machine.picker((at, machine.word_size) for at in each) for each in offsets)
         self.fixed = fixed  # info pointers, and pointers to static closures
-        self.closures = closures  # pointers to handlers and the like in the heap
-        self.thunks = thunks  # what update frames without an orig-thunk frame point to
+        self.closures = closures if closures.size else None  # pointers to handlers and the like in the heap
+        self.thunks = (
+            thunks if thunks.size else None
+        )  # what update frames without an orig-thunk frame point to
         self.known: set[tuple[int, ...]] = set()
         self.groups: dict[Hashable, list[Record]] = {}
 
@@ -56,9 +60,9 @@ class _Grouping:
 
     def run(self) -> list[list[Record]]:
         runtime, threads, word = self._runtime, self._stop.threads, self._runtime.word_size
-        fields = runtime.layout.fields
-        header = picker(runtime, (fields[f"StgStack.{name}"] for name in ("header.info", "stack_size", "sp")))
-        unpack_header, unpack_word = header.unpack_from, picker(runtime, [(0, word)]).unpack_from
+        fields, picker = runtime.layout.fields, runtime.machine.picker
+        header = picker(fields[f"StgStack.{name}"] for name in ("header.info", "stack_size", "sp"))
+        unpack_header, unpack_word = header.unpack_from, picker([(0, word)]).unpack_from
         data_offset, untagged = runtime.layout.offset("StgStack.stack"), WINDOW_MASK & -word
         windows, executing = threads.reader.windows, threads.executing
         patterns, code_tables = self._patterns.get, self._code_tables
@@ -78,19 +82,19 @@ class _Grouping:
                     fixed = pattern.fixed.unpack_from(window, offset)
                     if fixed not in pattern.known:
                         continue
-                    key = (fixed, info, record[WHY_BLOCKED], record[WHAT_NEXT])
+                    key: tuple[Hashable, ...] = (fixed, info, record[WHY_BLOCKED], record[WHAT_NEXT])
                     for pointer in pattern.closures.unpack_from(window, offset) if pattern.closures else ():
                         code = unpack_word(windows[pointer >> WINDOW_BITS], pointer & untagged)
-                        key += code if code[0] in code_tables else (self._code(pointer),)  # type: ignore[assignment]
+                        key += code if code[0] in code_tables else (self._code(pointer),)
                     if pattern.thunks:
-                        key += self._cafs(pattern.thunks.unpack_from(window, offset))  # type: ignore[assignment]
+                        key += self._cafs(pattern.thunks.unpack_from(window, offset))
                     if record[ADDRESS] not in executing:
                         group = pattern.groups.get(key)
                         if group is None:
                             group = pattern.groups[key] = self._group_by_walking(record, learn=False)
                     break
             except struct.error:
-                pass
+                pass  # The stack runs past its window.
             if group is None:
                 group = self._group_by_walking(record, learn=True)
             group.append(record)
@@ -101,7 +105,7 @@ class _Grouping:
         if record[ADDRESS] not in self._stop.threads.executing:
             stack = self._stop.walker.walk(record[STACK])
             frames = [stack[index] for index in range(min(len(stack), _MAX_PATTERN_FRAMES))]
-            try:
+            with log.skipping("grouping a thread with others", DamageError):
                 closures = [address for frame in frames for address in self._closure_slots(frame)]
                 codes = tuple(self._code(self._runtime.memory.word(address)) for address in closures)
                 offset = self._runtime.layout.offset("StgUpdateFrame.updatee")
@@ -112,8 +116,6 @@ class _Grouping:
                 key = (record[WHY_BLOCKED], record[WHAT_NEXT], stack.problem, stack.keys.tobytes(), names)
                 if learn and stack.complete and len(stack.objects) == 1 and len(frames) == len(stack):
                     self._learn(stack, closures, thunks)
-            except DamageError:
-                pass
         return self._groups.setdefault(key, [])
 
     def _cafs(self, black_holes: Iterable[int]) -> tuple[InfoTable | None, ...]:
@@ -140,7 +142,7 @@ class _Grouping:
         return closure.table.address
 
     def _learn(self, stack: Stack, closures: list[int], thunks: list[int]) -> None:
-        runtime, word = self._runtime, self._runtime.word_size
+        runtime = self._runtime
         start, end = stack[0].address, self._stop.walker.bounds(stack.objects[0])[1]
         in_heap = [at for at in closures if not runtime.images.segment_at(runtime.memory.word(at))]
         fixed = set(closures).difference(in_heap)
@@ -148,17 +150,10 @@ class _Grouping:
             if (addresses := self._stop.frames.identifying_words(frame)) is None:
                 return
             fixed.update(addresses)
-        new = _Pattern(
-            picker(runtime, ((at - start, word) for at in sorted(fixed))),
-            picker(runtime, ((at - start, word) for at in in_heap)) if in_heap else None,
-            picker(runtime, ((at - start, word) for at in thunks)) if thunks else None,
-        )
+        offsets = [[at - start for at in each] for each in (sorted(fixed), in_heap, thunks)]
         patterns = self._patterns.setdefault(end - start, [])
-        pattern = next((old for old in patterns if _formats(old) == _formats(new)), new)
-        pattern.known.add(pattern.fixed.unpack(runtime.memory.read(start, pattern.fixed.size)))
-        if pattern is new:
-            patterns[:] = [new, *patterns[: _PATTERNS_PER_SIZE - 1]]
-
-
-def _formats(pattern: _Pattern) -> list[str]:
-    return [part.format if part else "" for part in (pattern.fixed, pattern.closures, pattern.thunks)]
+        pattern = next((old for old in patterns if old.offsets == offsets), None)
+        if pattern is None:
+            pattern = _Pattern(runtime.machine, offsets)
+            patterns[:] = [pattern, *patterns[: _PATTERNS_PER_SIZE - 1]]
+        pattern.known.add(runtime.memory.unpack(pattern.fixed, start))

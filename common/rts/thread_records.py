@@ -9,7 +9,7 @@ from ..binary.closure_types import ClosureType
 from ..errors import DamageError, UnreadableError
 
 if TYPE_CHECKING:
-    from collections.abc import Container, Iterable
+    from collections.abc import Container
 
     from ..closure_decode import Closures
     from ..discovery.runtime import Runtime
@@ -24,7 +24,6 @@ Record = tuple[int, ...]
 WINDOW_BITS = 16
 WINDOW_MASK = (1 << WINDOW_BITS) - 1
 _MAX_WINDOWS = 1024
-_CODES = {2: "H", 4: "I", 8: "Q"}
 
 
 class Windows(dict[int, "Bytes"]):
@@ -44,24 +43,16 @@ class Windows(dict[int, "Bytes"]):
         return window
 
 
-def picker(runtime: Runtime, fields: Iterable[tuple[int, int]]) -> struct.Struct:
-    """Unpacks the integers at some ascending offsets, each with its size."""
-    codes, position = [runtime.machine.struct_prefix], 0
-    for offset, size in fields:
-        codes.append(f"{offset - position}x{_CODES[size]}")
-        position = offset + size
-    return struct.Struct("".join(codes))
-
-
 class Records:
     def __init__(self, runtime: Runtime, closures: Closures) -> None:
         self._memory = runtime.memory
         self._closures = closures
-        self._struct = picker(runtime, (runtime.layout.fields[f"StgTSO.{name}"] for name in _FIELDS.split()))
+        fields = (runtime.layout.fields[f"StgTSO.{name}"] for name in _FIELDS.split())
+        self._struct = runtime.machine.picker(fields)
         self.windows = Windows(runtime.memory)
 
     def at(self, tso: int) -> Record:
-        return (*self._struct.unpack(self._memory.read(tso, self._struct.size)), tso)
+        return (*self._memory.unpack(self._struct, tso), tso)
 
     def follow(self, pointer: int, found: dict[int, Record], until: Container[int] = ()) -> None:
         """Add a list of threads to `found`, by id, as far as one that is there already or in `until`."""

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import re
+import struct
 import sys
 from array import array
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from ..errors import InspectError
+
+_UNSIGNED = {2: "H", 4: "I", 8: "Q"}
 
 
 class Machine(NamedTuple):
@@ -49,6 +53,14 @@ class Machine(NamedTuple):
         if self.byte_order != sys.byteorder:
             words.byteswap()
         return words
+
+    def picker(self, fields: Iterable[tuple[int, int]]) -> struct.Struct:
+        """Unpacks the unsigned integers at some ascending offsets, each with its size."""
+        codes, position = [self.struct_prefix], 0
+        for offset, size in fields:
+            codes.append(f"{offset - position}x{_UNSIGNED[size]}")
+            position = offset + size
+        return struct.Struct("".join(codes))
 
     def registers_in(self, data: bytes | memoryview) -> dict[str, int]:
         """By name, from the form that a core and ptrace have."""

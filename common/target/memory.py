@@ -103,6 +103,13 @@ class Memory:
             value = self._unpack_word(self.read(address, self.word_size))[0]
         return value
 
+    def unpack(self, layout: struct.Struct, address: int) -> tuple[int, ...]:
+        offset = address % _PAGE
+        try:
+            return layout.unpack_from(self._pages[address - offset], offset)
+        except (KeyError, struct.error):
+            return layout.unpack(self.read(address, layout.size))
+
     def integer(self, address: int, size: int, *, signed: bool = False) -> int:
         return int.from_bytes(self.read(address, size), self.machine.byte_order, signed=signed)
 

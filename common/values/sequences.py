@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..binary.closure_types import ClosureType
 from ..closure_decode import Closure
 from ..datatypes.syntax import LIST, Type
-from ..errors import DamageError
+from ..errors import DamageError, UnreadableError
 from .literals import string_literal
 from .nodes import ATOM, CONS, ELEMENT, Gap, Items, Mismatch, Node, Value, amount, cell_of, unpack
 from .numbers import char_value
@@ -44,22 +44,26 @@ def _spine(context: Context, first: Closure) -> _Spine:
 
 def _follow(context: Context, first: Closure, limit: int) -> _Spine:
     """The cells of a list or of a lazy string, each of which has the rest as its second boxed field."""
-    closures, word, shown = context.closures, context.memory.word, context.shown
+    closures, memory, shown = context.closures, context.memory, context.shown
     link, untag, headers = first.shape.slots[1].offset, ~closures.tag_mask, {first.table.address}
-    address = pointer = first.address
-    cells = {address: None}
+    header_and_link = memory.machine.picker([(0, memory.word_size), (link, memory.word_size)])
+    cells, pointer = {first.address: None}, first.address
     try:
+        following = memory.word(pointer + link)
         for _ in range(limit):
-            pointer = word(address + link)
-            address = pointer & untag
-            if word(address) not in headers:
+            pointer, address = following, following & untag
+            try:
+                header, following = memory.unpack(header_and_link, address)
+            except UnreadableError:  # It may be a smaller closure, at the very end of a mapping.
+                header = 0
+            if header not in headers:
                 cell = closures.value_at(pointer)
                 constructor = cell.constructor
                 if constructor != first.constructor or cell.table.layout != first.table.layout:
                     ended = constructor and constructor.name in _ENDS and printer_for(constructor)
                     return _Spine(list(cells), None if ended else pointer, whole=True)
                 headers.add(cell.table.address)
-                address = cell.address
+                address, following = cell.address, memory.word(cell.address + link)
             if address in cells:
                 # A cycle that starts further on is shown as a list of its own, so that it can be named.
                 before = list(cells)

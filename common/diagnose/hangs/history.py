@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ... import log
 from ...errors import InspectError
 from ...rts.collector import Phase, collector_phase
-from ...rts.thread_records import ADDRESS, BLOCK_INFO, ID, WINDOW_BITS, WINDOW_MASK, picker
+from ...rts.thread_records import ADDRESS, BLOCK_INFO, ID, WINDOW_BITS, WINDOW_MASK
 from ...rts.waits import transaction_log
 from ...target.observations import History, Transaction
 from .motion import QUIET_TICKS, idle_ticks
@@ -92,7 +92,7 @@ def _counters(look: Callable[[], Stop]) -> dict[int, tuple[int, int]]:
         time.sleep(_INTERVAL / 4)
         return {}
     with log.skipping("the threads' allocation counters", InspectError):
-        counter = picker(runtime, [runtime.layout.fields["StgTSO.alloc_limit"]])
+        counter = runtime.machine.picker([runtime.layout.fields["StgTSO.alloc_limit"]])
         for record in stop.threads.records:
             window, at = (
                 stop.threads.reader.windows[record[ADDRESS] >> WINDOW_BITS],
