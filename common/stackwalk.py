@@ -12,6 +12,8 @@ from .errors import DamageError
 from .stacks.chunks import Chunk, ChunkReader, KnownFrames
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from .closure_decode import Closures
     from .discovery.runtime import Runtime
     from .stacks.frames import Frame, Frames
@@ -52,6 +54,10 @@ class Stack:
         number = bisect_right(self.chunk_starts, index) - 1
         position = index - self.chunk_starts[number] + self._first_frames[number]
         return self._reader.frame(self._chunks[number], position, self.keys[index])
+
+    def frames(self, start: int = 0, end: int | None = None) -> Iterator[Frame]:
+        """Those of a slice, each read when it is reached."""
+        return map(self.__getitem__, range(len(self.keys))[start:end])
 
     def add(self, stack_object: int, chunk: Chunk) -> None:
         joined = bool(chunk.leading_thunk and self.keys and self.keys[-1] in self._reader.update_frames)

@@ -72,7 +72,7 @@ def _frame_words(memory: Memory, frames: list[CFrame]) -> Sequence[int]:
     if not frames:
         return ()
     size = min(frames[: _OWN_FRAMES + 1][-1].sp - frames[0].sp, _MAX_STACK_BYTES)
-    return memory.as_words(memory.bytes_at(frames[0].sp, size & -memory.word_size))
+    return memory.machine.words(memory.bytes_at(frames[0].sp, size))
 
 
 def _suspects(stop: Stop, access: Access | None, held: list[int]) -> Iterator[int]:

@@ -76,5 +76,5 @@ def stack_signature(stop: Stop, stack: Stack) -> list[str]:
 
 def shape_signature(stack: Stack) -> list[str]:
     """With no names at all, the layouts of the innermost frames tell one place from another."""
-    tables = (stack[index].table for index in range(min(len(stack), _NAMED_FRAMES)))
+    tables = (frame.table for frame in stack.frames(0, _NAMED_FRAMES))
     return list(dict.fromkeys(f"{table.type.name}:{table.layout:x}" for table in tables))

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from enum import StrEnum
-from itertools import islice
 from typing import TYPE_CHECKING
 
 from .. import log
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from ..exceptions.story import Story, ThrowStep
     from ..privacy import Privacy
     from ..rts.threads import Thread
+    from ..stacks.frames import Frame
     from ..stackwalk import Stack
     from ..stop import Stop
 
@@ -63,6 +63,9 @@ _FATES = {
     Fate.HANDLED: (ThrowKind.HANDLED_EXCEPTION, "was thrown", ", and handled{times}"),
 }
 _WAITS = {"stg_block_takemvar": "takeMVar", "stg_block_readmvar": "readMVar", "stg_block_putmvar": "putMVar"}
+_THUNK_CHAIN = (
+    "Each thunk needs the one before it, as after foldl or modifyIORef; or the recursion has no end."
+)
 _SEARCHED_FRAMES = 200
 _SHOWN_THUNKS = 3
 _SAMPLED_FRAMES = 100_000
@@ -82,20 +85,14 @@ def explain_throw(story: Story, privacy: Privacy) -> Verdict:
         wrappers = [step for step in story.steps[1:] if step.is_new]
         outcome = f", led to {_type(wrappers[-1])}{outcome}" if wrappers else outcome
         where = "from outside to the thread in" if first.throw.is_async else "in"
-        made_by = _maker(first)
+        makers = _makers(first)
+        facts = [f"It was made by {placed(name)}." for name in makers]
+        place = stack_signature(first.stop, first.throw.stack)
         verdict = Verdict(
             kind,
             f"{_type(first, 'An')} {verb} {where} {_site(first)}{outcome}.",
-            [
-                *([f"It was made by {placed(made_by)}."] if made_by else []),
-                *_call_facts(first),
-                *_thunk_facts(first),
-            ],
-            signature=[
-                first.thrown.type or "",
-                *name_signature([made_by] if made_by else []),
-                *stack_signature(first.stop, first.throw.stack),
-            ],
+            [*facts, *_call_facts(first), *_thunk_facts(first)],
+            signature=[first.thrown.type or "", *name_signature(makers), *place],
         )
     inferences = [*verdict.inferences, *story.doubts]
     if first.thrown.is_inferred and not runtime_kind:
@@ -115,14 +112,14 @@ def _site(step: ThrowStep) -> str:
     return site_words(list(stack_names(step.stop, step.throw.stack)))
 
 
-def _maker(step: ThrowStep) -> Name | None:
+def _makers(step: ThrowStep) -> list[Name]:
     """A function that ends by throwing has no frame, but what it allocated still names it."""
     names = (step.stop.names.of_table(each.table) for each in step.makers if not each.constructor)
-    return next((name for name in names if name.is_users and name.location and name.name), None)
+    return [name for name in names if name.is_users and name.location and name.name][:1]
 
 
 def _thunks(stop: Stop, stack: Stack, count: int) -> Iterator[Name]:
-    frames = (describe_frame(stop, stack[index]) for index in range(min(len(stack), count)))
+    frames = (describe_frame(stop, frame) for frame in stack.frames(0, count))
     return (frame.name for frame in frames if frame.kind is FrameKind.UPDATE)
 
 
@@ -197,10 +194,9 @@ def deep_stack(stop: Stop, thread: Thread, stack: Stack, lead: str) -> Verdict:
     common = Counter(sample).most_common(_RECURSION)
     recurring = [key for key, count in common if count * _RECURSION**2 >= len(sample) and count > 1]
     frames = [describe_frame(stop, stack[middle + sample.index(key)]) for key in recurring]
-    names = sorted(
-        {frame.name.qualified or "": frame.name for frame in frames[::-1] if frame.name.module}.items()
-    )
-    places = [placed(name) for title, name in names if title]
+    by_title = {frame.name.qualified or "": frame.name for frame in frames[::-1] if frame.name.module}
+    names = [by_title[title] for title in sorted(by_title)]
+    places = [placed(name) for name in names if name.name]
     size = stop.runtime.field(thread.address, "StgTSO.tot_stack_size") * stop.runtime.word_size
     is_lazy = any(frame.kind is FrameKind.UPDATE for frame in frames)
     cause = "a chain of thunks" if is_lazy else "a recursion"
@@ -208,27 +204,25 @@ def deep_stack(stop: Stop, thread: Thread, stack: Stack, lead: str) -> Verdict:
         ThrowKind.STACK_OVERFLOW,
         f"{lead} in {cause}{f' of {listing(places)}' * bool(places)}, {len(stack):,} frames deep.",
         [f"The stack holds {size / 1e6:,.1f} MB."],
-        ["Each thunk needs the one before it, as after foldl or modifyIORef; or the recursion has no end."]
-        if is_lazy
-        else ["The recursion has no end, or its input is too deep."],
+        [_THUNK_CHAIN if is_lazy else "The recursion has no end, or its input is too deep."],
         ["Force the value as it is accumulated."] * is_lazy,
         [thread],
-        name_signature([name for _, name in names]) or sorted(shape_signature(stack))[:SIGNATURE_FRAMES],
+        name_signature(names) or sorted(shape_signature(stack))[:SIGNATURE_FRAMES],
     )
 
 
-def _pointers(stop: Stop, stack: Stack, index: int) -> list[int]:
+def _pointers(stop: Stop, frame: Frame) -> list[int]:
     with log.skipping("what a frame holds", DamageError):
-        fields = stop.frames.fields(stack[index])
+        fields = stop.frames.fields(frame)
         return [field.value & ~stop.closures.tag_mask for field in fields if field.is_pointer]
     return []
 
 
 def _cycle_facts(stop: Stop, stack: Stack) -> Iterator[str]:
     """The top frame holds the thunk that is needed, and an update frame further down is evaluating it."""
-    needed = _pointers(stop, stack, 0)[:1] if len(stack) else []
-    for index in range(1, min(len(stack), _SEARCHED_FRAMES)):
-        if stack[index].table.type == ClosureType.UPDATE_FRAME and _pointers(stop, stack, index) == needed:
+    needed = _pointers(stop, stack[0])[:1] if len(stack) else []
+    for index, frame in enumerate(stack.frames(1, _SEARCHED_FRAMES), 1):
+        if frame.table.type == ClosureType.UPDATE_FRAME and _pointers(stop, frame) == needed:
             cycle = [placed(name) or "code with no name" for name in _thunks(stop, stack, index + 1)][::-1]
             end = "the first" if cycle[1:] else "itself"
             chain = ", which needs one made by ".join(cycle)
@@ -241,7 +235,7 @@ def _wait(step: ThrowStep) -> tuple[str, int | None]:
     """In words, and the MVar. The runtime has already taken the thread off its queue, but not its frame."""
     stop, stack = step.stop, step.throw.stack
     frame = describe_frame(stop, stack[0])
-    mvar = next(iter(_pointers(stop, stack, 0)), None)
+    mvar = next(iter(_pointers(stop, stack[0])), None)
     if frame.kind is FrameKind.ATOMICALLY:
         return "in an STM retry", None
     operation = _WAITS.get(frame.name.name or "")
@@ -249,7 +243,5 @@ def _wait(step: ThrowStep) -> tuple[str, int | None]:
 
 
 def _held(step: ThrowStep) -> set[int]:
-    stack = step.throw.stack
-    return {
-        at for n in islice(range(1, len(stack)), _SEARCHED_FRAMES) for at in _pointers(step.stop, stack, n)
-    }
+    frames = step.throw.stack.frames(1, 1 + _SEARCHED_FRAMES)
+    return {pointer for frame in frames for pointer in _pointers(step.stop, frame)}

@@ -6,7 +6,6 @@ from itertools import chain
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from ...diagnose.waiting.resource import WaitRole
 from ...diagnose.waiting.words import ThreadWords, listing
 from ...privacy import Privacy
 from ...render.text import indented, plural
@@ -124,11 +123,7 @@ class _GroupWaits:
 
 def _resource_json(resource: Resource) -> Report:
     known = {"count": resource.amount, "size": resource.size, "process": resource.peer and resource.peer.pid}
-    actors = (
-        [thread.id for thread in resource.actors[:LISTED]]
-        if resource.is_certain or resource.holds or resource.role is WaitRole.RESULT
-        else []
-    )
+    actors = [thread.id for thread in resource.actors[:LISTED]] if resource.has_known_actors else []
     return {"kind": resource.kind.name, "threads": actors} | {k: v for k, v in known.items() if v is not None}
 
 

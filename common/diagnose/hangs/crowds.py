@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ...rts.waits import WaitKind
-from ..verdict import Verdict
+from ..verdict import Verdict, sentence
 from ..waiting.resource import WaitRole
 from ..waiting.resources import THROW_TO
 from ..waiting.words import at_place
 from .duties import Duty
 from .motion import Pace
-from .wording import MAX_THREADS, HangKind, sentence
+from .wording import HangKind, first_few
 
 if TYPE_CHECKING:
     from ...rts.threads import Thread
-    from ..waiting.deaths import Death
+    from ..waiting.resource import Resource
     from .motion import Movement
     from .stalls import Link, Stall, Stalls
     from .wait_graph import WaitGraph
@@ -32,6 +33,7 @@ _DUTIES = {
     ),
     Duty.EXIT: "Main has ended, and the runtime must flush stdout and stderr before the process exits.",
 }
+_TASKS = {Duty.FINALIZER: "a finalizer", Duty.EXIT: "the flush of stdout and stderr at exit"}
 _UNATTENDED = {
     WaitRole.LOCK: "no thread was found to hold it, so it was taken and not put back",
     WaitRole.LIMIT: "no thread was found to hold any of it",
@@ -42,6 +44,8 @@ _LOST_LOCK = (
     "Take it with withMVar or bracket, so that an exception puts it back. "
     "After forkProcess, the child has none of the other threads, but has their locks."
 )
+_NO_DESCRIPTORS = "This core does not say what is at the descriptor's other end; `ghc snapshot` keeps that."
+_MAY_BE_SLOW = "If that is merely slow, a later look will show other threads there."
 
 
 class CrowdWords:
@@ -50,14 +54,15 @@ class CrowdWords:
 
     def _by_place(self, waiters: list[Thread]) -> tuple[Thread, int]:
         """One of those at the commonest line, and how many are there."""
-        graph = self._graph
         places: Counter[str] = Counter()
         examples: dict[str, Thread] = {}
-        groups = Counter(graph.resources.group_of[thread.id] for thread in waiters)
-        for group, count in groups.most_common(_NAMED_GROUPS):
-            example = next(thread for thread in waiters if graph.resources.group_of[thread.id] == group)
-            places[self._say.where(example)] += count
-            examples.setdefault(self._say.where(example), example)
+        groups: dict[int, list[Thread]] = defaultdict(list)
+        for thread in waiters:
+            groups[self._graph.group_of[thread.id]].append(thread)
+        for group in sorted(groups.values(), key=len, reverse=True)[:_NAMED_GROUPS]:
+            place = self._say.where(group[0])
+            places[place] += len(group)
+            examples.setdefault(place, group[0])
         place, count = places.most_common(1)[0]
         return examples[place], count
 
@@ -71,51 +76,33 @@ class CrowdWords:
         if len(stall.waiters) > 1:
             crowd = f"{count:,} threads" if count > 1 else self._say.title(example)
             return f"{crowd}{where}{f' (and {others:,} elsewhere)' * bool(others)} wait"
-        part = {Duty.FINALIZER: "a finalizer, in ", Duty.EXIT: "the flush of stdout and stderr at exit, in "}
-        lead = part.get(stall.duty) if stall.duty else None
-        return (
-            f"{lead}{self._say.title(example)}{where}, waits"
-            if lead
-            else f"{self._say.title(example)}{where} waits"
-        )
+        who = f"{self._say.title(example)}{where}"
+        return f"{_TASKS[stall.duty]}, in {who}, waits" if stall.duty in _TASKS else f"{who} waits"
 
     def story(self, stall: Stall) -> str:
         """From the crowd to the root cause, or to where the chain enters a cycle."""
-        in_cycle = {thread.id for thread in stall.cycle}
-        end = next(
-            (n for n, link in enumerate(stall.chain) if link.actor and link.actor.id in in_cycle), None
-        )
-        chain = stall.chain if end is None else stall.chain[: end + 1]
-        links = [
-            *map(self._link, chain if len(chain) <= _MAX_LINKS else [*chain[: _MAX_LINKS - 1], chain[-1]])
-        ]
+        in_cycle, chain = {thread.id for thread in stall.cycle}, []
+        for link in stall.chain:
+            chain.append(link)
+            if link.actor and link.actor.id in in_cycle:
+                break
+        links = [*map(self._link, chain[:_MAX_LINKS])]
         if len(chain) > _MAX_LINKS:
-            links[-1] = f"a chain of further threads, the last for {links[-1]}"
+            links[-1] = f"a chain of further threads, the last for {self._link(chain[-1])}"
         story = f"{self.subject(stall)} for {', waiting for '.join(links)}"
         return f"{story}, {self._say.doing(stall.root)}" if stall.root else story
 
     def _link(self, link: Link) -> str:
         (resource, actor), say = link, self._say
-        what = resource.kind.words(resource)
+        what = resource.words
         if actor is None:
-            is_inside = resource.descriptor is None or resource.role is WaitRole.LOCK
-            reason = (
-                _UNATTENDED.get(resource.role)
-                if is_inside and not (resource.peer or resource.process)
-                else None
-            )
-            death = (
-                next(iter(self._graph.deaths), None)
-                if reason and resource.role is not WaitRole.LIMIT
-                else None
-            )
-            return f"{what}; {reason}{f', and {self.death(death)}' if death else ''}" if reason else what
+            return what + self._why_unattended(resource)
         who, where = say.title(actor), say.where(actor)
         if resource.kind is THROW_TO:
             return f"{what} to {who}{where}{say.shield(actor)}"
         if resource.role is WaitRole.RESULT:
             return f"{what}, which is{where}" if where else what
-        if resource.role is WaitRole.LIMIT and resource.holds and len(resource.holds) > 1:
+        if resource.role is WaitRole.LIMIT and len(resource.holds) > 1:
             return f"{what}, of whose {len(resource.holds):,} holders {who} is{where}"
         hold = next((hold for hold in resource.holds if hold.thread.id == actor.id), None)
         if hold or (resource.is_certain and resource.role is WaitRole.LOCK):
@@ -127,21 +114,17 @@ class CrowdWords:
         if resource.is_certain and resource.role is WaitRole.LIMIT:
             return f"{what} that {who} is evaluating{where}"
         if resource.role is WaitRole.LOCK:
-            return (
-                f"{what}, a lock that no handler will put back: it is "
-                f"lost, or held by hand, perhaps by {who}{where}"
-            )
+            lock = "a lock that no handler will put back"
+            return f"{what}, {lock}: it is lost, or held by hand, perhaps by {who}{where}"
         part = "reader" if resource.role is WaitRole.FULL else "sender"
         return f"{what}, whose {part} {'is' if resource.is_certain else 'may be'} {who}{where}"
 
-    def death(self, death: Death) -> str:
-        label = self._say.label(death.thread) if death.thread else ""
-        name = f"Async {death.thread.id}{label}" if death.thread else "an Async"
-        return (
-            f"{name} was cancelled"
-            if death.was_cancelled
-            else f"{name} has died of {self._say.exception(death)}"
-        )
+    def _why_unattended(self, resource: Resource) -> str:
+        is_inside = resource.descriptor is None or resource.role is WaitRole.LOCK
+        if not is_inside or resource.peer or resource.process or resource.role not in _UNATTENDED:
+            return ""
+        deaths = [] if resource.role is WaitRole.LIMIT else self._graph.deaths[:1]
+        return f"; {', and '.join([_UNATTENDED[resource.role], *map(self._say.death, deaths)])}"
 
     def signature(self, stall: Stall) -> list[str]:
         last = stall.chain[-1].resource
@@ -156,7 +139,7 @@ class CrowdWords:
     def threads(self, stall: Stall) -> list[Thread]:
         """The root cause first."""
         actors = [link.actor for link in reversed(stall.chain) if link.actor]
-        return [*{t.id: t for t in (*stall.cycle, *actors, self.example(stall))}.values()][:MAX_THREADS]
+        return first_few([*stall.cycle, *actors, self.example(stall)])
 
     def look_again(self, stall: Stall) -> str:
         whom = self._say.title(stall.root or self.example(stall))
@@ -179,26 +162,17 @@ def stalled(graph: WaitGraph, stalls: Stalls, motion: Movement, say: Wording) ->
     inferences = [f"{behind:,} threads in all are held up by this."] * (behind > len(stall.waiters))
     inferences += [sentence(say.why_holder(link.resource)) for link in stall.chain[:1] if link.resource.holds]
     others = (other for other in held if other is not stall and not stalls.have_one_end(other, stall))
-    inferences += [sentence(f"besides, {words.story(other)}") for other, _ in zip(others, range(_MAX_OTHERS))]
-    inferences += [sentence(words.death(death)) for death in graph.deaths[bool(not stall.root) : _MAX_OTHERS]]
+    inferences += [sentence(f"besides, {words.story(other)}") for other in islice(others, _MAX_OTHERS)]
+    inferences += [sentence(say.death(death)) for death in graph.deaths[bool(not stall.root) : _MAX_OTHERS]]
     is_lost = last.role is WaitRole.LOCK and not last.is_certain
     steps = [_LOST_LOCK if is_lost else last.kind.advice or stall.resource.kind.advice]
     if last.peer and last.peer.hang:
         steps = [f"`ghc triage --pid {last.peer.pid}` explains the child in full."]
     elif last.descriptor is not None and last.file is None:
-        steps.append(
-            "This core does not say what is at the descriptor's other end; `ghc snapshot` keeps that."
-        )
-    if not is_sure or (
-        stall.root
-        and graph.waits.get(stall.root.id, None)
-        and graph.waits[stall.root.id].kind is not WaitKind.STM
-    ):
-        steps.append(
-            words.look_again(stall)
-            if not motion.history
-            else "If that is merely slow, a later look will show other threads there."
-        )
+        steps.append(_NO_DESCRIPTORS)
+    root_wait = graph.waits.get(stall.root.id) if stall.root else None
+    if not is_sure or (root_wait and root_wait.kind is not WaitKind.STM):
+        steps.append(_MAY_BE_SLOW if motion.history else words.look_again(stall))
     is_circular = last.peer and last.peer.pipe and behind == len(graph.threads)
     return Verdict(
         HangKind.DEADLOCK if is_circular else HangKind.STALLED,
@@ -212,15 +186,11 @@ def stalled(graph: WaitGraph, stalls: Stalls, motion: Movement, say: Wording) ->
 
 
 def _evidence(stall: Stall, motion: Movement, say: Wording) -> str:
-    if motion.history and motion.history.threads:
-        still = [thread for thread in stall.waiters if not motion.has_run(thread)]
-        who = say.titles(still) if len(still) == 1 else f"{len(still):,} of those threads"
-        root = (
-            stall.root
-            and f"{say.title(stall.root)} {'did' if motion.has_run(stall.root) else 'did not either'}"
-        )
-        return sentence(
-            f"in the {motion.history.seconds:.1f} s that it was watched, "
-            f"{who} did not run{f'; {root}' if root else ''}"
-        )
-    return "The runtime's timer shows that no thread has run for many time slices." * motion.is_quiet
+    if not (history := motion.thread_history):
+        return "The runtime's timer shows that no thread has run for many time slices." * motion.is_quiet
+    still = [thread for thread in stall.waiters if not motion.has_run(thread)]
+    who = say.titles(still) if len(still) == 1 else f"{len(still):,} of those threads"
+    text = f"in the {history.seconds:.1f} s that it was watched, {who} did not run"
+    if stall.root:
+        text += f"; {say.title(stall.root)} {'did' if motion.has_run(stall.root) else 'did not either'}"
+    return sentence(text)

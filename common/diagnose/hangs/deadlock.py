@@ -8,17 +8,15 @@ from ...binary.closure_types import ClosureType
 from ...rts.io_managers import Manager
 from ...rts.waits import WaitKind, Waits
 from ...stacks.frame_names import describe_frame
-from ..verdict import Verdict
+from ..verdict import Verdict, sentence
 from ..waiting.libraries import MVAR_LOCK
 from ..waiting.resources import CALLBACK, THROW_TO, THUNK
 from ..waiting.words import at_place, listing
 from .crowds import CrowdWords
 from .wait_graph import Evidence
-from .wording import MAX_THREADS, HangKind, sentence
+from .wording import MAX_THREADS, HangKind
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from ...binary.names import Name
     from ...rts.threads import Thread
     from ...stop import Stop
@@ -34,6 +32,7 @@ _ADVICE = {
     WaitKind.TAKE_MVAR: "Take MVars in the same order everywhere, or keep the state in one MVar or in STM.",
     WaitKind.STM: "Check which transaction is meant to go first: each retries until another has committed.",
 }
+_NAME_THUNKS = "Build with GHC 9.10 or later, -finfo-table-map and -forig-thunk-info to see which thunks."
 _QUICKLY_SEARCHED = 1000  # threads
 
 
@@ -45,12 +44,12 @@ def held_in_cycle(
     if not found:
         return None
     stall, words = max(found, key=lambda each: len(stalls.behind(each))), CrowdWords(graph, say)
-    cycles = [
-        _rotated(cycle) for cycle in (stall.cycle, *(c for c in stalls.cycles.values() if c != stall.cycle))
-    ]
+    others = (cycle for cycle in stalls.cycles.values() if cycle != stall.cycle)
+    cycles = [_rotated(cycle) for cycle in (stall.cycle, *others)]
     cycle, first = cycles[0], cycles[0][0]
+    behind = _held_up(say, stalls.behind(stall), cycle)
     if len(cycle) == 1 and graph.waits[first.id].kind is WaitKind.BLACK_HOLE:
-        return _thunk_loop(stop, graph, say, first, _held_up(say, stalls.behind(stall), cycle))
+        return _thunk_loop(stop, graph, say, first, behind)
     resources = [resource for thread in cycle if (resource := graph.resource(thread.id))]
     is_sure = all(resource.is_certain for resource in resources) and (
         not any(resource.holds for resource in resources)
@@ -64,18 +63,13 @@ def held_in_cycle(
     is_named = len(crowd.waiters) > 1 and resources[0].key == stall.resource.key
     summary = _closed_cycle(say, cycle, resources[0], is_sure=is_sure, is_named=is_named)
     if len(crowd.waiters) > 1:
-        what = stall.resource.kind.words(stall.resource)
-        summary = f"{words.subject(stall)} for {what}, behind a deadlock: {summary}"
-    verdict = _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary)
-    shown = [*verdict.threads, *([words.example(crowd)] if crowd.waiters else [])]
-    advice = _advice(graph, cycle, resources)
-    behind = _held_up(say, stalls.behind(stall), cycle)
-    signature = [
-        *verdict.signature,
-        *sorted({r.kind.name for r in resources if r.kind not in (MVAR_LOCK, THUNK, THROW_TO, CALLBACK)}),
-    ]
+        summary = f"{words.subject(stall)} for {stall.resource.words}, behind a deadlock: {summary}"
+    verdict = _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary, behind)
+    kinds = {resource.kind for resource in resources} - {MVAR_LOCK, THUNK, THROW_TO, CALLBACK}
     return verdict._replace(
-        threads=shown, inferences=[*verdict.inferences, *behind], next_steps=advice, signature=signature
+        threads=[*verdict.threads, *([words.example(crowd)] if crowd.waiters else [])],
+        next_steps=_advice(graph, cycle, resources),
+        signature=[*verdict.signature, *sorted({kind.name for kind in kinds})],
     )
 
 
@@ -83,12 +77,10 @@ def _closed_cycle(
     say: Wording, cycle: list[Thread], resource: Resource, *, is_sure: bool, is_named: bool
 ) -> str:
     """`resource` is the first thread's, and may have been named already."""
-    first, what = cycle[0], "it" if is_named else resource.kind.words(resource)
+    first, what = cycle[0], "it" if is_named else resource.words
     if len(cycle) > 1:
-        return (
-            f"{_in_a_cycle(say, cycle, is_sure)}, the first{say.where(first)}"
-            f"{say.call(first)} for {resource.kind.words(resource)}"
-        )
+        waiting = f"the first{say.where(first)}{say.call(first)} for {resource.words}"
+        return f"{_in_a_cycle(say, cycle, is_sure)}, {waiting}"
     if len(resource.actors) > 1:
         return (
             f"all {len(resource.actors):,} holders of {what} {'are' if is_sure else 'seem to be'} waiting, "
@@ -99,19 +91,14 @@ def _closed_cycle(
 
 
 def _in_a_cycle(say: Wording, cycle: list[Thread], is_sure: bool) -> str:
-    return (
-        f"{say.titles(cycle)} {'are' if is_sure else 'seem to be'} "
-        "deadlocked: they wait for each other in a cycle"
-    )
+    verb = "are" if is_sure else "seem to be"
+    return f"{say.titles(cycle)} {verb} deadlocked: they wait for each other in a cycle"
 
 
 def _advice(graph: WaitGraph, cycle: list[Thread], resources: list[Resource]) -> list[str]:
-    specific = [
-        resource.kind.advice
-        for resource in resources
-        if resource.kind is not MVAR_LOCK and resource.kind.advice
-    ]
-    if specific:
+    if specific := [
+        each.kind.advice for each in resources if each.kind is not MVAR_LOCK and each.kind.advice
+    ]:
         return specific[-1:]
     if len(cycle) == 1:
         return ["An MVar is not re-entrant: pass its contents inwards."]
@@ -134,32 +121,30 @@ def unbreakable_cycle(graph: WaitGraph, say: Wording) -> Verdict | None:
     if not cycles:
         return None
     summary = _in_a_cycle(say, cycles[0], known.isdisjoint(thread.id for thread in cycles[0]))
-    verdict = _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary)
     members = [thread for cycle in cycles for thread in cycle]
     behind = _held_up(say, [graph.threads[number] for number in sorted(stuck - outside)], members)
     if killable := [thread for thread in cycles[0] if thread.id in known]:
         behind.append(f"Another thread could still throw an exception to {say.titles(killable)}.")
-    return verdict._replace(inferences=[*verdict.inferences, *behind])
+    return _cycle_verdict(graph, say, cycles, HangKind.DEADLOCK, summary, behind)
 
 
 def mutual_wait(graph: WaitGraph, say: Wording) -> Verdict | None:
     """A cycle that another thread might break. Locks look like this, and so do idle mailboxes."""
-    plain = [
-        n for n in graph.waits if (graph.variables(n) or graph.recorded(n)) and not graph.is_idle_worker(n)
-    ]
-    if not _cycles(graph, Evidence.NEAR, plain) or not (
-        cycles := _cycles(graph, Evidence.NEAR, plain - graph.managed.keys())
-    ):
+    plain = {n for n in graph.waits if graph.waits_for_thread(n) and not graph.is_idle_worker(n)}
+    # Which threads a timer will wake is slow to find, and matters only if there is a cycle.
+    cycles = _cycles(graph, Evidence.NEAR, plain) and _cycles(
+        graph, Evidence.NEAR, plain - graph.managed.keys()
+    )
+    if not cycles:
         return None
     summary = f"{say.titles(cycles[0])} each wait for something that the next one refers to; "
     summary += "they are stuck unless another thread wakes one of them"
-    return _cycle_verdict(graph, say, cycles, HangKind.MUTUAL_WAIT, summary)
+    return _cycle_verdict(graph, say, cycles, HangKind.MUTUAL_WAIT, summary, [])
 
 
-def _cycles(graph: WaitGraph, evidence: Evidence, among: Iterable[int]) -> list[list[Thread]]:
+def _cycles(graph: WaitGraph, evidence: Evidence, among: set[int]) -> list[list[Thread]]:
     # Main tends to refer to everything, and to be waiting merely for the others to finish.
-    everyone = set(among)
-    cycles = graph.cycles(evidence, everyone - {graph.main_id}) or graph.cycles(evidence, everyone)
+    cycles = graph.cycles(evidence, among - {graph.main_id}) or graph.cycles(evidence, among)
     return [_rotated([graph.threads[number] for number in cycle]) for cycle in cycles if len(cycle) > 1]
 
 
@@ -169,7 +154,12 @@ def _rotated(cycle: list[Thread]) -> list[Thread]:
 
 
 def _cycle_verdict(
-    graph: WaitGraph, say: Wording, cycles: list[list[Thread]], kind: HangKind, summary: str
+    graph: WaitGraph,
+    say: Wording,
+    cycles: list[list[Thread]],
+    kind: HangKind,
+    summary: str,
+    behind: list[str],
 ) -> Verdict:
     shown = cycles[0][:MAX_THREADS]
     inferences = say.wakers(shown)
@@ -182,6 +172,7 @@ def _cycle_verdict(
         inferences.append(sentence(f"there are more such cycles, of {say.titles(others)}"))
     if kind is HangKind.MUTUAL_WAIT and not graph.liveness.settled:
         inferences.append("Not all of the heap could be read, so other threads may refer to these too.")
+    inferences += behind
     advice = _advice(graph, cycles[0], [])
     return Verdict(kind, sentence(summary), say.facts(shown), inferences, advice, shown, say.signature(shown))
 
@@ -215,17 +206,12 @@ def _thunk_loop(stop: Stop, graph: WaitGraph, say: Wording, thread: Thread, behi
         facts.append(f"The loop runs from {', to '.join(loop)}, and back.")
     advice = ["Look for a binding that is defined in terms of itself, such as a shadowed name in a `let`."]
     if not thunks:
-        advice.append(
-            "Build with GHC 9.10 or later, -finfo-table-map and -forig-thunk-info to see which thunks."
-        )
+        advice.append(_NAME_THUNKS)
     return Verdict(
         HangKind.THUNK_LOOP,
         sentence(f"{say.title(thread)} is blocked on {subject}, which depends on itself{through}"),
         facts,
-        [
-            "The runtime throws <<loop>> only when a major collection finds the thread unreachable.",
-            *behind,
-        ],
+        ["The runtime throws <<loop>> only when a major collection finds the thread unreachable.", *behind],
         advice,
         [thread],
         sorted({name.qualified or "" for name in thunks}) or say.signature([thread]),

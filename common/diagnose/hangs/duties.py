@@ -35,9 +35,8 @@ _BY_VALUE = {
 def duty_of(stop: Stop, resources: Resources, thread: Thread) -> Duty | None:
     if thread.label == _FINALIZER_LABEL:
         return Duty.FINALIZER
-    stack = stop.backtrace(thread).stack
-    for index in range(max(0, len(stack) - _OUTER_FRAMES), len(stack)):
-        name = describe_frame(stop, stack[index]).name
+    for frame in stop.backtrace(thread).stack.frames(-_OUTER_FRAMES):
+        name = describe_frame(stop, frame).name
         if not name.is_users and (duty := _BY_FUNCTION.get((name.name or "").rstrip("0123456789"))):
             return duty
     roots = resources.references.roots(thread)

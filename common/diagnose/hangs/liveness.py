@@ -22,9 +22,7 @@ _FIRST_BATCH = 64  # threads whose stacks are searched before the others are rea
 
 class Liveness(NamedTuple):
     stuck: set[int]  # no thread, timer or I/O event could wake these
-    woken_outside: set[
-        int
-    ]  # of those, the ones that C code or a signal handler might, through a stable pointer
+    woken_outside: set[int]  # of those, the ones that C code or a signal handler might, by a stable pointer
     known: set[int]  # and the ones whose ThreadId a thread that can run has
     settled: bool  # false if the heap could not be searched, so that no thread is said to be stuck
 
@@ -57,11 +55,8 @@ def _in_whole_heap(stop: Stop, waiting: WaitingThreads, outside: list[int] | Non
         return waiting.resources.references.starts(thread) if is_stale else [thread.stack_object]
 
     managers = [at for _, group in waiting.resources.managers for t in group.members() for at in starts(t)]
-    sources = [
-        *managers,
-        *(outside or ()),
-        *(at for thread in waiting.threads.values() for at in starts(thread)),
-    ]
+    stacks = [at for thread in waiting.threads.values() for at in starts(thread)]
+    sources = [*managers, *(outside or ()), *stacks]
     heap = WholeHeap(stop, sources, [*waiting.waiters, *(t.address for t in waiting.threads.values())])
     if not heap.intact:
         raise InspectError("parts of it cannot be read")
@@ -83,19 +78,12 @@ class _Waking:
         self._active = []
         for number in waiting.threads:
             resource = waiting.resource(number)
-            for actor in (
-                resource.actors
-                if resource and resource.is_certain and len(resource.actors) < _FIRST_BATCH
-                else ()
-            ):
-                self._dependents[actor.id].append(number)
-            if not waiting.variables(number) and waiting.recorded(number) is None:
+            if resource and resource.is_certain and len(resource.actors) < _FIRST_BATCH:
+                for actor in resource.actors:
+                    self._dependents[actor.id].append(number)
+            if not waiting.waits_for_thread(number):
                 self._active.append(number)
-            elif (
-                number == waiting.main_id
-                or not resource
-                or resource.role not in (WaitRole.INPUT, WaitRole.RESULT)
-            ):
+            elif number == waiting.main_id or waiting.role(number) not in (WaitRole.INPUT, WaitRole.RESULT):
                 self._asked.add(number)
         self._woken: set[int] = set()
         self._known: set[int] = set()
@@ -103,7 +91,7 @@ class _Waking:
     def run(self, managers: list[int], outside: list[int] | None) -> Liveness:
         waiting = self._waiting
         # One of each group first, since equal stacks mostly lead to the same things.
-        self._active.sort(key=lambda number: waiting.resources.group_of[number] != number)
+        self._active.sort(key=lambda number: waiting.group_of[number] != number)
         timed = [n for address in self._spread(managers) for n in self._woken_by(address, interrupts=True)]
         self._wake([*self._active, *(waiting.managed if self._asked else ()), *timed], [])
         if not self._asked:

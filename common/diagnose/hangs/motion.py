@@ -60,10 +60,10 @@ class Movement:
         self._graph = graph
         seen = stop.shared(observed)
         self.history = seen and seen.history
-        self.os_threads = {
-            n: t for p in (seen.processes.values() if seen else ()) for n, t in p.threads.items()
-        }
+        # The same, if it has the threads' counters: a process that keeps collecting hides them.
+        self.thread_history = self.history if self.history and self.history.threads else None
         self._processes = seen.processes if seen else {}
+        self.os_threads = {n: t for process in self._processes.values() for n, t in process.threads.items()}
         self._own = seen.processes[seen.pid].threads if seen else {}
         self._paces: dict[int, Pace] = {}
 
@@ -83,33 +83,29 @@ class Movement:
         return not earlier or earlier[0] != self._stop.runtime.field(thread.address, "StgTSO.alloc_limit")
 
     def has_run(self, thread: Thread) -> bool:
-        call = self._graph.waits[thread.id].call if thread.id in self._graph.waits else None
-        return self.was_scheduled(thread) or bool(call and self._os_thread_has_run(call.os_thread))
-
-    def _os_thread_has_run(self, number: int | None) -> bool:
-        earlier, now = (
-            self.history and self.history.os_threads.get(number or 0),
-            self.os_threads.get(number or 0),
+        call = self._graph.call(thread.id)
+        return self.was_scheduled(thread) or bool(
+            call and call.os_thread and self._os_thread_has_run(call.os_thread)
         )
+
+    def _os_thread_has_run(self, number: int) -> bool:
+        earlier, now = self.history and self.history.os_threads.get(number), self.os_threads.get(number)
         if not now or not earlier:
             return bool(now)
-        allowance = _OWN_STOPS * (number in self._own)
-        return (
-            now.switches > earlier.switches + allowance or now.cpu_seconds > earlier.cpu_seconds + _CPU_NOISE
-        )
+        has_switched = now.switches > earlier.switches + _OWN_STOPS * (number in self._own)
+        return has_switched or now.cpu_seconds > earlier.cpu_seconds + _CPU_NOISE
 
     def cpu_seconds(self) -> float:
         """That the process has used since the first look."""
         before = self.history.os_threads if self.history else {}
-        return sum(
-            t.cpu_seconds - (before[n].cpu_seconds if n in before else 0) for n, t in self._own.items()
-        )
+        now = sum(thread.cpu_seconds for thread in self._own.values())
+        return now - sum(before[number].cpu_seconds for number in self._own.keys() & before.keys())
 
     def pace(self, stall: Stall) -> Pace:
         if stall.cycle:
             return Pace.STILL
         if (first := stall.waiters[0].id) not in self._paces:
-            judge = self._over_time if self.history and self.history.threads else self._in_one_stop
+            judge = self._over_time if self.thread_history else self._in_one_stop
             self._paces[first] = judge(stall)
         return self._paces[first]
 
@@ -128,16 +124,15 @@ class Movement:
             return Pace.MOVING  # Those that hold a part are working, however slowly.
         if root and graph.is_active(root):
             is_exclusive = resource.role is WaitRole.LOCK and resource.is_certain
-            is_long = (
-                len(stall.waiters) >= _CROWD or graph.waits[stall.waiters[0].id].kind is WaitKind.THROW_TO
-            )
+            is_throwing = graph.waits[stall.waiters[0].id].kind is WaitKind.THROW_TO
+            is_long = is_throwing or len(stall.waiters) >= _CROWD
             return Pace.STILL if is_exclusive and is_long else Pace.UNKNOWN
         if root and root.status is Status.SLEEPING and not self.has_run(root):
             left = self._stop.shared(Waits).seconds_left(root)
-            if left is None or left < (_SHORT_HOLD if last.role is WaitRole.LOCK else _SHORT_SLEEP):
-                return (
-                    Pace.APPARENTLY_STILL if left is None or resource.role is WaitRole.LOCK else Pace.UNKNOWN
-                )
+            if left is None:
+                return Pace.APPARENTLY_STILL
+            if left < (_SHORT_HOLD if last.role is WaitRole.LOCK else _SHORT_SLEEP):
+                return Pace.APPARENTLY_STILL if resource.role is WaitRole.LOCK else Pace.UNKNOWN
         return Pace.UNKNOWN if self._may_be_served(stall) else Pace.STILL
 
     def _queue_has_advanced(self, waiter: Thread) -> bool:

@@ -8,8 +8,8 @@ from ... import log
 from ...cstack.foreign_calls import is_computing, own_c_function, unsafe_call
 from ...errors import DamageError
 from ...rts.thread_status import Status
-from ..verdict import Verdict
-from .wording import MAX_THREADS, HangKind, sentence
+from ..verdict import Verdict, sentence
+from .wording import MAX_THREADS, HangKind
 
 if TYPE_CHECKING:
     from ...rts.threads import Thread
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from .motion import Movement
     from .wait_graph import WaitGraph
     from .wording import Wording
+
+_ONE_INSTANT = "This is one instant, and a healthy program passes through it: look again to be sure."
+_EXIT_WAITS = (
+    "C finalizers and atexit handlers must not block, and hs_exit waits for every foreign call to return."
+)
 
 
 def _pending_sync(stop: Stop, running: list[Thread]) -> str | None:
@@ -68,9 +73,9 @@ def _doing(stop: Stop, say: Wording, thread: Thread) -> tuple[str, str, str | No
 def kept_capability(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) -> Verdict | None:
     running = [thread for thread in graph.threads.values() if thread.status is Status.RUNNING]
     stalled = None if motion.ticks is None else motion.is_quiet
-    if motion.history and motion.history.threads:
+    if history := motion.thread_history:
         running = [thread for thread in running if not motion.was_scheduled(thread)]
-        stalled = not motion.history.scheduler_ran
+        stalled = not history.scheduler_ran
     if not running:
         return None
     try:
@@ -91,17 +96,15 @@ def kept_capability(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording
     ]
     inferences = []
     outside = (graph.resources.outside.of_os_thread(stop.threads.os_thread_of(thread)) for thread in running)
-    facts += [sentence(f"that call waits for {each.kind.words(each)}") for each in outside if each]
-    if motion.history and motion.history.threads:
+    facts += [sentence(f"that call waits for {each.words}") for each in outside if each]
+    if history:
         facts.append(
-            f"It has not returned to the scheduler in the {motion.history.seconds:.1f} s that it was watched."
+            f"It has not returned to the scheduler in the {history.seconds:.1f} s that it was watched."
         )
     elif stalled:
         facts.append("The runtime's timer shows that the scheduler has run no thread for many time slices.")
     else:
-        inferences.append(
-            "This is one instant, and a healthy program passes through it: look again to be sure."
-        )
+        inferences.append(_ONE_INSTANT)
     held_up = [thread for thread in graph.threads.values() if thread.status is Status.RUNNABLE]
     if held_up:
         facts.append(sentence(f"{say.titles(held_up)} could run, but cannot be scheduled"))
@@ -132,31 +135,30 @@ def blocking_call(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) 
     """Without -threaded, even a safe foreign call stops every thread."""
     if stop.runtime.way.threaded or len(graph.threads) < 2:
         return None
-    for number, wait in graph.waits.items():
-        if wait.call and not wait.call.callback:
-            thread = graph.threads[number]
-            is_brief = (
-                motion.was_scheduled(thread) or motion.history.scheduler_ran
-                if motion.history
-                else motion.ticks is not None and not motion.is_quiet
-            )
-            if is_brief:
-                return None
-            made = f", made{spot}" if (spot := say.where(thread)) else ""
-            summary = (
-                f"{say.title(thread)} is in a foreign call{wait.call.text}{made}, "
-                "and without -threaded no other thread can run until it returns"
-            )
-            others = [other for other in graph.threads.values() if other is not thread]
-            return Verdict(
-                HangKind.BLOCKING_CALL,
-                sentence(summary),
-                [sentence(f"this holds up {say.titles(others)}")],
-                next_steps=["Link with -threaded."],
-                threads=[thread],
-                signature=[*filter(None, [wait.call.function]), *say.signature([thread])],
-            )
-    return None
+    calls = ((graph.threads[number], wait.call) for number, wait in graph.waits.items() if wait.call)
+    thread, call = next((each for each in calls if not each[1].callback), (None, None))
+    if thread is None or call is None:
+        return None
+    if motion.history:
+        is_brief = motion.history.scheduler_ran or motion.was_scheduled(thread)
+    else:
+        is_brief = motion.ticks is not None and not motion.is_quiet
+    if is_brief:
+        return None
+    made = f", made{spot}" if (spot := say.where(thread)) else ""
+    summary = (
+        f"{say.title(thread)} is in a foreign call{call.text}{made}, "
+        "and without -threaded no other thread can run until it returns"
+    )
+    others = [other for other in graph.threads.values() if other is not thread]
+    return Verdict(
+        HangKind.BLOCKING_CALL,
+        sentence(summary),
+        [sentence(f"this holds up {say.titles(others)}")],
+        next_steps=["Link with -threaded."],
+        threads=[thread],
+        signature=[*filter(None, [call.function]), *say.signature([thread])],
+    )
 
 
 def stuck_runtime(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) -> Verdict | None:
@@ -168,39 +170,24 @@ def stuck_runtime(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) 
         os_thread = min(stop.backend.os_threads(), default=None)
     else:
         ready = [thread for thread in graph.threads.values() if not thread.blocked]
-        is_still = (
-            not (motion.history.scheduler_ran or any(map(motion.was_scheduled, ready)))
-            if motion.history
-            else motion.is_quiet
-        )
-        tasks = [field(each, "Capability.running_task") for each in runtime.capabilities]
+        if motion.history:
+            is_still = not (motion.history.scheduler_ran or any(map(motion.was_scheduled, ready)))
+        else:
+            is_still = motion.is_quiet
         if not ready or not is_still or stop.threads.executing:
             return None
-        owners = [stop.threads.tasks.os_thread(task) for task in tasks if task] or stop.backend.os_threads()[
-            :1
-        ]
+        tasks = filter(None, (field(each, "Capability.running_task") for each in runtime.capabilities))
+        owners = [*map(stop.threads.tasks.os_thread, tasks)] or stop.backend.os_threads()[:1]
         os_thread = max(owners, key=lambda owner: bool(own_c_function(stop, owner)), default=None)
         if is_computing(stop, os_thread) is not False:
             return None  # A long collection looks like this too.
-        kind, what = (
-            HangKind.STALLED,
-            f"{say.titles(ready)} could run, but the runtime is not scheduling, as in a C finalizer",
-        )
+        kind = HangKind.STALLED
+        what = f"{say.titles(ready)} could run, but the runtime is not scheduling, as in a C finalizer"
     function, resource = own_c_function(stop, os_thread), graph.resources.outside.of_os_thread(os_thread)
     calling = [thread for thread in graph.threads.values() if thread.in_foreign_call][:MAX_THREADS]
     detail = f": OS thread {os_thread} is in {function}" if function else ""
-    detail += f", waiting for {resource.kind.words(resource)}" if function and resource else ""
+    detail += f", waiting for {resource.words}" if function and resource else ""
     if calling and not function:
         detail = f": {say.title(calling[0])}{say.where(calling[0])} still {say.waits(calling[0])}"
-    advice = (
-        "C finalizers and atexit handlers must not block, and hs_exit waits for every foreign call to return."
-    )
-    return Verdict(
-        kind,
-        sentence(what + detail),
-        say.facts(calling),
-        [],
-        [advice],
-        calling,
-        [function or "", *say.signature(calling)],
-    )
+    signature = [function or "", *say.signature(calling)]
+    return Verdict(kind, sentence(what + detail), say.facts(calling), [], [_EXIT_WAITS], calling, signature)

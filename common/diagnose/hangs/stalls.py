@@ -17,11 +17,10 @@ if TYPE_CHECKING:
     from ...rts.threads import Thread
     from .wait_graph import WaitGraph
 
-_CONTENDED = (WaitRole.LOCK, WaitRole.LIMIT, WaitRole.FULL)
 _MAX_CHAIN = 64
 VARIABLE = ResourceKind(
     "variable",
-    lambda _: "an empty MVar or TMVar",
+    "an empty MVar or TMVar",
     "Look for a thread that ended, perhaps by an exception, before it answered.",
 )
 
@@ -74,17 +73,11 @@ class Stalls:
         starves_child = resource and resource.peer and resource.peer.pipe
         if starves_child or (resource and graph.duty(thread) is Duty.FINALIZER):
             return resource
-        if not resource and graph.variables(thread.id) and graph.duty(thread):
-            # A request may well wait for news in STM or on a Chan. One that waits for an answer is owed it.
-            is_owed = graph.duty(thread) is not Duty.REQUEST or graph.awaits_answer(thread)
-            if is_owed:
-                return Resource(
-                    VARIABLE,
-                    WaitRole.PLAIN,
-                    graph.variables(thread.id)[0],
-                    graph.answerers(thread),
-                    is_certain=False,
-                )
+        duty = graph.duty(thread) if not resource and graph.variables(thread.id) else None
+        # A request may well wait for news in STM or on a Chan. One that waits for an answer is owed it.
+        if duty and (duty is not Duty.REQUEST or graph.awaits_answer(thread)):
+            variable, actors = graph.variables(thread.id)[0], graph.answerers(thread)
+            return Resource(VARIABLE, WaitRole.PLAIN, variable, actors, is_certain=False)
         return None
 
     def _choose_actors(self) -> None:
@@ -101,9 +94,8 @@ class Stalls:
         self._spread([thread for key in unattended for thread in self._waiters[key]], acts_for)
         for key, resource in self._resources.items():
             # Main tends to refer to everything, and to be waiting merely for the others to finish.
-            self._actor.setdefault(
-                key, min(resource.actors, key=lambda t: t.id == graph.main_id, default=None)
-            )
+            likeliest = min(resource.actors, key=lambda thread: thread.id == graph.main_id, default=None)
+            self._actor.setdefault(key, likeliest)
 
     def _rank(self, thread: Thread) -> int:
         return 0 if self._graph.is_active(thread) else 1 if thread.status is Status.SLEEPING else 2
@@ -135,49 +127,36 @@ class Stalls:
     def behind(self, stall: Stall) -> list[Thread]:
         """Every thread whose wait has the same end."""
         end = self._ends[stall.resource.key]
-        return [
-            thread for key, threads in self._waiters.items() if self._ends[key] == end for thread in threads
-        ]
+        queues = (threads for key, threads in self._waiters.items() if self._ends[key] == end)
+        return [thread for threads in queues for thread in threads]
 
     @cached_property
     def all(self) -> list[Stall]:
         """The largest crowd first."""
         crowds: dict[Hashable, list[Hashable]] = defaultdict(list)
-        group_of = self._graph.resources.group_of
         for key, resource in self._resources.items():
-            if self._is_complaint(resource) or self._ends[key] in self.cycles:
-                end = self._ends[key]
-                root = self._actor[end]
-                cause = (
-                    end
-                    if end in self.cycles
-                    else group_of.get(root.id)
-                    if root
-                    else group_of[self._waiters[end][0].id]
-                )
-                crowds[resource.kind.name, cause].append(key)
-        stalls = [self._stall(keys) for keys in crowds.values()]
+            if self._is_holdup(resource) or self._ends[key] in self.cycles:
+                crowds[resource.kind.name, self._cause(self._ends[key])].append(key)
+        stalls = map(self._stall, crowds.values())
         return sorted(
-            stalls,
-            key=lambda stall: (
-                -len(stall.waiters),
-                stall.resource.role is WaitRole.RESULT,
-                -len(stall.chain),
-            ),
+            stalls, key=lambda s: (-len(s.waiters), s.resource.role is WaitRole.RESULT, -len(s.chain))
         )
 
-    def _is_complaint(self, resource: Resource) -> bool:
+    def _cause(self, end: Hashable) -> Hashable:
+        """Equal for chains that end in one cycle, or in threads with equal stacks."""
+        last = self._actor[end] or self._waiters[end][0]
+        return end if end in self.cycles else self._graph.group_of.get(last.id)
+
+    def _is_holdup(self, resource: Resource) -> bool:
+        """Whether its waiters are kept from work, and are not just waiting for some."""
         graph, waiters = self._graph, self._waiters[resource.key]
         if resource.peer and resource.peer.pipe and not resource.peer.is_stuck:
             # A helper may wait for input for as long as some thread is left to send it.
-            return bool(graph.duty(waiters[0])) or self._is_everyone_waiting()
+            return bool(graph.duty(waiters[0])) or len(self._needs) == len(graph.threads)
         if graph.waits[waiters[0].id].kind is WaitKind.PUT_MVAR and len(waiters) == 1:
             return bool(graph.duty(waiters[0]))  # A result that has yet to be collected.
         is_finalizer = graph.duty(waiters[0]) is Duty.FINALIZER
-        return resource.role in (*_CONTENDED, WaitRole.PLAIN) or is_finalizer
-
-    def _is_everyone_waiting(self) -> bool:
-        return len(self._needs) == len(self._graph.threads)
+        return resource.role not in (WaitRole.INPUT, WaitRole.RESULT) or is_finalizer
 
     def _stall(self, keys: list[Hashable]) -> Stall:
         key: Hashable | None = max(keys, key=lambda each: len(self._waiters[each]))

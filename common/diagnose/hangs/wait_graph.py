@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from enum import Enum, auto
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from ...cstack.foreign_calls import is_computing
@@ -48,20 +49,19 @@ class WaitGraph(WaitingThreads):
 
     def is_active(self, thread: Thread) -> bool:
         """Whether it is running, could run, or is computing in C."""
-        call = self.waits[thread.id].call if thread.id in self.waits else None
-        return not thread.blocked or bool(
-            call and not call.callback and is_computing(self._stop, call.os_thread)
-        )
+        if call := self.call(thread.id):
+            return not call.callback and bool(is_computing(self._stop, call.os_thread))
+        return not thread.blocked
 
-    def _part(self, thread: Thread) -> Duty | None:
-        group = self.resources.group_of[thread.id]
+    def _duty_or_service(self, thread: Thread) -> Duty | None:
+        group = self.group_of[thread.id]
         if group not in self._duties:
             self._duties[group] = duty_of(self._stop, self.resources, self.threads[group])
         return self._duties[group]
 
     def duty(self, thread: Thread) -> Duty | None:
         """Why it should not be waiting for long."""
-        return None if (duty := self._part(thread)) is Duty.SERVER else duty
+        return None if (duty := self._duty_or_service(thread)) is Duty.SERVER else duty
 
     def awaits_answer(self, thread: Thread) -> bool:
         """Whether it waits for one MVar or TMVar to be filled."""
@@ -71,7 +71,7 @@ class WaitGraph(WaitingThreads):
 
     def answerers(self, thread: Thread) -> list[Thread]:
         near = (self._sampled_near.get(variable, ()) for variable in self.variables(thread.id))
-        return self._likely([user for users in near for user in users])
+        return self._likely([*chain.from_iterable(near)])
 
     @cached_property
     def _sampled_near(self) -> dict[int, list[Thread]]:
@@ -83,25 +83,17 @@ class WaitGraph(WaitingThreads):
 
     def possible_actors(self, resource: Resource) -> list[Thread]:
         actors = [actor for actor in resource.actors if actor.id in self.threads]
-        return (
-            actors
-            if resource.is_certain or resource.holds or resource.role is WaitRole.RESULT
-            else self._likely(actors)
-        )
+        return actors if resource.has_known_actors else self._likely(actors)
 
     def _likely(self, threads: list[Thread]) -> list[Thread]:
         """A server and the threads that start others refer to everything, and use none of it."""
-
-        def only_supervises(thread: Thread) -> bool:
-            resource = self.resource(thread.id)
-            is_joining = resource is not None and resource.role is WaitRole.RESULT
-            return (
-                is_joining
-                or self._part(thread) is Duty.SERVER
-                or (thread.id == self.main_id and bool(self.deaths))
-            )
-
-        return [thread for thread in threads if not only_supervises(thread)]
+        return [
+            thread
+            for thread in threads
+            if self.role(thread.id) is not WaitRole.RESULT
+            and self._duty_or_service(thread) is not Duty.SERVER
+            and not (thread.id == self.main_id and self.deaths)
+        ]
 
     @cached_property
     def deaths(self) -> list[Death]:
@@ -112,8 +104,7 @@ class WaitGraph(WaitingThreads):
         return find_liveness(self._stop, self)
 
     def is_idle_worker(self, number: int) -> bool:
-        resource = self.resource(number)
-        return resource is not None and resource.role is WaitRole.INPUT
+        return self.role(number) is WaitRole.INPUT
 
     def users(self, variable: int, evidence: Evidence) -> list[int]:
         """The threads that could change a variable. Only those that are blocked on others count as near."""
@@ -124,15 +115,14 @@ class WaitGraph(WaitingThreads):
 
     def users_for(self, number: int, evidence: Evidence) -> list[int]:
         """The users of the variables that a thread waits for."""
-        return [
-            *dict.fromkeys(n for variable in self.variables(number) for n in self.users(variable, evidence))
-        ]
+        users = (self.users(variable, evidence) for variable in self.variables(number))
+        return [*dict.fromkeys(chain.from_iterable(users))]
 
     @cached_property
     def _near(self) -> dict[int, list[int]]:
         near: dict[int, list[int]] = defaultdict(list)
         for thread in self._sampled() if len(self.waiters) > 1 else ():
-            if self.variables(thread.id) or self.recorded(thread.id):
+            if self.waits_for_thread(thread.id):
                 found = self.resources.holders.near(thread, _NEAR_DEPTH) & self.waiters.keys()
                 for variable in found.difference(self.variables(thread.id)):
                     near[variable].append(thread.id)

@@ -13,8 +13,9 @@ from ..waiting.mentions import MAX_FIELDS
 from ..waiting.resources import Resources
 
 if TYPE_CHECKING:
+    from ...cstack.foreign_calls import ForeignCall
     from ...stop import Stop
-    from ..waiting.resource import Resource
+    from ..waiting.resource import Resource, WaitRole
 
 _MAX_HANDLERS = 256
 
@@ -23,13 +24,14 @@ class WaitingThreads:
     def __init__(self, stop: Stop) -> None:
         self.main_id = stop.threads.main_id
         self.resources = resources = stop.shared(Resources)
+        self.group_of = resources.group_of
         self.threads = dict(sorted((t.id, t) for group in resources.groups for t in group.members()))
         waits = stop.shared(Waits)
         firsts = {group.first.id: waits.of(group.first) for group in resources.groups}
         self.waits: dict[int, Wait] = {
             n: wait
             for n, thread in self.threads.items()
-            if (wait := waits.of(thread, firsts[resources.group_of[n]]))
+            if (wait := waits.of(thread, firsts[self.group_of[n]]))
         }
         self.waiters: dict[int, list[int]] = defaultdict(list)  # by variable
         for number, wait in self.waits.items():
@@ -40,6 +42,14 @@ class WaitingThreads:
     def resource(self, number: int) -> Resource | None:
         return self._resources.get(number)
 
+    def role(self, number: int) -> WaitRole | None:
+        resource = self._resources.get(number)
+        return resource.role if resource else None
+
+    def call(self, number: int) -> ForeignCall | None:
+        wait = self.waits.get(number)
+        return wait.call if wait else None
+
     def variables(self, number: int) -> tuple[int, ...]:
         wait = self.waits.get(number)
         return wait.objects if wait and wait.kind in VARIABLE_WAITS else ()
@@ -48,6 +58,10 @@ class WaitingThreads:
         """The thread that the runtime says that it waits for."""
         wait = self.waits.get(number)
         return wait.thread.id if wait and wait.thread else None
+
+    def waits_for_thread(self, number: int) -> bool:
+        """Whether only another thread can end its wait."""
+        return bool(self.variables(number)) or self.recorded(number) is not None
 
     @cached_property
     def managed(self) -> dict[int, Manager]:

@@ -13,6 +13,7 @@ from ...rts.thread_groups import MANY_FINISHED
 from ...rts.thread_status import Status
 from ...rts.waits import WaitKind
 from ...stacks.frame_names import describe_frame
+from ..verdict import sentence
 from ..waiting.resource import WaitRole
 from ..waiting.words import ThreadWords
 from .wait_graph import Evidence
@@ -62,8 +63,9 @@ class HangKind(StrEnum):
 NOTHING_WRONG = (HangKind.IDLE, HangKind.BUSY, HangKind.EXTERNAL_WAIT, HangKind.MUTUAL_WAIT, HangKind.UNKNOWN)
 
 
-def sentence(text: str) -> str:
-    return f"{text[0].upper()}{text[1:]}."
+def first_few(threads: Iterable[Thread]) -> list[Thread]:
+    """The first few distinct ones."""
+    return [*{thread.id: thread for thread in threads}.values()][:MAX_THREADS]
 
 
 class Wording(ThreadWords):
@@ -76,15 +78,12 @@ class Wording(ThreadWords):
 
     def _identity(self, thread: Thread) -> str:
         """The kind of wait, with the libraries and the user's function it is in, or else frames' layouts."""
-        stack, wait, name = (
-            self._stop.backtrace(thread).stack,
-            self._graph.waits.get(thread.id),
-            self.place(thread),
-        )
+        stack, name = self._stop.backtrace(thread).stack, self.place(thread)
+        wait = self._graph.waits.get(thread.id)
         parts = [wait.kind if wait else "", (name.qualified or name.module or "") if name else ""]
         parts += [wait.call.function or ""] if wait and wait.call else []
         # Where a thread that runs happens to be is a matter of chance.
-        for frame in map(stack.__getitem__, range(min(len(stack), _SIGNATURE_FRAMES) if wait else 0)):
+        for frame in stack.frames(0, _SIGNATURE_FRAMES) if wait else ():
             inner = describe_frame(self._stop, frame).name
             if inner == name:
                 break
@@ -114,7 +113,13 @@ class Wording(ThreadWords):
         indexes = self._frames_of_type(thread, ClosureType.ATOMICALLY_FRAME)
         return nearest_users(self.names(thread, indexes[0] if indexes else 0))
 
-    def exception(self, death: Death) -> str:
+    def death(self, death: Death) -> str:
+        name = f"Async {death.thread.id}{self.label(death.thread)}" if death.thread else "an Async"
+        return (
+            f"{name} was cancelled" if death.was_cancelled else f"{name} has died of {self._exception(death)}"
+        )
+
+    def _exception(self, death: Death) -> str:
         """Its message may be private."""
         if not self._privacy.values:
             return f"an exception ({death.name})" if death.name else "an exception"
@@ -134,7 +139,7 @@ class Wording(ThreadWords):
         return f"waiting {self.wait(thread, wait, brief=not (resource and wait.call))}"
 
     def call(self, thread: Thread) -> str:
-        call = self._graph.waits[thread.id].call
+        call = self._graph.call(thread.id)
         return f", in a foreign call{call.text}," if call else ""
 
     def why_holder(self, resource: Resource) -> str:
@@ -157,7 +162,7 @@ class Wording(ThreadWords):
         graph, name = self._graph, self.title(thread)
         if (resource := graph.resource(thread.id)) and resource.holds:
             return f"what {name} waits for seems to be held: {self.why_holder(resource)}"
-        if resource and resource.role in (WaitRole.INPUT, WaitRole.RESULT):
+        if graph.role(thread.id) in (WaitRole.INPUT, WaitRole.RESULT):
             return ""
         if manager := graph.managed.get(thread.id):
             return f"{'a timer' if manager is Manager.TIMER else 'an I/O event'} is set to wake {name}"

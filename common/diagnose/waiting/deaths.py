@@ -42,9 +42,8 @@ def find_deaths(stop: Stop, resources: Resources) -> list[Death]:
                 ended[closure.address] = thread
             elif closure.type == ClosureType.TVAR and (exception := _failure(mentions, closure.address)):
                 thrown = thrown_value(stop, exception.address)
-                deaths[closure.address] = Death(
-                    None, thrown.payload or exception.address, thrown.constructor or thrown.type
-                )
+                name = thrown.constructor or thrown.type
+                deaths[closure.address] = Death(None, thrown.payload or exception.address, name)
     # Whatever has an Async's thread, such as the record or the handler of withAsync, has its result too.
     for closure in reached if deaths else ():
         children = references.edges.get(closure.address, ())

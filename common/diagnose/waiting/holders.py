@@ -70,13 +70,11 @@ class Holders:
         holds: dict[int, list[Hold]] = defaultdict(list)
         for group in self._groups:
             first = self._roots(group.first)
-            indexes = [
-                n
-                for n in range(min(len(first.handlers), _MAX_HANDLERS))
-                if self._restored(first, n)
-                or (self._released(first, n) and not self._guards_own_wait(group.first, n))
-            ]
-            for index in indexes:
+            for index in range(min(len(first.handlers), _MAX_HANDLERS)):
+                if not self._restored(first, index) and (
+                    not self._released(first, index) or self._guards_own_wait(group.first, index)
+                ):
+                    continue
                 for thread, (variables, restores) in self._held_at(group, index):
                     for variable in variables:
                         holds[variable].append(Hold(thread, index, restores))
@@ -94,9 +92,8 @@ class Holders:
 
     def record_with(self, constructor: str, variable: int) -> Closure | None:
         records = (each for each in self.surroundings if name_of(each) == constructor)
-        return next(
-            (each for each in records if variable in self._mentions.addresses(each.pointers, 0)), None
-        )
+        with_it = (each for each in records if variable in self._mentions.addresses(each.pointers, 0))
+        return next(with_it, None)
 
     def _held_at(self, group: ThreadGroup, index: int) -> Iterable[tuple[Thread, tuple[set[int], bool]]]:
         """In a large group, what a sample of the threads all hold is taken to be held by all."""
@@ -122,18 +119,13 @@ class Holders:
         for group in self._groups if wanted else ():
             first = self._roots(group.first)
             for index, below in enumerate(first.below[:_MAX_HANDLERS]):
-                places = [
-                    n
-                    for n, value in enumerate(first.values[below : below + 2], below)
-                    if shape(value) in wanted
-                ]
-                if places and not self._guards_own_wait(group.first, index):
-                    found = (
-                        (thread, self._roots(thread).values[places[0] :][:1]) for thread in group.members()
-                    )
-                    holds += [
-                        Hold(t, index, False) for t, own in found if own and self._leads_to(own[0], variable)
-                    ]
+                under = enumerate(first.values[below : below + 2], below)
+                place = next((n for n, value in under if shape(value) in wanted), None)
+                if place is not None and not self._guards_own_wait(group.first, index):
+                    for thread in group.members():
+                        values = self._roots(thread).values
+                        if place < len(values) and self._leads_to(values[place], variable):
+                            holds.append(Hold(thread, index, restores=False))
         return holds
 
     def _leads_to(self, pointer: int, variable: int) -> bool:
@@ -151,12 +143,9 @@ class Holders:
     def _guards_own_wait(self, thread: Thread, index: int) -> bool:
         """Such a handler withdraws the thread from a queue, and gives nothing back."""
         roots, wait = self._roots(thread), self._waits.of(thread)
-        is_on_top = roots.below[index] <= _OWN_VALUES
-        return bool(
-            wait
-            and is_on_top
-            and self._mentions.addresses([roots.handlers[index]]).intersection(wait.objects)
-        )
+        if wait is None or roots.below[index] > _OWN_VALUES:
+            return False
+        return not self._mentions.addresses([roots.handlers[index]]).isdisjoint(wait.objects)
 
     @cached_property
     def chan_holes(self) -> dict[int, int]:
@@ -172,10 +161,13 @@ class Holders:
     def _chan_ends(self, thread: Thread) -> set[int]:
         """The hole and the read end, if the thread waits as `readChan` does."""
         handlers = self._roots(thread).handlers if thread.status is Status.MVAR_READ else []
-        handler = self._mentions.value(handlers[0]) if handlers else None
-        fields = self._mentions.of(handler.pointers, 0) if handler and handler.type in FUNCTIONS else []
+        fields = self._held_by(handlers[0]) if handlers else []
         mvars = {field.address for field in fields if field.type in MVARS}
         return mvars if len(fields) == len(mvars) == 2 and thread.block_info in mvars else set()
+
+    def _held_by(self, handler: int) -> list[Closure]:
+        function = self._mentions.value(handler)
+        return self._mentions.of(function.pointers, 0) if function and function.type in FUNCTIONS else []
 
     def _released(self, roots: StackRoots, index: int) -> set[int]:
         handled, below = self._mentions.addresses([roots.handlers[index]], 4), roots.below[index]
@@ -192,9 +184,7 @@ class Holders:
     def _restored(self, roots: StackRoots, index: int) -> int | None:
         """The handler of withMVar holds just the MVar and the contents to put back; a Handle's holds more."""
         mentions, below = self._mentions, roots.below[index]
-        handler = mentions.value(roots.handlers[index])
-        pointers = handler.pointers if handler and handler.type in FUNCTIONS else []
-        fields = [field for pointer in pointers if (field := mentions.value(pointer))]
+        fields = self._held_by(roots.handlers[index])
         mvars = [field.address for field in fields if field.type in MVARS]
         under = mentions.addresses(roots.values[below : below + MAX_FIELDS], 0)
         if len(mvars) == 1 and "Handle__" in map(name_of, fields):
@@ -217,11 +207,11 @@ class Holders:
     @cached_property
     def signallers(self) -> dict[int, list[Thread]]:
         """By variable: the threads that fill it however they end, as under `finally` and `concurrently`."""
-        return self._index(
-            lambda roots: {
-                each.address for each in self._mentions.of(roots.handlers[-2:], 2) if each.type in MVARS
-            }
-        )
+
+        def mvars(roots: StackRoots) -> set[int]:
+            return {each.address for each in self._mentions.of(roots.handlers[-2:], 2) if each.type in MVARS}
+
+        return self._index(mvars)
 
     def _index(self, variables: Callable[[StackRoots], set[int]]) -> dict[int, list[Thread]]:
         index = defaultdict(list)

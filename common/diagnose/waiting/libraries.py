@@ -6,6 +6,7 @@ provenance. So each entry of LIBRARIES goes by what the variables hold and by th
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...binary.closure_types import MUT_VARS, MVARS, ClosureType
@@ -30,15 +31,12 @@ def _named(closures: Iterable[Closure], *constructors: str) -> Closure | None:
 
 def _pool(kind: ResourceKind, waiter: Waiter) -> Resource | None:
     """resource-pool queues a variable in a Stripe. Before 0.3 it retried on a LocalPool's count."""
-    near = waiter.in_frames(0)
-    if stripe := waiter.queued_in(lambda state: name_of(state) == "Stripe"):
+    near, counts = waiter.in_frames(0), waiter.holding("I#")
+    local = _named(near, "LocalPool")
+    if stripe := waiter.queued_in("Stripe"):
         variable = stripe.address
-    elif (
-        (local := _named(near, "LocalPool"))
-        and waiter.holding("I#")
-        and waiter.holding("I#")[0] in waiter.mentions.addresses([local.address])
-    ):
-        variable = waiter.holding("I#")[0]
+    elif local and counts and counts[0] in waiter.mentions.addresses([local.address]):
+        variable = counts[0]
     else:
         return None
     pool = waiter.held(kind, WaitRole.LIMIT, variable)
@@ -50,32 +48,24 @@ def _pool(kind: ResourceKind, waiter: Waiter) -> Resource | None:
     return pool._replace(amount=0, size=size, is_certain=size == len(pool.holds))
 
 
-def _semaphore(types: frozenset[ClosureType]) -> Callable[[ResourceKind, Waiter], Resource | None]:
+def _semaphore(types: frozenset[ClosureType], kind: ResourceKind, waiter: Waiter) -> Resource | None:
     """QSem has its count and two lists of waiters in an MVar, and QSemN in an IORef."""
-
-    def recognise(kind: ResourceKind, waiter: Waiter) -> Resource | None:
-        state = waiter.queued_in(lambda state: name_of(state) == "(,,)")
-        if state is None or state.type not in types:
-            return None
-        free = waiter.number(waiter.mentions.field(waiter.mentions.contents(state.address), 0))
-        semaphore = waiter.held(kind, WaitRole.LIMIT, state.address)._replace(amount=free)
-        # One that is never given back by those who wait for it counts events.
-        is_limit = semaphore.holds or waiter.will_release(state.address, after=2)
-        return semaphore if is_limit else semaphore._replace(role=WaitRole.INPUT)
-
-    return recognise
+    state = waiter.queued_in("(,,)")
+    if state is None or state.type not in types:
+        return None
+    free = waiter.number(waiter.mentions.field(waiter.mentions.contents(state.address), 0))
+    semaphore = waiter.held(kind, WaitRole.LIMIT, state.address)._replace(amount=free)
+    # One that is never given back by those who wait for it counts events.
+    is_limit = semaphore.holds or waiter.will_release(state.address, after=2)
+    return semaphore if is_limit else semaphore._replace(role=WaitRole.INPUT)
 
 
 def _async(kind: ResourceKind, waiter: Waiter) -> Resource | None:
     pending = waiter.holding("Nothing")
     if not pending or len(pending) + len(waiter.holding("Just")) < len(waiter.variables):
         return None
-    jobs = [waiter.holders.asyncs.get(tvar) for tvar in pending]
-    return (
-        Resource(kind, WaitRole.RESULT, hash(tuple(pending)), [job[0] for job in jobs if job])
-        if all(jobs)
-        else None
-    )
+    jobs = [threads[0] for tvar in pending if (threads := waiter.holders.asyncs.get(tvar))]
+    return Resource(kind, WaitRole.RESULT, hash(tuple(pending)), jobs) if len(jobs) == len(pending) else None
 
 
 def _full_tbqueue(kind: ResourceKind, waiter: Waiter) -> Resource | None:
@@ -83,11 +73,8 @@ def _full_tbqueue(kind: ResourceKind, waiter: Waiter) -> Resource | None:
     numbers = waiter.holding("NS") or waiter.holding("I#")
     counts = [tvar for tvar in numbers if waiter.number(waiter.mentions.contents(tvar)) == 0]
     near, contents = waiter.in_frames(0, 1), waiter.mentions.contents
-    lists = {
-        each.address
-        for each in near
-        if each.type == ClosureType.TVAR and name_of(contents(each.address)) == ":"
-    }
+    tvars = {each.address for each in near if each.type == ClosureType.TVAR}
+    lists = {tvar for tvar in tvars if name_of(contents(tvar)) == ":"}
     record = _named(near, "TBQueue")
     if len(counts) < 2 or not (record or lists or waiter.holding("NS")):
         return None
@@ -99,11 +86,8 @@ def _full_tbqueue(kind: ResourceKind, waiter: Waiter) -> Resource | None:
         size = record.words[-1] if record.words else waiter.number(waiter.mentions.field(record, -1))
         return queue._replace(amount=size, size=size)
     # The one list that readers have and writers lack is the front of the queue.
-    fronts = (
-        [n for tvar in readers[0][1] - lists - {*counts} if (n := _front_length(waiter, tvar)) is not None]
-        if readers
-        else []
-    )
+    only_read = readers[0][1] - lists - {*counts} if readers else ()
+    fronts = [length for tvar in only_read if (length := _front_length(waiter, tvar)) is not None]
     amount = sum(waiter.length(contents(tvar)) for tvar in lists) + (fronts[0] if len(fronts) == 1 else 0)
     return queue._replace(amount=amount, size=amount if len(fronts) == 1 else None)
 
@@ -152,9 +136,8 @@ def _lock(kind: ResourceKind, waiter: Waiter) -> Resource | None:
         return None
     mvar = waiter.variables[0]
     lock, acquires = waiter.held(kind, WaitRole.LOCK, mvar), waiter.will_release(mvar)
-    if holds := [hold for hold in lock.holds if hold.restores] or (
-        lock.holds if acquires or mvar not in waiter.holders.holds else ()
-    ):
+    restoring = [hold for hold in lock.holds if hold.restores]
+    if holds := restoring or (lock.holds if acquires or mvar not in waiter.holders.holds else ()):
         # A lock has one holder. Several such handlers are there to signal.
         return lock._replace(actors=[holds[0].thread], holds=holds) if len(holds) == 1 else None
     if not ((acquires and waiter.has_just_masked) or waiter.puts_back):
@@ -173,23 +156,18 @@ def _handle(kind: ResourceKind, waiter: Waiter) -> Resource | None:
         lock = lock._replace(role=WaitRole.INPUT)
     state = _named(mentions.of(map(waiter.holders.handler, lock.holds), 1), "Handle__")
     device = _named(mentions.of(state.pointers, 0), "FD") if state else None
-    return lock._replace(
-        descriptor=waiter.stop.memory.integer(device.fields()[0].address, 4) if device else None
-    )
+    descriptor = waiter.stop.memory.integer(device.fields()[0].address, 4) if device else None
+    return lock._replace(descriptor=descriptor)
 
 
-def _stm_limit(*constructors: str) -> Callable[[ResourceKind, Waiter], Resource | None]:
-    """One TVar that `bracket` takes from and gives back to."""
-
-    def recognise(kind: ResourceKind, waiter: Waiter) -> Resource | None:
-        for tvar in (tvar for name in constructors for tvar in waiter.holding(name) if waiter.is_masked):
-            limit = waiter.held(kind, WaitRole.LIMIT, tvar)
-            if limit.holds or waiter.will_release(tvar):
-                is_lock = len(limit.holds) == 1 and tvar in waiter.holding("Nothing")
-                return limit._replace(role=WaitRole.LOCK) if is_lock else limit
-        return None
-
-    return recognise
+def _stm_limit(constructors: str, kind: ResourceKind, waiter: Waiter) -> Resource | None:
+    """One TVar that `bracket` takes from and gives back to, while it holds one of these constructors."""
+    for tvar in (tvar for name in constructors.split() for tvar in waiter.holding(name) if waiter.is_masked):
+        limit = waiter.held(kind, WaitRole.LIMIT, tvar)
+        if limit.holds or waiter.will_release(tvar):
+            is_lock = len(limit.holds) == 1 and tvar in waiter.holding("Nothing")
+            return limit._replace(role=WaitRole.LOCK) if is_lock else limit
+    return None
 
 
 def _full_mvar(kind: ResourceKind, waiter: Waiter) -> Resource | None:
@@ -205,33 +183,24 @@ def _ending(kind: ResourceKind, waiter: Waiter) -> Resource | None:
     return Resource(kind, WaitRole.RESULT, waiter.variables[0], others, is_certain=False) if others else None
 
 
-def _free(name: str) -> Callable[[Resource], str]:
-    def words(it: Resource) -> str:
-        total = f" of {it.size:,}" if it.size else ""
-        return name if it.amount is None else f"{name} with {it.amount:,}{total} free"
-
-    return words
+def _free(name: str, it: Resource) -> str:
+    total = f" of {it.size:,}" if it.size else ""
+    return name if it.amount is None else f"{name} with {it.amount:,}{total} free"
 
 
 def _queued(it: Resource) -> str:
-    amount = (
-        f" ({it.amount:,} of {it.size:,})" if it.size else f" ({it.amount:,} items or more)" * bool(it.amount)
-    )
-    return f"room in a full TBQueue{amount}"
+    if it.size:
+        return f"room in a full TBQueue ({it.amount:,} of {it.size:,})"
+    return "room in a full TBQueue" + (f" ({it.amount:,} items or more)" if it.amount else "")
 
 
-def _numbered(noun: str) -> Callable[[Resource], str]:
-    def words(it: Resource) -> str:
-        more = len(it.actors) - 1
-        return f"{noun} {it.actors[0].id}" + f" or {more:,} more" * bool(more)
-
-    return words
+def _numbered(noun: str, it: Resource) -> str:
+    more = len(it.actors) - 1
+    return f"{noun} {it.actors[0].id}" + f" or {more:,} more" * bool(more)
 
 
 def _handle_lock(it: Resource) -> str:
-    return (
-        "the lock of a Handle" if it.descriptor is None else f"the lock of the Handle for fd {it.descriptor}"
-    )
+    return "the lock of " + ("a Handle" if it.descriptor is None else f"the Handle for fd {it.descriptor}")
 
 
 class Library(NamedTuple):
@@ -246,29 +215,27 @@ _NESTED = (
 _LOCKS = "Do not block while holding a lock: get the new value first, and take the lock only to store it."
 _READER = "Use `link`, `race_` or `concurrently_`, so that the end of a queue's reader stops its writers too."
 _HANDLES = "A Handle is locked for the whole of a read or a write, even one that blocks."
-MVAR_LOCK = ResourceKind("mvar_lock", lambda _: "the MVar", _LOCKS)
+MVAR_LOCK = ResourceKind("mvar_lock", "the MVar", _LOCKS)
 
 # The first that recognises a wait names it.
 LIBRARIES = (
-    Library(ResourceKind("pool", _free("a Pool"), _NESTED), _pool, own_variable=True),
-    Library(ResourceKind("qsem", _free("a QSem"), _NESTED), _semaphore(MVARS), own_variable=True),
-    Library(ResourceKind("qsemn", _free("a QSemN"), _NESTED), _semaphore(MUT_VARS), own_variable=True),
-    Library(ResourceKind("async", _numbered("Async")), _async),
+    Library(ResourceKind("pool", partial(_free, "a Pool"), _NESTED), _pool, own_variable=True),
+    Library(ResourceKind("qsem", partial(_free, "a QSem"), _NESTED), partial(_semaphore, MVARS), True),
+    Library(ResourceKind("qsemn", partial(_free, "a QSemN"), _NESTED), partial(_semaphore, MUT_VARS), True),
+    Library(ResourceKind("async", partial(_numbered, "Async")), _async),
     Library(ResourceKind("full_tbqueue", _queued, _READER), _full_tbqueue),
-    Library(
-        ResourceKind("empty_tbqueue", lambda _: "an item from an empty TBQueue", _NESTED), _empty_tbqueue
-    ),
-    Library(ResourceKind("empty_tqueue", lambda _: "an item from an empty TQueue", _NESTED), _empty_tqueue),
-    Library(ResourceKind("empty_tchan", lambda _: "an item from an empty TChan", _NESTED), _empty_tchan),
-    Library(ResourceKind("empty_chan", lambda _: "an item from an empty Chan", _NESTED), _empty_chan),
+    Library(ResourceKind("empty_tbqueue", "an item from an empty TBQueue", _NESTED), _empty_tbqueue),
+    Library(ResourceKind("empty_tqueue", "an item from an empty TQueue", _NESTED), _empty_tqueue),
+    Library(ResourceKind("empty_tchan", "an item from an empty TChan", _NESTED), _empty_tchan),
+    Library(ResourceKind("empty_chan", "an item from an empty Chan", _NESTED), _empty_chan),
     Library(ResourceKind("handle", _handle_lock, _HANDLES), _handle),
     Library(MVAR_LOCK, _lock),
-    Library(ResourceKind("tmvar_lock", lambda _: "the TMVar", _LOCKS), _stm_limit("Nothing")),
-    Library(ResourceKind("tsem", lambda _: "a TSem with 0 free", _NESTED), _stm_limit("IS")),
+    Library(ResourceKind("tmvar_lock", "the TMVar", _LOCKS), partial(_stm_limit, "Nothing")),
+    Library(ResourceKind("tsem", "a TSem with 0 free", _NESTED), partial(_stm_limit, "IS")),
     Library(
-        ResourceKind("tvar_limit", lambda _: "a turn that a TVar hands out", _NESTED),
-        _stm_limit("I#", "NS", "[]", "True", "False"),
+        ResourceKind("tvar_limit", "a turn that a TVar hands out", _NESTED),
+        partial(_stm_limit, "I# NS [] True False"),
     ),
-    Library(ResourceKind("full_mvar", lambda _: "room in a full MVar", _READER), _full_mvar),
-    Library(ResourceKind("thread_end", _numbered("the end of thread")), _ending),
+    Library(ResourceKind("full_mvar", "room in a full MVar", _READER), _full_mvar),
+    Library(ResourceKind("thread_end", partial(_numbered, "the end of thread")), _ending),
 )

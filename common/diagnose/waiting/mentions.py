@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 T = ClosureType
 MAX_FIELDS = 16
 VARIABLES = MVARS | MUT_VARS | {T.TVAR}
+_SHARED = VARIABLES | {T.TSO}
 _STATIC = {T.FUN_STATIC, T.THUNK_STATIC}
 _CODE = (FUNCTIONS | UNEVALUATED | {T.PAP}) - _STATIC
 _BOXES = ("MVar", "TVar", "STRef", "ThreadId")
@@ -62,18 +63,14 @@ class Mentions:
 
     def addresses(self, pointers: Iterable[int], depth: int = 3) -> set[int]:
         """Of the variables and the threads."""
-        return {
-            each.address for each in self.of(pointers, depth) if each.type in VARIABLES or each.type == T.TSO
-        }
+        return {each.address for each in self.of(pointers, depth) if each.type in _SHARED}
 
     def code_shape(self, pointer: int, depth: int = 3) -> Hashable | None:
         """Equal for closures that one expression made. None for data and for top-level code."""
         value = self.value(pointer)
         if not value or value.type not in _CODE:
             return None
-        fields = filter(
-            None, map(self.value, self._references.children(value.address)[:MAX_FIELDS] if depth else ())
-        )
+        fields = self.of(self._references.children(value.address)[:MAX_FIELDS], 0) if depth else ()
         return value.table.address, *(
             each.table.address if each.type in _STATIC else self.code_shape(each.address, depth - 1)
             for each in fields

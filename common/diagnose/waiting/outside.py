@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from ...rts.threads import Thread
     from ...rts.waits import Wait
     from ...stop import Stop
-    from ...target.observations import Descriptor, ProcessState
+    from ...target.observations import Descriptor
     from ...target.system_calls import SystemCall
 
 _FUTEX_WAITS = (0, 128)  # shared and private
@@ -32,16 +32,11 @@ def _file(it: Resource) -> str:
         return name
     if file.kind is FileKind.PIPE and file.unread is not None:
         amount = f" ({file.unread:,} of {file.capacity:,} bytes)"
-        return (
-            f"{name} (an empty pipe)" if not file.unread else f"{name}, a {'full ' * file.writes}pipe{amount}"
-        )
+        return f"{name}, a {'full ' * file.writes}pipe{amount}" if file.unread else f"{name} (an empty pipe)"
     if file.kind is FileKind.LISTENER:
         return f"{name} (a listening socket{f' with {file.unread:,} connections queued' * bool(file.unread)})"
-    queues = [
-        f"{count:,} bytes {state}"
-        for count, state in ((file.unsent, "unsent"), (file.unread, "unread"))
-        if count
-    ]
+    counts = {"unsent": file.unsent, "unread": file.unread}
+    queues = [f"{count:,} bytes {state}" for state, count in counts.items() if count]
     return f"{name} (a {file.kind}{' with ' * bool(queues)}{' and '.join(queues)})"
 
 
@@ -94,16 +89,9 @@ C_MUTEX = ResourceKind(
 class Outside:
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
-
-    @cached_property
-    def _processes(self) -> dict[int, ProcessState]:
-        seen = self._stop.shared(observed)
-        return seen.processes if seen else {}
-
-    @cached_property
-    def _own(self) -> ProcessState | None:
-        seen = self._stop.shared(observed)
-        return seen and seen.processes[seen.pid]
+        seen = stop.shared(observed)
+        self._processes = seen.processes if seen else {}
+        self._own = seen and seen.processes[seen.pid]
 
     def of(self, wait: Wait) -> Resource | None:
         if wait.descriptor is not None and wait.writes is not None:
@@ -123,11 +111,9 @@ class Outside:
         if is_computing(stop, os_thread):
             return None
         seen = self._own and self._own.threads.get(os_thread)
-        return (
-            seen.call
-            if seen and seen.call
-            else call_in_registers(stop.runtime.machine.cpu, stop.backend.registers(os_thread))
-        )
+        if seen and seen.call:
+            return seen.call
+        return call_in_registers(stop.runtime.machine.cpu, stop.backend.registers(os_thread))
 
     def _transfer(self, number: int, writes: bool) -> Resource | None:
         file = self._own and self._own.descriptors.get(number)
@@ -140,8 +126,7 @@ class Outside:
         end = (file.inode, not writes) if file.kind is FileKind.PIPE else (file.peer, False)
         others = [pid for pid in self._ends.get(end, ()) if self._processes[pid] is not self._own]
         if others:
-            peers = [self._peer(pid, except_for=file.inode) for pid in others]
-            return self._with_peer(found, max(peers, key=lambda peer: peer.is_stuck))
+            return self._with_peer(found, [self._peer(pid, except_for=file.inode) for pid in others])
         return found._replace(process=self._ends[end][0]) if end in self._ends else found
 
     def _child(self, wanted: int) -> Resource:
@@ -151,11 +136,11 @@ class Outside:
             for pid, process in self._processes.items()
             if self._processes.get(process.parent) is self._own and wanted in (0, pid, process.own_pid)
         ]
-        peers = [self._peer(pid) for pid in children]
-        return self._with_peer(found, max(peers, key=lambda peer: peer.is_stuck)) if peers else found
+        return self._with_peer(found, [*map(self._peer, children)]) if children else found
 
-    def _with_peer(self, found: Resource, peer: Peer) -> Resource:
+    def _with_peer(self, found: Resource, peers: list[Peer]) -> Resource:
         """A process that waits for this one in turn makes a wait of any kind a limit."""
+        peer = max(peers, key=lambda each: each.is_stuck)
         if peer.pipe and not peer.pipe.writes:
             found = found._replace(kind=found.kind._replace(advice=_DRAIN))
         return found._replace(peer=peer, role=WaitRole.FULL if peer.is_stuck else found.role)
@@ -169,16 +154,16 @@ class Outside:
             for thread in process.threads.values():
                 number = thread.call.descriptor if thread.call else None
                 file = None if number is None else process.descriptors.get(number)
-                ours = (
-                    file and file.inode != except_for and self._own_pipes.get((file.inode, not file.writes))
-                )
-                if ours and (peer.pipe is None or not ours[1].writes):
-                    peer = peer._replace(descriptor=ours[0], pipe=ours[1])
+                if file and file.inode != except_for:
+                    ours = self._own_pipes.get((file.inode, not file.writes))
+                    if ours and (peer.pipe is None or not ours[1].writes):
+                        peer = peer._replace(descriptor=ours[0], pipe=ours[1])
             if peer.is_stuck or peer.pipe:
                 return peer
-            family += [
-                n for n, p in self._processes.items() if p.parent == each and p is not own and n not in family
-            ]
+            children = (
+                n for n, child in self._processes.items() if child.parent == each and child is not own
+            )
+            family += [child for child in children if child not in family]
         return Peer(pid, self._processes[pid].name)
 
     @cached_property
@@ -217,7 +202,6 @@ class Outside:
         stop, threads = self._stop, self._stop.threads
         calling = map(threads.at, reversed(threads.tasks.foreign_calls))
         own = (t for t in calling if not threads.managers.service(stop.backtrace(t).stack))
-        first = min(
-            stop.backend.os_threads(), default=None
-        )  # The runtime records none unless it is threaded.
+        # The runtime records no OS thread unless it is threaded.
+        first = min(stop.backend.os_threads(), default=None)
         return {threads.os_thread_of(t) if stop.runtime.way.threaded else first: t for t in own}

@@ -48,7 +48,7 @@ class References:
         self._stop = stop
         self._memory = stop.memory
         self._word = stop.runtime.word_size
-        self.budget = _BUDGET  # closures that `spread` may still read
+        self._budget = _BUDGET  # closures that `spread` may still read
         self._closure_plans: dict[int, _ClosurePlan] = {}
         self._layouts: dict[int, FrameLayout] = {}
         self._running = {each.thread.id: each for each in running_threads(stop)}
@@ -59,7 +59,7 @@ class References:
 
     def renew(self) -> None:
         """Allow another search."""
-        self.budget = _BUDGET
+        self._budget = _BUDGET
 
     def roots(self, thread: Thread) -> StackRoots:
         if thread.id not in self._roots:
@@ -117,11 +117,8 @@ class References:
 
     def starts(self, thread: Thread, statics: bool = True) -> list[int]:
         roots = self.roots(thread)
-        return [
-            p & -self._word
-            for p in (*roots.values, *roots.handlers, *(roots.statics if statics else ()))
-            if p
-        ]
+        pointers = (*roots.values, *roots.handlers, *(roots.statics if statics else ()))
+        return [pointer & -self._word for pointer in pointers if pointer]
 
     def spread(self, starts: Iterable[int], seen: set[int], statics: bool = True) -> Iterator[int]:
         """The closures that `starts` lead to and `seen` lacks, nearest first. They are added to `seen`."""
@@ -132,7 +129,7 @@ class References:
                 continue
             seen.add(address)
             yield address
-            if self.budget <= 0 and address not in self.edges:
+            if self._budget <= 0 and address not in self.edges:
                 self.exhausted = True
             elif statics or not self._is_static_code(address):
                 queue.extend(self.children(address))
@@ -160,7 +157,7 @@ class References:
                 pointers = [p & -size for p in self._pointers(self._stop.closures.at(address), address) if p]
         except DamageError:
             self.intact, pointers = False, []
-        self.budget -= 1 + len(pointers) // 8
+        self._budget -= 1 + len(pointers) // 8
         self.edges[address] = pointers
         return pointers
 

@@ -26,7 +26,7 @@ class WaitRole(Enum):
 
 class ResourceKind(NamedTuple):
     name: str  # in JSON and in signatures
-    words: Callable[[Resource], str]  # what follows "waits for"
+    words: str | Callable[[Resource], str]  # what follows "waits for"
     advice: str = ""  # for when it is stuck
 
 
@@ -58,11 +58,19 @@ class Resource(NamedTuple):
     size: int | None = None
     descriptor: int | None = None
     file: Descriptor | None = None
-    process: int | None = (
-        None  # the OS thread that owns a C mutex; this process, if it has a pipe's other end
-    )
+    process: int | None = None  # the OS thread that owns a C mutex; this process, if it has the other end
     peer: Peer | None = None
 
     @property
     def key(self) -> tuple[str, int]:
         return self.kind.name, self.identity
+
+    @property
+    def words(self) -> str:
+        words = self.kind.words
+        return words if isinstance(words, str) else words(self)
+
+    @property
+    def has_known_actors(self) -> bool:
+        """Otherwise they are merely threads that refer to it."""
+        return self.is_certain or bool(self.holds) or self.role is WaitRole.RESULT

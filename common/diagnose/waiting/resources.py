@@ -33,16 +33,14 @@ _UNIFORM = 256  # If so many of a group are queued in one structure, the rest ar
 _TRIED_IN_VAIN = 32  # of a group's variables, before the rest are taken to be as plain
 
 THUNK = ResourceKind(
-    "thunk",
-    lambda _: "a thunk",
-    "Force the value before taking a lock, and do not block inside unsafePerformIO.",
+    "thunk", "a thunk", "Force the value before taking a lock, and do not block inside unsafePerformIO."
 )
 THROW_TO = ResourceKind(
     "throw_to",
-    lambda _: "the delivery of an exception (cancel, killThread or throwTo)",
+    "the delivery of an exception (cancel, killThread or throwTo)",
     "throwTo waits for its target: shorten the mask, or throw from a new thread.",
 )
-CALLBACK = ResourceKind("callback", lambda _: "a callback")
+CALLBACK = ResourceKind("callback", "a callback")
 # For these the runtime records who is waited for.
 _RECORDED = {
     WaitKind.BLACK_HOLE: (THUNK, WaitRole.LIMIT),
@@ -111,9 +109,8 @@ class Resources:
             else:
                 (key,) = keys
         if key not in self._known:
-            self._known[key] = self._recognise(
-                group, Waiter(self._stop, self.mentions, self.holders, thread, wait)
-            )
+            waiter = Waiter(self._stop, self.mentions, self.holders, thread, wait)
+            self._known[key] = self._recognise(group, waiter)
         return self._known[key]
 
     def _recognise(self, group: int, waiter: Waiter) -> Resource | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import cached_property
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...binary.closure_types import MVARS, ClosureType
 from ...rts.waits import Mask, WaitKind, Waits, masking
@@ -12,7 +12,7 @@ from .mentions import VARIABLES, name_of
 from .resource import Resource, ResourceKind, WaitRole
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable
+    from collections.abc import Iterable
 
     from ...closure_decode import Closure
     from ...rts.threads import Thread
@@ -28,6 +28,11 @@ _SOON = 512  # bytes of code
 _MAX_TVARS = 10_000
 _NEAR_DEPTHS = (1, 3, 5)
 _MVAR_MODULES = ("Control.Concurrent.MVar", "GHC.Internal.Control.Concurrent.MVar")
+
+
+class _TopFrame(NamedTuple):
+    is_catch: bool
+    pointers: list[int]
 
 
 class Waiter:
@@ -48,7 +53,7 @@ class Waiter:
     def has_just_masked(self) -> bool:
         """A worker's loop may run masked, too. The frame that unmasks is left out in tail position."""
         stack = self.stop.backtrace(self.thread).stack
-        names = [self.stop.names.of_table(stack[index].table) for index in range(1, min(len(stack), 4))]
+        names = [self.stop.names.of_table(frame.table) for frame in stack.frames(1, 4)]
         unmasks = any((name.name or "").startswith("stg_unmaskAsync") for name in names)
         return unmasks or (bool(names) and names[0].module in _MVAR_MODULES) or self._queue_length > 1
 
@@ -60,9 +65,9 @@ class Waiter:
     def puts_back(self) -> bool:
         """Whether it is one of a crowd whose code keeps the MVar in hand, and soon calls putMVar."""
         stop, mvar = self.stop, self.variables[0]
-        if self.kind is not WaitKind.TAKE_MVAR or self._queue_length < _CROWD or len(self.frames) < 2:
+        if self.kind is not WaitKind.TAKE_MVAR or self._queue_length < _CROWD or len(self._frames) < 2:
             return False
-        kept = [each.address for each in self.mentions.of(self.frames[1][1], 0) if each.type in MVARS]
+        kept = [each.address for each in self.mentions.of(self._frames[1].pointers, 0) if each.type in MVARS]
         if kept != [mvar]:
             return False
         from ...target.cpu import code_in
@@ -72,45 +77,40 @@ class Waiter:
         inside = takewhile(
             lambda at: at % 8 or stop.names.procedures.around(at) == procedure, range(start, start + _SOON)
         )
-        targets = {
-            stop.names.of_code(target).name
-            for at in inside
-            if (target := code.jump_at(at)) and stop.runtime.is_code(target)
-        }
+        jumps = filter(stop.runtime.is_code, filter(None, map(code.jump_at, inside)))
+        targets = {stop.names.of_code(target).name for target in jumps}
         # A worker that serves a mailbox takes again.
         return "stg_putMVarzh" in targets and "stg_takeMVarzh" not in targets
 
     @cached_property
-    def frames(self) -> list[tuple[bool, list[int]]]:
-        """From the top: whether each is a catch frame, and its pointers."""
-        stack = self.stop.backtrace(self.thread).stack
-        return [
-            (
-                frame.table.type == ClosureType.CATCH_FRAME,
-                [f.value for f in self.stop.frames.fields(frame) if f.is_pointer],
-            )
-            for frame in map(stack.__getitem__, range(min(len(stack), _TOP_FRAMES)))
-        ]
+    def _frames(self) -> list[_TopFrame]:
+        frames = []
+        for frame in self.stop.backtrace(self.thread).stack.frames(0, _TOP_FRAMES):
+            pointers = [field.value for field in self.stop.frames.fields(frame) if field.is_pointer]
+            frames.append(_TopFrame(frame.table.type == ClosureType.CATCH_FRAME, pointers))
+        return frames
 
     def in_frames(self, start: int, end: int = _TOP_FRAMES) -> list[Closure]:
-        return self.mentions.of(pointer for _, pointers in self.frames[start:end] for pointer in pointers)
+        return self.mentions.of(pointer for _, pointers in self._frames[start:end] for pointer in pointers)
 
     @cached_property
-    def in_handler(self) -> list[Closure]:
+    def _in_handler(self) -> list[Closure]:
         """What the handler that guards the wait itself refers to."""
-        index = next((n for n, (is_catch, _) in enumerate(self.frames[:3]) if is_catch), None)
+        index = next((n for n, (is_catch, _) in enumerate(self._frames[:3]) if is_catch), None)
         return [] if index is None else self.in_frames(index, index + 1)
 
     def will_release(self, variable: int, after: int = 1) -> bool:
         """Whether it waits as `bracket` does, with the variable in hand for when it is done."""
         return self.is_masked and any(each.address == variable for each in self.in_frames(after, after + 1))
 
-    def queued_in(self, holds: Callable[[Closure | None], bool]) -> Closure | None:
+    def queued_in(self, constructor: str) -> Closure | None:
         """The state of a structure in which it has queued a variable of its own."""
-        near = [each for each in self.in_handler if each.type in VARIABLES]
+        near = [each for each in self._in_handler if each.type in VARIABLES]
         if not self.is_masked or not any(each.address in self.variables for each in near):
             return None
-        return next((each for each in near if holds(self.mentions.contents(each.address))), None)
+        return next(
+            (each for each in near if name_of(self.mentions.contents(each.address)) == constructor), None
+        )
 
     def holding(self, constructor: str) -> list[int]:
         """Those of its TVars that hold a value with this constructor."""
@@ -126,10 +126,9 @@ class Waiter:
     @cached_property
     def _releases(self) -> list[int]:
         """What its frames hold above the first handler that is not the wait's own."""
-        above = takewhile(lambda each: each[0] < 3 or not each[1][0], enumerate(self.frames))
-        return [
-            pointer for n, (is_catch, pointers) in above if n and not is_catch for pointer in pointers
-        ] * self.is_masked
+        above = [*self._frames[1:3], *takewhile(lambda frame: not frame.is_catch, self._frames[3:])]
+        held = [pointer for frame in above if not frame.is_catch for pointer in frame.pointers]
+        return held if self.is_masked else []
 
     def held(self, kind: ResourceKind, role: WaitRole, variable: int) -> Resource:
         """With the threads that have taken a part of it."""
@@ -144,11 +143,9 @@ class Waiter:
 
     def number(self, closure: Closure | None) -> int | None:
         """An Int, or a small Integer or Natural."""
-        if closure and name_of(closure) in ("I#", "IS", "NS"):
-            return self.stop.memory.integer(
-                closure.fields()[0].address, self.stop.memory.word_size, signed=True
-            )
-        return None
+        if not (closure and name_of(closure) in ("I#", "IS", "NS")):
+            return None
+        return self.stop.memory.integer(closure.fields()[0].address, self.stop.memory.word_size, signed=True)
 
     def length(self, cell: Closure | None) -> int:
         """Of a list, as far as it is evaluated."""
@@ -161,9 +158,9 @@ class Waiter:
         """The threads that refer most directly to any of some variables, without waiting for them."""
         wanted = set(variables)
         for depth in _NEAR_DEPTHS:
-            near = self.holders.nearby(depth)
+            near = ((thread, seen) for thread, seen in self.holders.nearby(depth) if seen & wanted)
             if found := [
-                (t, seen) for t, seen in near if seen & wanted and not self.holders.waits_for(t, wanted)
+                (thread, seen) for thread, seen in near if not self.holders.waits_for(thread, wanted)
             ]:
                 return found
         return []

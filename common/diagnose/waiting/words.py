@@ -75,8 +75,8 @@ class ThreadWords:
         _, activation, stack = self._stop.backtrace(thread)
         if activation and not start:
             yield describe_running(self._stop, activation).name
-        for index in range(start, min(len(stack), start + _MAX_FRAMES_SEARCHED)):
-            if _is_telling(name := describe_frame(self._stop, stack[index]).name):
+        for frame in stack.frames(start, start + _MAX_FRAMES_SEARCHED):
+            if _is_telling(name := describe_frame(self._stop, frame).name):
                 yield name
 
     def place(self, thread: Thread) -> Name | None:
@@ -110,12 +110,10 @@ class ThreadWords:
         plain = self._plain_wait(thread, wait)
         if (resource := self.resource(thread, wait)) is None:
             return plain
-        what = f"for {resource.kind.words(resource)}"
+        what = f"for {resource.words}"
         if resource.role is WaitRole.LOCK and resource.is_certain and resource.actors:
-            what += (
-                f" that {'it' if resource.actors[0].id == thread.id else self.title(resource.actors[0])}"
-                " holds"
-            )
+            holder = resource.actors[0]
+            what += f" that {'it' if holder.id == thread.id else self.title(holder)} holds"
         return what if brief or not (wait.kind in VARIABLE_WAITS or wait.call) else f"{what}, {plain}"
 
     def _plain_wait(self, thread: Thread, wait: Wait) -> str:
