@@ -184,6 +184,10 @@ class Closures:
         owner = self.expect(black_hole["indirectee"], *_EVALUATION_OWNERS)
         return owner if owner.type == ClosureType.TSO else self.expect(owner["owner"], ClosureType.TSO)
 
+    def is_empty(self, mvar: Closure) -> bool:
+        constructor = self.at(mvar["value"]).constructor
+        return constructor is not None and constructor.qualified == "END_TSO_QUEUE"
+
     def caf_code(self, address: int) -> InfoTable | None:
         """The table that an entered CAF had. The debugging runtime reuses the word where it is saved."""
         try:

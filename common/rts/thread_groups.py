@@ -38,9 +38,7 @@ class _Pattern:
         fixed, closures, thunks = (machine.picker((at, machine.word_size) for at in each) for each in offsets)
         self.fixed = fixed  # info pointers, and pointers to static closures
         self.closures = closures if closures.size else None  # pointers to handlers and the like in the heap
-        self.thunks = (
-            thunks if thunks.size else None
-        )  # what update frames without an orig-thunk frame point to
+        self.thunks = thunks if thunks.size else None  # of update frames that have no orig-thunk frame
         self.known: set[tuple[int, ...]] = set()
         self.groups: dict[Hashable, list[Record]] = {}
 

@@ -177,8 +177,7 @@ class Waits:
 
     def _mvar(self, thread: Thread) -> Wait:
         mvar = self._closures.expect(thread.block_info, *MVARS)
-        content = self._closures.at(mvar["value"]).constructor
-        kind = WaitKind.TAKE_MVAR if content and content.qualified == "END_TSO_QUEUE" else WaitKind.PUT_MVAR
+        kind = WaitKind.TAKE_MVAR if self._closures.is_empty(mvar) else WaitKind.PUT_MVAR
         return Wait(WaitKind.READ_MVAR if thread.status is Status.MVAR_READ else kind, (mvar.address,))
 
     def queue(self, thread: Thread, wait: Wait) -> MVarQueue | None:

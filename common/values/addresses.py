@@ -59,34 +59,32 @@ def resolve_value(stop: Stop, expression: str) -> Value:
 
 def _root(stop: Stop, text: str) -> int:
     address = _simple(stop, text)
-    if (
-        address is None
-        and (parts := _OFFSET.fullmatch(text))
-        and (base := _simple(stop, parts[1])) is not None
-    ):
+    parts = _OFFSET.fullmatch(text) if address is None else None
+    if parts and (base := _simple(stop, parts[1])) is not None:
         address = base + _number(parts[3]) * (1 if parts[2] == "+" else -1)
-    if address is None and HASKELL_NAME.fullmatch(text) and "_" not in text.partition(".")[0]:
-        try:
-            address = stop.backend.evaluate(text)  # It may be a field of a C structure.
-        except InspectError:
-            address = None
-        if address is None:
-            raise InspectError(f"found no top-level closure {text}; {did_you_mean(stop, text) or _HIDDEN}")
     if address is None:
-        try:
-            address = stop.backend.evaluate(text)
-        except InspectError:
-            if not text.isidentifier():
-                raise
-    if address is None and text.isidentifier():
-        address = _top_level(stop, "Main", text)
-    if address is None:
-        raise InspectError(
-            f"cannot read {text!r} as an address; give a number, a symbol or a name like Main.table"
-        )
+        address = _evaluated(stop, text)
     if not 0 <= address < 1 << 8 * stop.runtime.word_size:
         raise InspectError(f"{text} is outside this program's {8 * stop.runtime.word_size}-bit address space")
     return address
+
+
+def _evaluated(stop: Stop, text: str) -> int:
+    """By the debugger. What looks like a Haskell name may be a field of a C structure."""
+    is_qualified = HASKELL_NAME.fullmatch(text) and "_" not in text.partition(".")[0]
+    try:
+        if (address := stop.backend.evaluate(text)) is not None:
+            return address
+    except InspectError:
+        if not is_qualified and not text.isidentifier():
+            raise
+    if is_qualified:
+        raise InspectError(f"found no top-level closure {text}; {did_you_mean(stop, text) or _HIDDEN}")
+    if text.isidentifier() and (address := _top_level(stop, "Main", text)):
+        return address
+    raise InspectError(
+        f"cannot read {text!r} as an address; give a number, a symbol or a name like Main.table"
+    )
 
 
 def did_you_mean(stop: Stop, text: str) -> str | None:

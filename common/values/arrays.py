@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, ClosureType
 from ..datatypes.builtin import builtin
+from ..datatypes.declarations import HIDDEN
 from ..datatypes.primitives import BOXES
 from ..datatypes.storage import Scalar
 from ..errors import DamageError
@@ -22,6 +23,7 @@ from .nodes import (
     amount,
     cell_of,
     literal,
+    name_of,
     raw_word,
     unpack,
 )
@@ -58,7 +60,7 @@ def boxed_array(context: Context, closure: Cell) -> Node:
         raise Mismatch
     items = elements(context, array)
     first, last = map(context.closures.value_at, (low, high))
-    is_tuple = first.constructor is not None and first.constructor.name.startswith("(,")
+    is_tuple = name_of(first).startswith("(,")
     try:
         pairs = zip(first.pointers, last.pointers) if is_tuple else [(low, high)]
         axes = [_axis(context, *pair) for pair in pairs]
@@ -127,7 +129,7 @@ def packed_vector(context: Context, value: Value) -> Node | None:
 
 def _packed_elements(context: Context, cell: Cell, type: Type) -> tuple[int, Callable[[int], Value]]:
     declaration = builtin(type.name, type.module)
-    if declaration is None or len(declaration.constructors) > 2 or not declaration.constructors:
+    if declaration is None or len(declaration.constructors) not in (1, 2):
         raise Mismatch
     first = declaration.constructors[0]
     if type.name.startswith("(,"):
@@ -141,11 +143,10 @@ def _packed_elements(context: Context, cell: Cell, type: Type) -> tuple[int, Cal
         return count, lambda n: literal(
             applied(first, [at(n)._replace(label=str(i)) for i, (_, at) in enumerate(columns, 1)])
         )
-    if first.name == "_" and not type.arguments:  # One of C's types.
+    if first.name == HIDDEN and not type.arguments:  # One of C's types.
         return _packed_elements(context, cell, first.fields[0].type)
-    primitive = BOXES.get(first.name) or {"False": "Int32#" if _is_storable(cell) else "Word8#"}.get(
-        first.name
-    )
+    is_bool = first.name == "False"
+    primitive = ("Int32#" if _is_storable(cell) else "Word8#") if is_bool else BOXES.get(first.name)
     if primitive is None or not name_under(vector, cell):
         raise Mismatch
     size = 4 if primitive == "Char#" else context.primitives.size(primitive)
@@ -159,9 +160,8 @@ def _packed_elements(context: Context, cell: Cell, type: Type) -> tuple[int, Cal
             raise Mismatch
     if count and not context.memory.is_readable(start + count * size - 1):
         raise Mismatch
-    if first.name == "False":
-        names = (Node(name, constructor=name) for name in ("False", "True"))
-        false, true = map(literal, names)
+    if is_bool:
+        false, true = (literal(Node(name, constructor=name)) for name in ("False", "True"))
         return count, lambda n: true if context.memory.integer(start + n * size, size) else false
     return count, lambda n: Value(
         cell.address, type=type, stored=Scalar(start - cell.address + n * size, size, primitive, boxed=True)

@@ -20,6 +20,7 @@ from .nodes import (
     Mismatch,
     Node,
     Value,
+    name_of,
     unpack,
 )
 from .registry import name_under, printer_for, prints
@@ -37,8 +38,7 @@ if TYPE_CHECKING:
 @prints("base", "Tuple", "()")
 def nullary(context: Context, closure: Closure) -> Node:
     """The commonest ones need no evidence that their word is padding."""
-    name = context.stop.tables.constructor(closure.table).name
-    return Node(name, constructor=name)
+    return Node(name_of(closure), constructor=name_of(closure))
 
 
 @prints("base", "Base", ":|")
@@ -85,16 +85,16 @@ def some_exception(context: Context, closure: Closure) -> Node:
     """The exception follows its dictionary and, from GHC 9.10, its context."""
     if closure.table.pointers not in (2, 3) or closure.table.non_pointers:
         raise Mismatch
-    name = context.stop.tables.constructor(closure.table).name
+    title = name = name_of(closure)
     dictionary, *annotations, exception = closure.pointers
     constructor = context.closures.value_at(exception).constructor
     # A thunk, or the String of a newtype such as PatternMatchFail, does not say which exception it is.
     if (constructor is None or printer_for(constructor)) and (kind := _instance_type(context, dictionary)):
-        name += f" @{kind}"
-    parts: list[Part] = [f"{name} ", Value(exception, ATOM, "exception")]
+        title += f" @{kind}"
+    parts: list[Part] = [f"{title} ", Value(exception, ATOM, "exception")]
     if annotations and not _is_empty_context(context, annotations[0]):
         parts += SPACE, "<with ", Value(annotations[0], 0, "context"), ">"
-    return Node(parts, APPLICATION, f"{name} ...", constructor=name.split()[0])
+    return Node(parts, APPLICATION, f"{title} ...", constructor=name)
 
 
 def _is_empty_context(context: Context, pointer: int) -> bool:
@@ -132,11 +132,7 @@ def handle(context: Context, cell: Cell) -> Node:
     path = list_cell(context, first).plain if name_under(list_cell, first) else None
     if not isinstance(path, str):
         return Node(("{handle: ", Value(first.address, label="path"), "}"), ATOM, "{handle: ...}")
-    return Node(
-        f"{{handle: {path}}}",
-        public="<Handle>",
-        plain=path,
-    )
+    return Node(f"{{handle: {path}}}", public="<Handle>", plain=path)
 
 
 def _instance_type(context: Context, dictionary: int) -> str | None:

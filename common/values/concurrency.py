@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from ..binary.closure_types import MVARS, ClosureType
 from ..datatypes.syntax import UNKNOWN, Type
-from .nodes import ATOM, ELEMENT, Gap, Items, Mismatch, Node, Value, literal, unpack
-from .objects import angled, is_empty
+from .nodes import ATOM, ELEMENT, Gap, Items, Mismatch, Node, Value, literal, name_of, unpack
+from .objects import angled
 from .registry import prints
 from .sequences import list_elements
 
@@ -57,12 +57,12 @@ def bounded_queue(context: Context, cell: Cell) -> Node:
 @prints("base", "Chan", "Chan", unpacked=True)
 def channel(context: Context, cell: Cell) -> Node:
     reading = context.closures.expect(unpack(cell, pointers=2, words=0)[0], *MVARS)
-    if is_empty(context, reading):
+    if context.closures.is_empty(reading):
         return Node("<Chan that a thread is reading>")
 
     def each() -> Iterator[Item]:
         [pointer] = context.closures.value_at(reading["value"]).pointers[:1] or [0]
-        while not is_empty(context, hole := context.closures.expect(pointer, *MVARS)):
+        while not context.closures.is_empty(hole := context.closures.expect(pointer, *MVARS)):
             item = context.closures.value_at(hole["value"])
             if not item.constructor or len(item.pointers) != 2:
                 yield Gap(Value(item.address))
@@ -78,7 +78,7 @@ def asynchronous(context: Context, cell: Cell) -> Node:
     thread, wait = unpack(cell, pointers=2, words=0)
     title = f"Async of thread {context.closures.expect(thread, ClosureType.TSO)['id']}"
     result = _result(context, context.closures.value_at(wait))
-    name = result and result.constructor and result.constructor.name
+    name = result and name_of(result)
     if result and name == "Just":
         outcome = Type("Either", (UNKNOWN, ELEMENT), "Data.Either")
         return angled(f"{title}, finished with", Value(result.pointers[0], ATOM, "result", outcome))

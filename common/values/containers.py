@@ -23,6 +23,7 @@ from .nodes import (
     cell_of,
     integer,
     literal,
+    name_of,
     unpack,
 )
 from .records import prefixed
@@ -42,20 +43,22 @@ class _Subtree(NamedTuple):
 # A node's elements and subtrees, in order.
 _Contents = Iterable[Item | _Subtree]
 _Search = Callable[[Callable[[Value], int]], Entry | None]
-_Expand = Callable[[Closure, int], _Contents]
+_Expand = Callable[[str, Closure, int], _Contents]  # given its constructor, the node and its level
 
 
 def _from_list(
     context: Context, root: Closure, expand: _Expand, size: int | None = None, search: _Search | None = None
 ) -> Node:
-    if expand(root, 0) == ():
+    if expand(name_of(root), root, 0) == ():
         return Node("fromList []", APPLICATION)
-    items = Items(lambda: _walk(context, expand(root, 0), expand), size, search=search)
+    items = Items(lambda: _walk(context, root, expand), size, search=search)
     return Node(("fromList [", items, "]"), APPLICATION, "fromList [...]")
 
 
-def _walk(context: Context, contents: _Contents, expand: _Expand) -> Iterator[Item]:
-    path, empty = [iter(contents)], set[int]()  # Half of a tree's pointers are to its one empty leaf.
+def _walk(context: Context, root: Closure, expand: _Expand) -> Iterator[Item]:
+    home = context.stop.tables.constructor(root.table)[:2]  # the unit and module of every node
+    path = [iter(expand(name_of(root), root, 0))]
+    empty = set[int]()  # Half of a tree's pointers are to its one empty leaf.
     while path:
         entry = next(path[-1], None)
         if entry is None:
@@ -67,7 +70,9 @@ def _walk(context: Context, contents: _Contents, expand: _Expand) -> Iterator[It
             return
         elif entry.pointer not in empty:
             try:
-                contents = expand(context.closures.value_at(entry.pointer), entry.level)
+                node = context.closures.value_at(entry.pointer)
+                found = node.constructor
+                contents = expand(found.name if found and found[:2] == home else "", node, entry.level)
             except (Mismatch, DamageError):
                 yield Gap(Value(entry.pointer, ATOM))
                 continue
@@ -82,16 +87,11 @@ def _recorded_size(context: Context, root: Closure) -> int | None:
 
 @prints("containers", "Map", "Bin", "Tip")
 def ordered_map(context: Context, root: Closure) -> Node:
-    def expand(node: Closure, level: int) -> _Contents:
-        name = name_under(ordered_map, node)
-        if name == "Bin" and (node.table.pointers, node.table.non_pointers) == (4, 1):
-            key, value, left, right = node.pointers
-            return (
-                _Subtree(left),
-                Entry(Value(key, 0, "", KEY), Value(value, 0, "", ELEMENT)),
-                _Subtree(right),
-            )
-        return _empty(name, "Tip")
+    def expand(name: str, node: Closure, level: int) -> _Contents:
+        if name != "Bin" or (node.table.pointers, node.table.non_pointers) != (4, 1):
+            return _empty(name, "Tip")
+        key, value, left, right = node.pointers
+        return _Subtree(left), Entry(Value(key, 0, "", KEY), Value(value, 0, "", ELEMENT)), _Subtree(right)
 
     def search(side: Callable[[Value], int]) -> Entry | None:
         node = root
@@ -109,8 +109,7 @@ def ordered_map(context: Context, root: Closure) -> Node:
 
 @prints("containers", "Set", "Bin", "Tip")
 def ordered_set(context: Context, root: Closure) -> Node:
-    def expand(node: Closure, level: int) -> _Contents:
-        name = name_under(ordered_set, node)
+    def expand(name: str, node: Closure, level: int) -> _Contents:
         if name == "Bin":
             element, left, right, _ = unpack(node, pointers=3, words=1)
             return _Subtree(left), Value(element, type=ELEMENT), _Subtree(right)
@@ -119,43 +118,42 @@ def ordered_set(context: Context, root: Closure) -> Node:
     return _from_list(context, root, expand, _recorded_size(context, root))
 
 
-def _empty(name: str | None, expected: str) -> _Contents:
+def _empty(name: str, expected: str) -> _Contents:
     if name != expected:
         raise Mismatch
     return ()
 
 
-def _branches(context: Context, node: Closure) -> _Contents:
-    """Negative keys go right. The last word has the branching bit; from containers 0.8, the prefix too."""
-    if node.table.pointers != 2 or node.table.non_pointers not in (1, 2):
-        raise Mismatch
-    branches = [_Subtree(pointer) for pointer in node.pointers]
-    return branches[::-1] if node.words[-1] == 1 << 8 * context.memory.word_size - 1 else branches
+def _patricia_tree(context: Context, root: Closure, tip: Callable[[Closure], _Contents]) -> Node:
+    def expand(name: str, node: Closure, level: int) -> _Contents:
+        if name != "Bin":
+            return tip(node) if name == "Tip" else _empty(name, "Nil")
+        if node.table.pointers != 2 or node.table.non_pointers not in (1, 2):
+            raise Mismatch
+        # Negative keys go right. The last word has the branching bit; from containers 0.8, the prefix too.
+        branches = [_Subtree(pointer) for pointer in node.pointers]
+        return branches[::-1] if node.words[-1] == 1 << 8 * context.memory.word_size - 1 else branches
+
+    return _from_list(context, root, expand)
 
 
 @prints("containers", "IntMap", "Bin", "Tip", "Nil")
 def int_map(context: Context, root: Closure) -> Node:
-    def expand(node: Closure, level: int) -> _Contents:
-        name = name_under(int_map, node)
-        if name == "Tip":
-            value, key = unpack(node, pointers=1, words=1)
-            return [Entry(literal(integer(context.signed(key))), Value(value, type=ELEMENT))]
-        return _branches(context, node) if name == "Bin" else _empty(name, "Nil")
+    def tip(node: Closure) -> _Contents:
+        value, key = unpack(node, pointers=1, words=1)
+        return [Entry(literal(integer(context.signed(key))), Value(value, type=ELEMENT))]
 
-    return _from_list(context, root, expand)
+    return _patricia_tree(context, root, tip)
 
 
 @prints("containers", "IntSet", "Bin", "Tip", "Nil")
 def int_set(context: Context, root: Closure) -> Node:
-    def expand(node: Closure, level: int) -> _Contents:
-        name = name_under(int_set, node)
-        if name == "Tip":
-            prefix, bitmap = unpack(node, pointers=0, words=2)
-            first = context.signed(prefix)
-            return [literal(integer(first + bit)) for bit in range(bitmap.bit_length()) if bitmap >> bit & 1]
-        return _branches(context, node) if name == "Bin" else _empty(name, "Nil")
+    def tip(node: Closure) -> _Contents:
+        prefix, bitmap = unpack(node, pointers=0, words=2)
+        first = context.signed(prefix)
+        return [literal(integer(first + bit)) for bit in range(bitmap.bit_length()) if bitmap >> bit & 1]
 
-    return _from_list(context, root, expand)
+    return _patricia_tree(context, root, tip)
 
 
 # Boxed fields and raw words.
@@ -165,11 +163,7 @@ _INNER_NODES = {"Node2": (2, 1), "Node3": (3, 1)}
 
 @prints("containers", "Sequence", "EmptyT", "Single", "Deep")
 def finger_tree(context: Context, root: Closure) -> Node:
-    module = context.stop.tables.constructor(root.table)[:2]
-
-    def expand(node: Closure, level: int) -> _Contents:
-        constructor = node.constructor
-        name = constructor.name if constructor and constructor[:2] == module else ""
+    def expand(name: str, node: Closure, level: int) -> _Contents:
         if name == "Deep":
             prefix, middle, suffix, _ = unpack(node, pointers=3, words=1)
             return _Subtree(prefix, level), _Subtree(middle, level + 1), _Subtree(suffix, level)
@@ -188,18 +182,11 @@ def finger_tree(context: Context, root: Closure) -> Node:
 
 @prints("unordered-containers", "HashMap", "Empty", "Leaf", "BitmapIndexed", "Full", "Collision")
 def hash_map(context: Context, root: Closure, *, is_set: bool = False) -> Node:
-    module = context.stop.tables.constructor(root.table)[:2]
-
-    def expand(node: Closure, level: int) -> _Contents:
-        constructor = node.constructor
-        name = constructor.name if constructor and constructor[:2] == module else ""
+    def expand(name: str, node: Closure, level: int) -> _Contents:
         if name in ("Leaf", "L"):
             key, value, *_ = unpack(node, pointers=2, words=int(name == "Leaf"))
-            return [
-                Value(key, type=ELEMENT)
-                if is_set
-                else Entry(Value(key, type=KEY), Value(value, type=ELEMENT))
-            ]
+            entry = Entry(Value(key, type=KEY), Value(value, type=ELEMENT))
+            return [Value(key, type=ELEMENT) if is_set else entry]
         if name in ("BitmapIndexed", "Full", "Collision"):
             pointer, *_ = unpack(node, pointers=1, words=int(name != "Full"))
             array = context.closures.expect(pointer, *SMALL_ARRAYS)
@@ -214,16 +201,14 @@ def hash_map(context: Context, root: Closure, *, is_set: bool = False) -> Node:
 @prints_type("unordered-containers", "HashSet")
 def hash_set(context: Context, value: Value) -> Node | None:
     root = cell_of(context, value)
-    return (
-        hash_map(context, root, is_set=True)
-        if isinstance(root, Closure) and name_under(hash_map, root)
-        else None
-    )
+    if isinstance(root, Closure) and name_under(hash_map, root):
+        return hash_map(context, root, is_set=True)
+    return None
 
 
 @prints("aeson", "Types", "Object", "Array", "String", "Number", "Bool", "Null")
 def json_value(context: Context, closure: Closure) -> Node:
-    name = context.stop.tables.constructor(closure.table).name
+    name = name_of(closure)
     if name == "Null":
         return Node(name, constructor=name)
     [pointer] = unpack(closure, pointers=1, words=0)

@@ -28,6 +28,7 @@ ATOM = 11
 
 # The types of a container's parts, in the terms of its declaration in `datatypes.builtin`.
 KEY, ELEMENT = Type("k"), Type("a")
+REST = "rest"  # the label of what follows the evaluated part of a list or string
 
 # A field's name or number, and one step of a path.
 LABEL = r"(?:[^\W\dA-Z][\w']*#*|\d+|\([^\w\s()]+\))"
@@ -204,6 +205,12 @@ def cell_of(context: Context, value: Value) -> Cell:
     pointers = [memory.word(address + slot.offset) for slot in record.slots if isinstance(slot, Pointer)]
     words = [memory.integer(address + s.offset, s.size) for s in record.slots if isinstance(s, Scalar)]
     return Unpacked(address, record, record.constructor, pointers, words)
+
+
+def name_of(cell: Cell) -> str:
+    """Its constructor's; empty if it is none."""
+    constructor = cell.constructor
+    return constructor.name if constructor else ""
 
 
 def unpack(closure: Cell, pointers: int, words: int) -> list[int]:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import codecs
 import re
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, SMALL_ARRAYS, THUNKS, ClosureType
+from ..binary.code_name import NamedBy
 from .literals import string_literal
 from .nodes import ATOM, ELEMENT, Items, Node, Value, amount, literal, raw_word
 
@@ -55,7 +57,7 @@ def _code(context: Context, closure: Closure) -> Node:
         title = f"{kind}{f' in {name.module}' if name.module else ''} with code {closure.table.address:#x}"
     if name.location:
         title += f" at {name.location}"
-    if name.type and name.source != "profiling":  # That records only the outermost type constructor.
+    if name.type and name.source != NamedBy.PROFILING:  # That has only the outermost type constructor.
         title += f" :: {name.type}"
     if not fields or closure.type == T.FUN_STATIC:  # A static function's pointers are its SRT.
         return Node(f"<{title}>")
@@ -99,30 +101,28 @@ def _frames(context: Context, closure: Closure) -> Node:
 
 
 def _thread(context: Context, closure: Closure) -> Node:
+    from ..privacy import public_label
+
     thread = context.stop.threads.at(closure.address)
-    label = f" {string_literal(thread.label)}" if thread.label else ""
-    return Node(f"<thread {thread.id}{label}, {thread.status}>")
+
+    def text(label: str) -> str:
+        return f"<thread {thread.id}{f' {string_literal(label)}' if label else ''}, {thread.status}>"
+
+    return Node(text(thread.label or ""), public=text(public_label(thread.label or "")))
 
 
 def _bytecode(context: Context, closure: Closure) -> Node:
     return Node(f"<bytecode of arity {closure['arity']}>")
 
 
-def _holder(title: str, field: str) -> Callable[[Context, Closure], Node]:
-    return lambda _, closure: angled(title, Value(closure[field], ATOM, field, ELEMENT))._replace(
-        is_wrapper=True
-    )
-
-
-def is_empty(context: Context, mvar: Closure) -> bool:
-    constructor = context.closures.at(mvar["value"]).constructor
-    return constructor is not None and constructor.qualified == "END_TSO_QUEUE"
+def _holder(title: str, field: str, context: Context, closure: Closure) -> Node:
+    return angled(title, Value(closure[field], ATOM, field, ELEMENT))._replace(is_wrapper=True)
 
 
 def _mvar(context: Context, closure: Closure) -> Node:
-    if is_empty(context, closure):
+    if context.closures.is_empty(closure):
         return Node("<empty MVar>")
-    return _holder("MVar", "value")(context, closure)
+    return _holder("MVar", "value", context, closure)
 
 
 def _weak(context: Context, closure: Closure) -> Node:
@@ -169,13 +169,13 @@ _NODES: dict[ClosureType, Callable[[Context, Closure], Node]] = {
     **dict.fromkeys((T.PAP, T.AP), _application),
     **dict.fromkeys((T.AP_STACK, T.CONTINUATION, T.STACK), _frames),
     **dict.fromkeys(ARRAYS | SMALL_ARRAYS, _array),
-    **dict.fromkeys(MUT_VARS, _holder("IORef", "var")),
+    **dict.fromkeys(MUT_VARS, partial(_holder, "IORef", "var")),
     **dict.fromkeys(MVARS, _mvar),
     T.THUNK_SELECTOR: _selector,
     T.BLACKHOLE: _black_hole,
     T.BCO: _bytecode,
     T.TSO: _thread,
-    T.TVAR: _holder("TVar", "current_value"),
+    T.TVAR: partial(_holder, "TVar", "current_value"),
     T.WEAK: _weak,
     T.ARR_WORDS: _bytes,
 }

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from difflib import get_close_matches
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import InspectError
 from .literals import read_literal
-from .nodes import STEP, Context, Entry, Gap, Items, Limits, Node, Value
+from .nodes import REST, STEP, Context, Entry, Gap, Items, Limits, Node, Value
 from .reader import Reading, read, typed
 from .tree import GLANCE, parts_of, summary
 
@@ -104,80 +104,72 @@ def _take(stop: Stop, value: Value, step: Step) -> Value:
     labels = _labels(readings)
     close = get_close_matches(step.text, labels, 1)
     listed = f"its fields are {', '.join(labels)}" if labels else "it has no fields"
-    hint = "; `ghc runtime` says what would reveal their names" * (
-        bool(labels) and all(map(str.isdigit, labels))
-    )
+    if labels and all(map(str.isdigit, labels)):
+        listed += "; `ghc runtime` says what would reveal their names"
     name, guess = (last and last.constructor) or shown, f" (did you mean {close[0]}?)" if close else ""
-    raise NoSuchFieldError(
-        f"{name} has no field {step.text}{guess}; {listed}{hint}",
-        bool(labels) or bool(last and not last.constructor and last.plain is not None),
-    )
+    is_plain = last is not None and not last.constructor and last.plain is not None
+    raise NoSuchFieldError(f"{name} has no field {step.text}{guess}; {listed}", bool(labels) or is_plain)
 
 
 def _labels(readings: list[Reading]) -> list[str]:
-    named = [
-        field.label
-        for each in readings[:-1]
-        for field in _fields(each)
-        if each.node and each.node.constructor
-    ]
-    return [label for label in named if not label.isdigit()] + [
-        field.label for field in _fields(readings[-1])
-    ]
+    """The innermost value's, after those of any newtypes around it that are records."""
+    *wrappers, innermost = readings
+    newtypes = [each for each in wrappers if each.node and each.node.constructor]
+    outer = (field.label for each in newtypes for field in _fields(each))
+    return [label for label in outer if not label.isdigit()] + [field.label for field in _fields(innermost)]
 
 
 def _element(context: Context, reading: Reading, key: str) -> Value | None:
-    wanted, skipped = read_literal(key), 0
-    while reading.node and (items := next((p for p in reading.node.parts if isinstance(p, Items)), None)):
-        first = next(items.each(), None)
-        if isinstance(first, Entry) or items.search:
-            entry = _entry(context.stop, items, key, wanted)
-            return entry and typed(entry.value, reading.bindings)
-        if (
-            not isinstance(wanted, int)
-            or wanted < 0
-            or (items.exact and items.size is not None and wanted - skipped >= items.size)
-        ):
-            return None
-        count = 0
-        for count, item in enumerate(islice(items.each(), wanted - skipped + 1), 1):
+    wanted, items = read_literal(key), _items(reading)
+    if items and (isinstance(next(items.each(), None), Entry) or items.search):
+        entry = _entry(context.stop, items, key, wanted)
+        return entry and typed(entry.value, reading.bindings)
+    if not isinstance(wanted, int) or wanted < 0:
+        return None
+    passed = 0
+    # A list that was seen to share its tail, or to end in a thunk, goes on in another node.
+    while items and not (items.exact and items.size is not None and wanted - passed >= items.size):
+        before = passed
+        for item in items.each():
             if isinstance(item, Gap):
-                raise UnevaluatedError(
-                    f"cannot reach [{key}]: what follows {count - 1:,} elements is not evaluated"
-                )
-            if isinstance(item, Value) and skipped + count > wanted:
+                raise _unevaluated(key, passed)
+            if isinstance(item, Value) and passed == wanted:
                 return typed(item, reading.bindings)
-        rest = [field for field in _fields(reading) if field.label == "rest"]
-        if not rest or not count:
-            return None
-        reading, skipped = read(context, rest[0]), skipped + count
+            passed += 1
+        rest = next((field for field in _fields(reading) if field.label == REST), None)
+        if rest is None or passed == before:
+            break
+        reading = read(context, rest)
         if reading.node and reading.node.is_thunk:
-            raise UnevaluatedError(
-                f"cannot reach [{key}]: what follows {skipped:,} elements is not evaluated"
-            )
+            raise _unevaluated(key, passed)
+        items = _items(reading)
     return None
+
+
+def _items(reading: Reading) -> Items | None:
+    parts = reading.node.parts if reading.node else ()
+    return next((part for part in parts if isinstance(part, Items)), None)
+
+
+def _unevaluated(key: str, passed: int) -> UnevaluatedError:
+    return UnevaluatedError(f"cannot reach [{key}]: what follows {passed:,} elements is not evaluated")
 
 
 def _entry(stop: Stop, items: Items, key: str, wanted: Plain | None) -> Entry | None:
     """A string may go without its quotes, which a shell removes."""
+    compact = key.replace(" ", "")
+    goal: Any = key if wanted is None else wanted
 
     def is_wanted(value: Value) -> bool:
         plain = unwrapped(stop, value)[-1].plain
-        if plain is not None and (plain in (wanted, key)):
+        if plain is not None and plain in (wanted, key):
             return True
-        return wanted is None and summary(stop, value, len(key) + 400).replace(" ", "") == key.replace(
-            " ", ""
-        )
+        return wanted is None and summary(stop, value, len(key) + 400).replace(" ", "") == compact
 
     def order(value: Value) -> int:
-        plain, goal = unwrapped(stop, value)[-1].plain, key if wanted is None else wanted
-        if isinstance(plain, str) and isinstance(goal, str):
-            return (goal > plain) - (goal < plain)
-        return (
-            0
-            if plain is None or isinstance(plain, str) or isinstance(goal, str)
-            else (goal > plain) - (goal < plain)
-        )
+        plain = unwrapped(stop, value)[-1].plain
+        is_comparable = plain is not None and isinstance(plain, str) == isinstance(goal, str)
+        return (goal > plain) - (goal < plain) if is_comparable else 0
 
     # The keys' own order is usually the obvious one, but need not be.
     likely = items.search and items.search(order)
@@ -191,6 +183,5 @@ def next_steps(stop: Stop, value: Value) -> list[str]:
     context = Context(stop, GLANCE)
     readings = layers(context, value)
     parts = islice(parts_of(context, readings[-1]), _MAX_COMPLETIONS)
-    return [f".{label}" for label in _labels(readings)] + [
-        each.label for each in parts if each.label[0] == "["
-    ]
+    elements = [each.label for each in parts if each.label[0] == "["]
+    return [f".{label}" for label in _labels(readings)] + elements

@@ -12,14 +12,30 @@ from ..closure_decode import Closure
 from ..datatypes.syntax import LIST, Type
 from ..errors import DamageError, UnreadableError
 from .literals import string_literal
-from .nodes import ATOM, CONS, ELEMENT, Gap, Items, Mismatch, Node, Value, amount, cell_of, unpack
+from .nodes import (
+    ATOM,
+    CONS,
+    ELEMENT,
+    REST,
+    Gap,
+    Items,
+    Mismatch,
+    Node,
+    Value,
+    amount,
+    cell_of,
+    name_of,
+    unpack,
+)
 from .numbers import char_value
 from .registry import name_under, package_of, printer_for, prints, prints_type
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
+    from struct import Struct
 
     from ..binary.info_tables import Constructor
+    from ..stop import Stop
     from .nodes import Cell, Context, Item
 
 _MAX_BYTES_PER_CHARACTER = 4
@@ -42,11 +58,16 @@ def _spine(context: Context, first: Closure) -> _Spine:
     return spine
 
 
+def _header_and_link(stop: Stop) -> Struct:
+    word = stop.memory.word_size
+    return stop.memory.machine.picker([(0, word), (stop.runtime.layout.sizes["StgHeader"] + word, word)])
+
+
 def _follow(context: Context, first: Closure, limit: int) -> _Spine:
     """The cells of a list or of a lazy string, each of which has the rest as its second boxed field."""
     closures, memory, shown = context.closures, context.memory, context.shown
     link, untag, headers = first.shape.slots[1].offset, ~closures.tag_mask, {first.table.address}
-    header_and_link = memory.machine.picker([(0, memory.word_size), (link, memory.word_size)])
+    header_and_link = context.stop.shared(_header_and_link)
     cells, pointer = {first.address: None}, first.address
     try:
         following = memory.word(pointer + link)
@@ -82,7 +103,7 @@ def _string(text: str, size: str, complete: bool, tail: int | None = None, unico
         return Node(f"{quoted}... <{size}>", public=public, cut=True)
     if tail is None:
         return Node(quoted, public=public, plain=text)
-    return Node((quoted, " ++ ", Value(tail, CONS, "rest")), CONS, f"{quoted} ++ ...", public, is_thunk=True)
+    return Node((quoted, " ++ ", Value(tail, CONS, REST)), CONS, f"{quoted} ++ ...", public, is_thunk=True)
 
 
 @prints("base", "Types", ":", unpacked=True)
@@ -118,24 +139,22 @@ def list_cell(context: Context, cell: Cell) -> Node:
     items = Items(each, count, spine.ended, "," if bracketed else " : ")
     if bracketed or spine.tail is None:
         return Node(("[", items, "]"), ATOM, "[...]")
-    return Node((items, " : ", Value(spine.tail, CONS, "rest", Type(LIST, (ELEMENT,)))), CONS, "... : ...")
+    return Node((items, " : ", Value(spine.tail, CONS, REST, Type(LIST, (ELEMENT,)))), CONS, "... : ...")
 
 
 def list_elements(context: Context, pointer: int) -> Iterator[Item]:
     while name_under(list_cell, cell := context.closures.value_at(pointer)) and cell.table.pointers == 2:
         element, pointer = cell.pointers
         yield Value(element, type=ELEMENT)
-    if not cell.constructor or cell.constructor.name != LIST:
+    if name_of(cell) != LIST:
         yield Gap(Value(pointer, ATOM))
 
 
 @prints_type("base", LIST)
 def empty_list(context: Context, value: Value) -> Node | None:
     """Only its type says that it is a string."""
-    if [each.name for each in value.type.arguments] != ["Char"]:
-        return None
-    constructor = cell_of(context, value).constructor
-    return Node('""', plain="") if constructor and constructor.name == LIST else None
+    is_string = [each.name for each in value.type.arguments] == ["Char"]
+    return Node('""', plain="") if is_string and name_of(cell_of(context, value)) == LIST else None
 
 
 class _Slice(NamedTuple):

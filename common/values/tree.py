@@ -40,8 +40,8 @@ def children(stop: Stop, value: Value, *, contents: bool = True) -> Iterator[Val
 
 
 def parts_of(context: Context, reading: Reading) -> Iterator[Value]:
-    node, _, bindings = reading
-    if node is None or isinstance(node.parts, str) or (node.public and not context.limits.contents):
+    (node, _, bindings), contents = reading, context.limits.contents
+    if node is None or isinstance(node.parts, str) or (node.public and not contents):
         return
     for part in node.parts:
         if isinstance(part, Value):
@@ -49,16 +49,12 @@ def parts_of(context: Context, reading: Reading) -> Iterator[Value]:
         elif isinstance(part, Items):
             for index, item in enumerate(part.each()):
                 if isinstance(item, Entry):
-                    key = summary(
-                        context.stop, typed(item.key, bindings), _KEY_LENGTH, contents=context.limits.contents
-                    )
+                    key = summary(context.stop, typed(item.key, bindings), _KEY_LENGTH, contents=contents)
                     child = item.value._replace(label=f"[{key}]")
+                elif isinstance(item, Gap):
+                    child = item.rest._replace(label="...")
                 else:
-                    child = (
-                        item.rest._replace(label="...")
-                        if isinstance(item, Gap)
-                        else item._replace(label=f"[{index}]")
-                    )
+                    child = item._replace(label=f"[{index}]")
                 yield typed(child._replace(precedence=0), bindings)
 
 
