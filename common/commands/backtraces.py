@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.code_name import NamedBy
 from ..errors import DamageError
-from ..render.text import columns, indented, plural
+from ..render.text import columns, indented, marked, plural
 from ..stacks.annotations import annotation_at
 from ..stacks.arguments import arguments_at_entry
 from ..stacks.captured import frames_held_by
@@ -59,27 +59,31 @@ def name_json(name: Name) -> Report:
     }
 
 
-def stack_json(program: Stop, backtrace: Backtrace, view: StackView) -> Report:
-    return frames_json(program, backtrace.stack, view, backtrace.activation)
+def qualified(name: Report) -> str:
+    return ".".join(filter(None, (name["module"], name["name"])))
 
 
-def frames_json(program: Stop, stack: Stack, view: StackView, activation: Activation | None = None) -> Report:
-    frames = [_running_json(program, activation, view)] if activation else []
-    merged = bool(activation and holds_running_frame(program, activation, stack))
+def stack_json(stop: Stop, backtrace: Backtrace, view: StackView) -> Report:
+    return frames_json(stop, backtrace.stack, view, backtrace.activation)
+
+
+def frames_json(stop: Stop, stack: Stack, view: StackView, activation: Activation | None = None) -> Report:
+    frames = [_running_json(stop, activation, view)] if activation else []
+    merged = bool(activation and holds_running_frame(stop, activation, stack))
     if merged:
-        frames[0].update(address=hex(stack[0].address), **_fields_json(program, stack[0], view))
+        frames[0].update(address=hex(stack[0].address), **_fields_json(stop, stack[0], view))
     shift, shown_to = len(frames) - merged, int(merged)
     certain_from = activation.certain_from if activation and activation.sp else 0
-    for run in _runs(program, stack, view, merged, len(frames)):
+    for run in _runs(stop, stack, view, merged, len(frames)):
         if run.start > shown_to:
-            frames[-1].update(_gap_json(program, stack, range(shown_to, run.start), view))
+            frames[-1].update(_gap_json(stop, stack, range(shown_to, run.start), view))
         positions = range(run.start, run.start + run.period)
         for position in positions:
-            frames.append(_frame_json(program, stack[position], position + shift, view))
+            frames.append(_frame_json(stop, stack[position], position + shift, view))
             if (position == 0 and stack.skipped_words) or stack[position].address < certain_from:
                 frames[-1]["uncertain"] = True
         if run.times > 1:
-            same = not any(_named_by_contents(program, stack[position]) for position in positions)
+            same = not any(_named_by_contents(stop, stack[position]) for position in positions)
             frames[-1]["repeat"] = {"frames": run.period, "times": run.times, "same_names": same}
         shown_to = run.end
     if len(stack) > shown_to:
@@ -93,26 +97,26 @@ def frames_json(program: Stop, stack: Stack, view: StackView, activation: Activa
         "chunks": len(stack.chunk_starts),
         "skipped_words": stack.skipped_words,
         "sp_found_by": activation.found_by if activation and activation.sp else "saved",
-        "in_c_function": program.names.of_code(c_pc).title(c_pc) if c_pc is not None else None,
+        "in_c_function": stop.names.of_code(c_pc).title(c_pc) if c_pc is not None else None,
     }
 
 
-def _named_by_contents(program: Stop, frame: Frame) -> bool:
+def _named_by_contents(stop: Stop, frame: Frame) -> bool:
     """Such a frame folds with others of its kind, whose thunks, handlers or values may be different ones."""
-    kind, _, name, _ = describe_frame(program, frame)
+    kind, _, name, _ = describe_frame(stop, frame)
     if kind is FrameKind.ANNOTATION:
         return True
     return kind not in (FrameKind.RETURN, FrameKind.RUNTIME) and not frame.thunk and bool(name.source)
 
 
-def _runs(program: Stop, stack: Stack, view: StackView, start: int, already_shown: int) -> list[Run]:
+def _runs(stop: Stop, stack: Stack, view: StackView, start: int, already_shown: int) -> list[Run]:
     """Which frames to show, of those from `start`."""
     keys, both_ends = stack.keys[start:], view.frames is None and view.fold
     limit = (view.frames or SCREEN_FRAMES) - already_shown
     if view.short and view.frames != 0:
         runs = fold_plumbing(
             keys,
-            lambda position: describe_frame(program, stack[position + start]).role,
+            lambda position: describe_frame(stop, stack[position + start]).role,
             limit,
             both_ends=both_ends,
             keep_first=not already_shown,
@@ -125,17 +129,17 @@ def _runs(program: Stop, stack: Stack, view: StackView, start: int, already_show
     return [run._replace(start=run.start + start) for run in runs]
 
 
-def _gap_json(program: Stop, stack: Stack, gap: range, view: StackView) -> Report:
+def _gap_json(stop: Stop, stack: Stack, gap: range, view: StackView) -> Report:
     """A short view says whose frames it has folded, unless they are the middle of a long stack."""
     is_small = view.short and len(gap) <= _MAX_FOLDED_NAMED
-    hidden = [describe_frame(program, stack[position]) for position in gap] if is_small else []
+    hidden = [describe_frame(stop, stack[position]) for position in gap] if is_small else []
     if not hidden or any(frame.role in USERS for frame in hidden):
         return {"omitted_after": len(gap)}
     return {"omitted_after": len(gap), "folded": list(dict.fromkeys(frame.topic for frame in hidden))}
 
 
-def _running_json(program: Stop, activation: Activation, view: StackView) -> Report:
-    described = describe_running(program, activation)
+def _running_json(stop: Stop, activation: Activation, view: StackView) -> Report:
+    described = describe_running(stop, activation)
     report = {
         "index": 0,
         "kind": described.kind,
@@ -143,22 +147,17 @@ def _running_json(program: Stop, activation: Activation, view: StackView) -> Rep
         "pc": hex(activation.pc),
         **name_json(described.name),
     }
-    table = program.names.table_before(instruction(activation))
-    if table and (arguments := arguments_at_entry(program, activation, table)):
-        report["arguments"] = [field_json(program, field, view.value_depth or 2) for field in arguments]
+    table = stop.names.table_before(instruction(activation))
+    if table and (arguments := arguments_at_entry(stop, activation, table)):
+        report["arguments"] = [field_json(stop, field, view.value_depth or 2) for field in arguments]
     return report
 
 
-def _frame_json(program: Stop, frame: Frame, index: int, view: StackView) -> Report:
-    described = describe_frame(program, frame)
-    shows_value = described.kind is FrameKind.ANNOTATION and (
-        view.annotations or view.value_depth is not None
-    )
-    value = (
-        _shown(program, annotation_at(program.runtime, program.closures, frame.address), 6)
-        if shows_value
-        else None
-    )
+def _frame_json(stop: Stop, frame: Frame, index: int, view: StackView) -> Report:
+    described = describe_frame(stop, frame)
+    value = None
+    if described.kind is FrameKind.ANNOTATION and (view.annotations or view.value_depth is not None):
+        value = _shown(stop, annotation_at(stop.runtime, stop.closures, frame.address), 6)
     return {
         "index": index,
         "kind": described.kind,
@@ -168,49 +167,45 @@ def _frame_json(program: Stop, frame: Frame, index: int, view: StackView) -> Rep
         "info": hex(frame.table.address),
         "frame_type": frame.table.type.name,
         **name_json(described.name),
-        **_fields_json(program, frame, view),
+        **_fields_json(stop, frame, view),
     }
 
 
-def _fields_json(program: Stop, frame: Frame, view: StackView) -> Report:
+def _fields_json(stop: Stop, frame: Frame, view: StackView) -> Report:
     if view.value_depth is None:
         return {}
     try:
-        return {
-            "fields": [field_json(program, field, view.value_depth) for field in program.frames.fields(frame)]
-        }
+        fields = stop.frames.fields(frame)
+        return {"fields": [field_json(stop, field, view.value_depth) for field in fields]}
     except DamageError as error:
         return {"fields": [], "problem": str(error)}
 
 
-def _shown(program: Stop, pointer: int, depth: int) -> str:
+def _shown(stop: Stop, pointer: int, depth: int) -> str:
     from ..values import Limits, show
 
-    return show(program, pointer, Limits(depth=depth, elements=10, characters=200))
+    return show(stop, pointer, Limits(depth=depth, elements=10, characters=200))
 
 
-def field_json(program: Stop, field: Field, depth: int) -> Report:
+def field_json(stop: Stop, field: Field, depth: int) -> Report:
     report: Report = {"name": field.name, "word": hex(field.value), "pointer": field.is_pointer}
     if field.is_pointer:
-        report["value"] = _shown(program, field.value, depth)
-        if captured := frames_held_by(program, field.value):
-            report["stack"] = frames_json(program, captured, StackView(_CAPTURED_FRAMES, annotations=True))
+        report["value"] = _shown(stop, field.value, depth)
+        if captured := frames_held_by(stop, field.value):
+            report["stack"] = frames_json(stop, captured, StackView(_CAPTURED_FRAMES, annotations=True))
     return report
 
 
 def thread_heading(thread: Report, stack: Report) -> Line:
     label = f' "{thread["label"]}"' if thread["label"] else ""
-    inside: list[Span] = (
-        [", in the C function ", (stack["in_c_function"], "name")] if stack["in_c_function"] else []
-    )
-    return [(f"Thread {thread['id']}{label}", "heading"), f", {thread['status']}", *inside]
+    heading: list[Span] = [(f"Thread {thread['id']}{label}", "heading"), f", {thread['status']}"]
+    if stack["in_c_function"]:
+        heading += ", in the C function ", (stack["in_c_function"], "name")
+    return heading
 
 
 def stack_lines(stack: Report, more: str = "-n 0 shows all") -> Iterator[Line]:
-    rows: list[list[Line]] = []
-    for frame in stack["frames"]:
-        rows += _frame_rows(frame, more)
-    yield from columns(rows)
+    yield from columns([row for frame in stack["frames"] for row in _frame_rows(frame, more)])
     if stack["problem"]:
         yield [("The stack breaks off here", "problem"), f": {stack['problem']}."]
 
@@ -220,7 +215,7 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
     title: list[Span] = [(frame["description"], style)]
     if frame.get("uncertain"):
         title.append((" (uncertain)", "note"))
-    place: list[Span] = [(frame["location"], "location")] if frame["location"] else []
+    place = marked(frame["location"], "location")
     if place and frame.get("approximate"):
         place.insert(0, ("near ", "note"))
     if frame["type"] and frame["kind"] == FrameKind.UPDATE:
@@ -228,12 +223,9 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
     yield [f"#{frame['index']}", title, place] if place else [f"#{frame['index']}", title]
     for field in (*frame.get("arguments", ()), *frame.get("fields", ())):
         yield ["", field_line(field)]
-        inner = (
-            stack_lines(field["stack"], f"`ghc closure {field['word']}` shows more")
-            if "stack" in field
-            else ()
-        )
-        yield from (["", line] for line in indented(inner, 4))
+        if "stack" in field:
+            inner = stack_lines(field["stack"], f"`ghc closure {field['word']}` shows more")
+            yield from (["", line] for line in indented(inner, 4))
     if "problem" in frame:
         yield ["", [(frame["problem"], "problem")]]
     if repeat := frame.get("repeat"):
@@ -250,8 +242,9 @@ def _frame_rows(frame: Report, more: str) -> Iterator[list[Line]]:
 def field_line(field: Report) -> Line:
     if field["pointer"]:
         return [f"  {field['name']}: ", (field["word"], "address"), f" = {field['value']}"]
+    return [f"  {field['name']}: {field['word']} ", (f"({raw_word_note(field)})", "note")]
+
+
+def raw_word_note(field: Report) -> str:
     word = int(field["word"], 16)
-    return [
-        f"  {field['name']}: {field['word']} ",
-        (f"(raw word{f', {word}' if 9 < word < 1 << 32 else ''})", "note"),
-    ]
+    return f"raw word, {word}" if 9 < word < 1 << 32 else "raw word"

@@ -29,11 +29,8 @@ def complete(command: Command, line: str, session: Session) -> list[str] | Fallb
     *before, typed = line.split(" ")
     for argument in command.arguments:
         if argument.is_option and argument.kind != "flag" and before[-1:] and before[-1] in argument.names:
-            return (
-                Fallback.FILES
-                if argument.kind == "path"
-                else [c for c in argument.choices if c.startswith(typed)]
-            )
+            choices = [choice for choice in argument.choices if choice.startswith(typed)]
+            return Fallback.FILES if argument.kind == "path" else choices
     positional = next((argument for argument in command.arguments if not argument.is_option), None)
     if typed.startswith("-") or positional is None:
         options = (name for argument in command.arguments if argument.is_option for name in argument.names)
@@ -63,21 +60,19 @@ def _paths(program: Program, typed: str) -> list[str]:
 def haskell_names(program: Program, prefix: str) -> list[str]:
     """Top-level names that start with `prefix`; the modules alone, where those would be too many."""
     module, _, name = prefix.rpartition(".")
-    fragments = {zencoding.encode(prefix), f"{zencoding.encode(module)}_{zencoding.encode(name)}"}
+    fragments = {zencoding.encode(prefix)}
+    if module:
+        fragments.add(f"{zencoding.encode(module)}_{zencoding.encode(name)}")
     names: set[tuple[str, str]] = set()
     homes = set()
     own = f"_{zencoding.encode(module)}"
-    for fragment in fragments if module else [zencoding.encode(prefix)]:
+    for fragment in fragments:
         for symbol in program.runtime.images.symbols_containing(fragment, "_closure"):
             home = symbol.name.rsplit("_", 2)[0]
             if len(names) > _MAX_NAMES and home in homes and not f"_{home}".endswith(own):
                 continue  # Only its module would be listed, and decoding tens of thousands takes a while.
             parsed = zencoding.parse_symbol(symbol.name)
-            if (
-                parsed
-                and not parsed.name.startswith("$")
-                and f"{parsed.module}.{parsed.name}".startswith(prefix)
-            ):
+            if parsed and parsed.name[:1] != "$" and f"{parsed.module}.{parsed.name}".startswith(prefix):
                 names.add((parsed.module, parsed.name))
                 homes.add(home)
     crowded = len(names) > _MAX_NAMES

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
 import re
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,7 +19,7 @@ from .layout import DICTIONARY, Solver
 from .primitives import BOXES, Primitives
 from .provenance import describe
 from .static_data import StaticData
-from .syntax import UNKNOWN, Type, match, substitute
+from .syntax import UNKNOWN, Type
 from .typeable import Typeables
 
 if TYPE_CHECKING:
@@ -33,7 +32,6 @@ if TYPE_CHECKING:
 
 _MAX_INTERFACES = 4  # that are tried for one module
 _MAX_UNWRAPPING = 12
-_CLOCK_SLACK = 0.2  # seconds, for files that were copied together
 # A class with one method has that method for its dictionary.
 _METHODS = ("TrTyCon", "TrApp", "TrFun", "TrType", "NS", "NB", "Eq#", "EmptyCallStack", "PushCallStack")
 _C_TYPES = ("Foreign.C.Types", "System.Posix.Types")
@@ -101,11 +99,12 @@ class DataTypes:
     def _ways_to_declare(self, constructor: Constructor) -> list[DataCon]:
         """The best first: with an interface file, from the binary, and as its worker alone has it."""
         module, unit, name = constructor.module, constructor.unit, constructor.name
-        found = [self.module(module, unit).constructors.get(name), self._in_binary(module, unit)[0].get(name)]
-        if found[1] and found[1].worker:
-            held = tuple(DeclaredField(type, None, unpacked=False, written=type) for type in found[1].worker)
-            found.append(found[1]._replace(fields=held, fixity=None))
-        return list(dict.fromkeys(filter(None, found)))
+        best = self.module(module, unit).constructors.get(name)
+        described, bare = self._in_binary(module, unit)[0].get(name), None
+        if described and described.worker:
+            held = tuple(DeclaredField(type, None, unpacked=False, written=type) for type in described.worker)
+            bare = described._replace(fields=held, fixity=None)
+        return list(dict.fromkeys(filter(None, (best, described, bare))))
 
     def _fits(self, type: Type, closure: Closure | None, depth: int = 0) -> bool:
         """False only if the closure cannot be of the type."""
@@ -125,16 +124,13 @@ class DataTypes:
         declaration = self.declaration(type)
         if declaration is None:
             return True
-        if not declaration.constructors or (
-            builtin(type.name, type.module) and declaration.head.unit != "base"
-        ):
-            return (
-                found.name not in BOXES or declaration.kind is not Kind.DATA
-            )  # Libraries rename constructors.
+        is_librarys = builtin(type.name, type.module) and declaration.head.unit != "base"
+        if not declaration.constructors or is_librarys:  # Libraries rename constructors.
+            return found.name not in BOXES or declaration.kind is not Kind.DATA
         if any(each.name == found.name for each in declaration.constructors):
             return True
         if declaration.kind is not Kind.DATA:
-            return self._fits(unwrapped(declaration, type), closure, depth + 1)
+            return self._fits(declaration.unwrapped(type), closure, depth + 1)
         # Some of a module's constructors may have left no trace.
         return found.module == declaration.head.module and not self.declares(found)
 
@@ -155,17 +151,9 @@ class DataTypes:
         if type.module or builtin(type.name, ""):
             return self.declaration(type)
         if type.name not in self._homes:
-            workers = (
-                each
-                for each in self._binary.ipe.entries(type.name)
-                if each.table_name == f"{each.label}_info"
-            )
             result = re.compile(rf"-> {re.escape(type.name)}( \w+)*$")
-            found = {
-                (each.module, each.unit)
-                for each in workers
-                if each.label[:1].isupper() and result.search(each.type)
-            }
+            functions = (e for e in self._binary.ipe.entries(type.name) if e.table_name == f"{e.label}_info")
+            found = {(e.module, e.unit) for e in functions if e.label[:1].isupper() and result.search(e.type)}
             self._homes[type.name] = found.pop() if len(found) == 1 else None
         home = self._homes[type.name]
         return home and self.declaration(Type(type.name, type.arguments, *home))
@@ -186,15 +174,12 @@ class DataTypes:
         """Without a trace of the package, it is taken to be the one that came with GHC."""
         version = self._runtime.version
         if known.head.name == "Text":
-            unit = (
-                unit or self._data.unit_of("Data.Text.Internal.Text\0") or f"text-{1 + (version >= (9, 4))}"
-            )
-            return known._replace(head=known.head._replace(unit=unit))
-        is_old = (
-            "-0.10." in unit
-            if unit
-            else version < (9, 2) and not self._data.unit_of("Data.ByteString.Internal.Type.")
-        )
+            unit = unit or self._data.unit_of("Data.Text.Internal.Text\0")
+            return known._replace(head=known.head._replace(unit=unit or f"text-{1 + (version >= (9, 4))}"))
+        if unit:
+            is_old = "-0.10." in unit
+        else:
+            is_old = version < (9, 2) and not self._data.unit_of("Data.ByteString.Internal.Type.")
         return old_byte_string() if is_old and known.head.name == "ByteString" else known
 
     def module(self, name: str, unit: str) -> Module:
@@ -229,12 +214,12 @@ class DataTypes:
                     entries += map(node.entry, range(len(node.keys)))
         described, typed = describe(entries, self._binary.tables), self._typeables.constructors(name, unit)
         own = {each.result.name for each in described.constructors.values()}
-        known = {
-            each: _merged(_at_home(described.constructors.get(each), own, name, unit), typed.get(each))
-            for each in (*described.constructors, *typed)
-        }
-        tables = {each: described.tables.get(each) or self._table(name, unit, each) for each in known}
-        known = {each: known[each]._replace(tag=table and table.srt_or_tag) for each, table in tables.items()}
+        known = {}
+        for each in dict.fromkeys([*described.constructors, *typed]):
+            placed = described.constructors.get(each)
+            merged = _merged(_at_home(placed, own, name, unit), typed.get(each)) if placed else typed[each]
+            table = described.tables.get(each) or self._table(name, unit, each)
+            known[each] = merged._replace(tag=table and table.srt_or_tag)
         return known, described.newtype_labels
 
     def _read_module(self, name: str, unit: str) -> Module:
@@ -250,33 +235,27 @@ class DataTypes:
             path,
         )
 
-    def _symbol(self, module: str, unit: str, name: str, suffix: str) -> int | None:
+    def _symbol(self, module: str, unit: str, suffix: str, name: str) -> int | None:
         parts = map(zencoding.encode, (unit, module, name)[unit in ("", "main") :])
         symbol = self._runtime.images.symbol_named("_".join([*parts, suffix]))
         return symbol and symbol.address
 
     def _table(self, module: str, unit: str, constructor: str) -> InfoTable | None:
-        address = self._symbol(module, unit, constructor, "con_info")
+        address = self._symbol(module, unit, "con_info", constructor)
         return self._binary.tables.find(address) if address else None
 
     def _interface(
         self, name: str, unit: str, known: dict[str, DataCon]
     ) -> tuple[list[Declaration], str | None]:
         for path, is_installed in islice(self.files.candidates(name, unit), _MAX_INTERFACES):
-            text = self.files.show(path) or ""
+            text = self.files.show(path)
             if not text.startswith(f"interface {name} "):
                 self.problems.setdefault(name, f"{path} needs GHC {self.files.release} to be read")
                 continue
             declarations = parse_interface(text, name)
-            why = contradiction(
-                declarations, known, self._data, lambda each: self._symbol(name, unit, each, "closure")
-            )
+            why = contradiction(declarations, known, self._data, partial(self._symbol, name, unit, "closure"))
             is_confirmed = is_installed or self.files.is_named(path) or any(c.worker for c in known.values())
-            if (
-                not why
-                and not is_confirmed
-                and _modified(path) > _modified(self.files.executable) + _CLOCK_SLACK
-            ):
+            if not why and not is_confirmed and self.files.is_newer_than_program(path):
                 why = "it is newer than the program"
             if not why:
                 self.problems.pop(name, None)
@@ -286,16 +265,6 @@ class DataTypes:
         return [], None
 
 
-def unwrapped(declaration: Declaration, type: Type) -> Type:
-    """What a newtype or synonym stands for."""
-    [constructor] = declaration.constructors
-    return substitute(constructor.fields[0].type, match(constructor.result, type))
-
-
-def _modified(path: str) -> float:
-    return os.path.getmtime(path) if os.path.exists(path) else float("inf")
-
-
 def _value_at(closures: Closures, pointer: int) -> Closure | None:
     try:
         return closures.value_at(pointer)
@@ -303,29 +272,23 @@ def _value_at(closures: Closures, pointer: int) -> Closure | None:
         return None
 
 
-def _at_home(constructor: DataCon | None, own: set[str], module: str, unit: str) -> DataCon | None:
+def _at_home(constructor: DataCon, own: set[str], module: str, unit: str) -> DataCon:
     """Provenance qualifies no name, but those that the module declares are its own."""
 
     def placed(type: Type) -> Type:
         home = (module, unit) if type.name in own else ()
         return Type(type.name, tuple(map(placed, type.arguments)), *home)
 
-    if constructor is None:
-        return None
     fields = tuple(field._replace(type=placed(field.type)) for field in constructor.fields)
     return constructor._replace(fields=fields, result=placed(constructor.result))
 
 
-def _merged(described: DataCon | None, typed: DataCon | None) -> DataCon:
+def _merged(described: DataCon, typed: DataCon | None) -> DataCon:
     """Typeable's types are the better ones: qualified, and without synonyms."""
-    if described and typed and len(described.fields) == len(typed.fields):
-        fields = tuple(
-            field._replace(type=other.type) for field, other in zip(described.fields, typed.fields)
-        )
-        return described._replace(fields=fields, result=typed.result)
-    found = described or typed
-    assert found
-    return found
+    if typed is None or len(described.fields) != len(typed.fields):
+        return described
+    fields = (field._replace(type=other.type) for field, other in zip(described.fields, typed.fields))
+    return described._replace(fields=tuple(fields), result=typed.result)
 
 
 def _completed(declaration: Declaration, known: dict[str, DataCon], module: str, unit: str) -> Declaration:
@@ -334,15 +297,12 @@ def _completed(declaration: Declaration, known: dict[str, DataCon], module: str,
     for each in declaration.constructors:
         if found := known.get(each.name):
             typed = _merged(each, found) if all(_is_qualified(field.type) for field in found.fields) else each
-            fields = tuple(
-                field._replace(written=other.written) for field, other in zip(typed.fields, found.fields)
-            )
-            each = typed._replace(fields=fields, worker=found.worker)
+            fields = (own._replace(written=other.written) for own, other in zip(typed.fields, found.fields))
+            each = typed._replace(fields=tuple(fields), worker=found.worker)
         is_bare = declaration.kind is Kind.NEWTYPE and module.endswith(_C_TYPES)
         constructors.append(each._replace(name=HIDDEN) if is_bare else each)
-    return Declaration(
-        declaration.kind, declaration.head._replace(module=module, unit=unit), tuple(constructors)
-    )
+    head = declaration.head._replace(module=module, unit=unit)
+    return Declaration(declaration.kind, head, tuple(constructors))
 
 
 def _is_qualified(type: Type) -> bool:

@@ -13,9 +13,11 @@ from .syntax import (
     SyntaxProblem,
     Type,
     is_operator,
+    match,
     parse_type,
     signature,
     split,
+    substitute,
     tokens_of,
 )
 
@@ -65,21 +67,27 @@ class Declaration(NamedTuple):
     head: Type
     constructors: tuple[DataCon, ...]
 
+    def unwrapped(self, type: Type) -> Type:
+        """What a newtype or synonym stands for, given its arguments."""
+        [constructor] = self.constructors
+        return substitute(constructor.fields[0].type, match(constructor.result, type))
+
+
+def assumed_fixity(name: str, fields: int) -> int | None:
+    """The binary does not record an operator's fixity, and the default is never ambiguous."""
+    return DEFAULT_FIXITY if fields == 2 and is_operator(name) else None
+
 
 def essentials(text: str) -> str:
     """What `parse_interface` reads, after the line that names the module."""
-    parts = [
-        *re.findall(r"(?m)^interface .*", text)[:1],
-        *(f"fixities {each}" for each in re.findall(_FIXITIES, text)),
-    ]
-    return "\n".join([*parts, *(f"  {each}" for each in re.findall(_DECLARATION, text))])
+    heading = re.findall(r"(?m)^interface .*", text)[:1]
+    fixities = [f"fixities {each}" for each in re.findall(_FIXITIES, text)]
+    return "\n".join([*heading, *fixities, *(f"  {each}" for each in re.findall(_DECLARATION, text))])
 
 
 def parse_interface(text: str, module: str) -> list[Declaration]:
-    listed = re.search(_FIXITIES, text)
-    fixities = (
-        {name.strip("`"): int(level) for level, name in re.findall(_FIXITY, listed[1])} if listed else {}
-    )
+    listed = " ".join(re.findall(_FIXITIES, text))
+    fixities = {name.strip("`"): int(level) for level, name in re.findall(_FIXITY, listed)}
     declarations = []
     for each in re.findall(_DECLARATION, text):
         with log.skipping(f"a declaration in {module}", SyntaxProblem):
@@ -101,9 +109,8 @@ def parse_declaration(text: str, module: str, fixities: dict[str, int]) -> Decla
         meaning = DeclaredField(parse_type(right[0], module))
         return Declaration(Kind.SYNONYM, head, (DataCon(HIDDEN, (meaning,), head, 0),))
     if gadt:
-        constructors = [
-            _gadt(tokens_of(each), module, fixities) for each in re.split(r"\n {4}(?=\S)", gadt[0])
-        ]
+        signatures = re.split(r"\n {4}(?=\S)", gadt[0])
+        constructors = [_gadt(tokens_of(each), module, fixities) for each in signatures]
     else:
         constructors = [_plain(each, head, module, fixities) for part in right for each in split(part, "|")]
     tagged = tuple(each._replace(tag=tag) for tag, each in enumerate(constructors))
@@ -150,20 +157,14 @@ def _plain(tokens: list[Token], head: Type, module: str, fixities: dict[str, int
             name, right = _name(tokens[at + quoted :][:1]), tokens[at + 1 + 2 * quoted :]
             sides = _field(tokens[:at], module), _field(right, module)
             return DataCon(name, sides, head, dictionaries, fixities.get(name, DEFAULT_FIXITY))
-    fields = _record(tokens[1:], module)
-    return DataCon(
-        _name(tokens[:1]),
-        tuple(_fields(tokens[1:], module)) if fields is None else fields,
-        head,
-        dictionaries,
-    )
+    record = _record(tokens[1:], module)
+    fields = tuple(_fields(tokens[1:], module)) if record is None else record
+    return DataCon(_name(tokens[:1]), fields, head, dictionaries)
 
 
 def _gadt(tokens: list[Token], module: str, fixities: dict[str, int]) -> DataCon:
     name, (dictionaries, arguments, result) = _name(tokens[:1]), signature(tokens[2:])
     record = _record(arguments[0], module) if arguments else None
     fields = tuple(_field(each, module) for each in arguments) if record is None else record
-    is_infix = is_operator(name) and len(arguments) == 2
-    return DataCon(
-        name, fields, parse_type(result, module), dictionaries, fixities.get(name) if is_infix else None
-    )
+    fixity = fixities.get(name) if is_operator(name) and len(arguments) == 2 else None
+    return DataCon(name, fields, parse_type(result, module), dictionaries, fixity)

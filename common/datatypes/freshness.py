@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import partial
 from itertools import islice, takewhile
 from typing import TYPE_CHECKING
 
@@ -26,6 +27,7 @@ def contradiction(
     """`known` are the binary's constructors, and `closure_of` finds a name of the module by its symbol."""
     own = {each.head.name for each in declarations if each.kind is not Kind.SYNONYM}
     declared = {constructor.name: constructor for each in declarations for constructor in each.constructors}
+    has_labels = partial(_has_labels, declared, data, closure_of)
     for name, found in known.items():
         claimed = declared.get(name)
         if claimed is None:
@@ -35,11 +37,7 @@ def contradiction(
             return f"{name} has other fields or another place in its type"
         elif any(_differ(*pair, own) for pair in zip(claimed.fields, found.fields)):
             return f"the fields of {name} differ"
-        elif (
-            claimed.is_record
-            and found.worker is None
-            and not _has_labels(claimed, declared, data, closure_of)
-        ):
+        elif claimed.is_record and found.worker is None and not has_labels(claimed):
             return f"the fields of {name} have other names, or another order"
     return None
 
@@ -55,20 +53,17 @@ def _clash(claimed: Type, found: Type, own: set[str], is_expanded: bool) -> bool
     if claimed.is_variable or found.is_variable:
         return False
     if claimed.name == found.name:
-        pairs = (
-            zip(claimed.arguments, found.arguments) if len(claimed.arguments) == len(found.arguments) else ()
-        )
-        return any(_clash(*pair, own, is_expanded) for pair in pairs)
+        pairs = zip(claimed.arguments, found.arguments)
+        is_alike = len(claimed.arguments) == len(found.arguments)
+        return is_alike and any(_clash(*pair, own, is_expanded) for pair in pairs)
     if not is_expanded:
-        return (
-            claimed.name[0].isupper() and found.name[0].isupper() and "Type" not in (claimed.name, found.name)
-        )
+        return all(name[0].isupper() and name != "Type" for name in (claimed.name, found.name))
     known = builtin(claimed.name, claimed.module)
     return known.kind is not Kind.SYNONYM if known else claimed.name in own and claimed.module == found.module
 
 
 def _has_labels(
-    claimed: DataCon, declared: dict[str, DataCon], data: StaticData, closure_of: Callable[[str], int | None]
+    declared: dict[str, DataCon], data: StaticData, closure_of: Callable[[str], int | None], claimed: DataCon
 ) -> bool:
     """By the strings of a derived `Show` and by the selectors' symbols, if there are either."""
     labels = [field.label or "" for field in claimed.fields]
@@ -81,12 +76,13 @@ def _has_labels(
     if not closure_of(f"$tc'{claimed.name}"):
         return len(places) == len(shown)
     owners = [each.name for each in declared.values() if each.result.name == claimed.result.name]
-    spellings = [
-        "{}",
-        *(f"$fld:{owner}:{{}}" for owner in owners),
-        *(f"$sel:{{}}:{owner}" for owner in owners),
-    ]
-    return all(any(closure_of(each.format(label)) for each in spellings) for label in labels)
+
+    def has_selector(label: str) -> bool:
+        """With DuplicateRecordFields, its symbol also names a constructor."""
+        qualified = (each for owner in owners for each in (f"$fld:{owner}:{label}", f"$sel:{label}:{owner}"))
+        return any(map(closure_of, (label, *qualified)))
+
+    return all(map(has_selector, labels))
 
 
 def _shown_labels(constructor: str, data: StaticData) -> list[str]:

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import os
 import re
-import shutil
 from functools import cached_property
 from glob import escape, glob
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import __version__, log
@@ -17,6 +17,7 @@ from ..errors import InspectError
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
+    from pathlib import Path
 
     from ..loaded import Binary
 
@@ -28,6 +29,7 @@ _TIMEOUT = 60
 _MAGIC_SIZE = 4
 _WORTH_KEEPING = 50_000  # bytes
 _MAX_KEPT = 500
+_CLOCK_SLACK = 0.2  # seconds, for files that were copied together
 
 
 class Settings(NamedTuple):
@@ -44,7 +46,7 @@ class Settings(NamedTuple):
         for folder in settings.folders if folders else ():
             if not os.path.isdir(folder):
                 raise InspectError(f"{folder} is not a folder; --interfaces takes one that holds .hi files")
-        if ghc and not shutil.which(ghc):
+        if ghc and not _program(ghc):
             raise InspectError(f"cannot run {ghc}; --ghc takes the compiler that built the program")
         return settings
 
@@ -59,7 +61,7 @@ class InterfaceFiles:
 
     def __init__(self, binary: Binary) -> None:
         version = binary.reader.version
-        self.executable = os.path.realpath(binary.images.all[0].path)
+        self._executable = os.path.realpath(binary.images.all[0].path)
         self.release = ".".join(map(str, version))
         self._stamp = f"{version[0]}{version[1]:02}{version[2]}".encode()
         self._suffixes = [".p_hi", ".hi"] if binary.reader.way.profiled else [".hi", ".dyn_hi"]
@@ -70,8 +72,7 @@ class InterfaceFiles:
         for name in ("_local_folders", "_descriptions"):
             vars(self).pop(name, None)
         names = [settings.ghc] if settings.ghc else [f"ghc-{self.release}", "ghc"]
-        found = next(filter(None, map(shutil.which, names)), None)
-        self.compiler = found and os.path.abspath(found)
+        self.compiler = next(filter(None, map(_program, names)), None)
 
     def candidates(self, module: str, unit: str) -> Iterator[Candidate]:
         """The likeliest first. Without a unit, any package that has the module will do."""
@@ -109,39 +110,35 @@ class InterfaceFiles:
         """Whether the user pointed to it."""
         return any(path.startswith(folder) for folder in self._settings.folders)
 
-    def show(self, path: str) -> str | None:
-        """Its declarations. GHC is slow over a large file, so those are kept, by its contents."""
-        from hashlib import sha256
-        from pathlib import Path
+    def is_newer_than_program(self, path: str) -> bool:
+        with log.skipping("the age of an interface file", OSError):
+            return os.path.getmtime(path) > os.path.getmtime(self._executable) + _CLOCK_SLACK
+        return False
 
+    def show(self, path: str) -> str:
+        """Its declarations, or nothing. GHC is slow over a large file, so those are kept, by its contents."""
         from .declarations import essentials
 
         if not self.compiler:
-            return None
-        home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        folder, kept = Path(home, "ghc-inspect", "interfaces"), None
+            return ""
+        kept = None
         with log.skipping("the cache of interface files", OSError, UnicodeError):
-            data = Path(path).read_bytes()
-            kept = (
-                folder / sha256(__version__.encode() + data).hexdigest()
-                if len(data) > _WORTH_KEEPING
-                else None
-            )
+            kept = _cache_file(path) if os.path.getsize(path) > _WORTH_KEEPING else None
             if kept and kept.exists():
                 return kept.read_text(encoding="utf-8")
         # A package environment in the working folder would be loaded for nothing.
-        text = essentials(self._run("--show-iface", os.path.abspath(path), "-package-env=-") or "")
+        text = essentials(self._run("--show-iface", os.path.abspath(path), "-package-env=-"))
         if text and kept:
             with log.skipping("the cache of interface files", OSError):
-                folder.mkdir(0o700, parents=True, exist_ok=True)
-                for old in sorted(folder.iterdir(), key=os.path.getmtime)[:-_MAX_KEPT]:
+                kept.parent.mkdir(0o700, parents=True, exist_ok=True)
+                for old in sorted(kept.parent.iterdir(), key=os.path.getmtime)[:-_MAX_KEPT]:
                     old.unlink()
                 draft = kept.with_suffix(f".{os.getpid()}")
                 draft.write_text(text, encoding="utf-8")
                 draft.replace(kept)
         return text
 
-    def _run(self, *arguments: str) -> str | None:
+    def _run(self, *arguments: str) -> str:
         if self.compiler:
             import subprocess
 
@@ -155,13 +152,13 @@ class InterfaceFiles:
                     env={**os.environ, "GHC_CHARENC": "UTF-8"},
                 )
                 return done.stdout.decode(errors="replace")
-        return None
+        return ""
 
     @cached_property
     def _projects(self) -> list[str]:
         """The nearest folders, at or above the program and the working folder, that hold a build folder."""
         found = []
-        for start in (os.path.dirname(self.executable), os.path.abspath(".")):
+        for start in (os.path.dirname(self._executable), os.path.abspath(".")):
             while not any(os.path.isdir(os.path.join(start, name)) for name in _BUILD_FOLDERS):
                 if start == (start := os.path.dirname(start)):
                     break
@@ -171,7 +168,7 @@ class InterfaceFiles:
 
     @cached_property
     def _local_folders(self) -> list[str]:
-        home, name = os.path.split(self.executable)
+        home, name = os.path.split(self._executable)
         roots = [(folder, _BUILD_DEPTH) for folder in self._settings.folders] + [(home, _PLAIN_DEPTH)]
         for project in self._projects:
             for pattern in (*_BUILD_FOLDERS, "*/.stack-work"):
@@ -192,7 +189,7 @@ class InterfaceFiles:
             ]
             patterns.append(f"{project}/.stack-work/install/*/*/{release}/pkgdb")
         patterns += map(escape, os.environ.get("GHC_PACKAGE_PATH", "").split(os.pathsep))
-        patterns.append(escape((self._run("--print-global-package-db") or "").strip()))
+        patterns.append(escape(self._run("--print-global-package-db").strip()))
         state = escape(os.environ.get("XDG_STATE_HOME", "")) or f"{home}/.local/state"
         for cabal in (escape(os.environ.get("CABAL_DIR", "")) or f"{home}/.cabal", f"{state}/cabal"):
             patterns.append(f"{cabal}/store/ghc-{release}*/package.db")
@@ -212,6 +209,21 @@ class InterfaceFiles:
                         yield from (each.replace("${pkgroot}", root) for each in _entry(text, "import-dirs"))
 
 
+def _program(name: str) -> str | None:
+    """As `shutil.which`, whose module takes longer to import than a record takes to show."""
+    paths = [name] if os.sep in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
+    return next((os.path.abspath(p) for p in paths if os.path.isfile(p) and os.access(p, os.X_OK)), None)
+
+
+def _cache_file(interface: str) -> Path:
+    from hashlib import sha256
+    from pathlib import Path
+
+    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    digest = sha256(__version__.encode() + Path(interface).read_bytes())
+    return Path(home, "ghc-inspect", "interfaces", digest.hexdigest())
+
+
 def _entry(description: str, name: str) -> list[str]:
     found = re.search(rf"^{name}:(.*(?:\n[ \t].*)*)", description, re.MULTILINE)
     words = re.findall(r'"([^"]*)"|([^\s,]+)', found[1]) if found else []
@@ -224,10 +236,8 @@ def _folders(root: str, depth: int) -> list[str]:
     for folder, level in found:
         if level < depth and seen < _MAX_ENTRIES:
             with log.skipping(folder, OSError), os.scandir(folder) as listing:
-                entries = [entry for _, entry in zip(range(_MAX_ENTRIES - seen), listing)]
+                entries = list(islice(listing, _MAX_ENTRIES - seen))
                 seen += len(entries)
-                inner = (
-                    each for each in entries if each.is_dir(follow_symlinks=False) and each.name != ".git"
-                )
+                inner = (e for e in entries if e.is_dir(follow_symlinks=False) and e.name != ".git")
                 found += sorted((each.path, level + 1) for each in inner)
     return [folder for folder, _ in found]

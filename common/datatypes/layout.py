@@ -7,17 +7,17 @@ Where no source says which fields are unpacked, every way is tried, and one is b
 from __future__ import annotations
 
 from functools import cache
-from itertools import islice, product
+from itertools import chain, islice, product
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.info_tables import Constructor
 from .declarations import DataCon, Declaration, DeclaredField, Kind
 from .primitives import BOXES, LIFTED, POINTERS, Primitives, sum_places, sum_slots
 from .storage import Member, Opaque, Pointer, Record, Scalar, Storage, Sum
-from .syntax import UNKNOWN, Type, match, substitute
+from .syntax import UNKNOWN, Type
 
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator, Sequence
+    from collections.abc import Callable, Iterable, Iterator, Sequence
 
 _MAX_WAYS = 64  # to store one field
 _MAX_SOLUTIONS = 8
@@ -57,12 +57,9 @@ class Solver:
     ) -> Record | None:
         """`size` is in pointers and words. `fits` says whether a pointer of some closure may have a type."""
         found = [self._placed(constructor, declared, *each) for each in self._solutions(declared, size, fits)]
-        plain = {
-            tuple(m.storage for m in each.members if not isinstance(m.storage, Opaque)) for each in found
-        }
-        if len(plain) != 1 or len(found) >= _MAX_SOLUTIONS:
-            return None
-        if len(found) > 1 and declared.worker:
+        # Solutions that differ only inside values of unknown types print alike.
+        visible = {tuple(m.storage for m in r.members if not isinstance(m.storage, Opaque)) for r in found}
+        if len(visible) != 1 or len(found) >= _MAX_SOLUTIONS or (len(found) > 1 and declared.worker):
             return None
         return found[-1] if self._primitives.keeps_order(found[-1].slots) else None
 
@@ -75,30 +72,31 @@ class Solver:
     ) -> list[tuple[int, tuple[_Way, ...]]]:
         """A few choices, each of a number of dictionaries and a way for each field."""
         word, fields = self._primitives.word, declared.fields
-        held = self._held(declared)
-        flat = tuple(primitive for _, primitives in held for primitive in primitives)
-        starts = {sum(len(primitives) for _, primitives in held[:at]): at for at in range(len(held), -1, -1)}
+        is_unsure = declared.worker is None and any(field.unpacked is None for field in fields)
+        if is_unsure and len(fields) > _MAX_FIELDS:
+            return []
+        held = [self._primitives.of(type) for type in declared.worker or ()]
+        flat = tuple(chain.from_iterable(held))
+        # By a number of the worker's primitives: the first of its arguments that starts there.
+        starts = {sum(map(len, held[:at])): at for at in range(len(held), -1, -1)}
         options = cache(lambda index: self._ways(fields[index], depth))
 
-        def ways_at(index: int, used: int) -> Iterator[_Way]:
-            known = options(index)
+        def ways_at(index: int, used: int) -> Iterable[_Way]:
+            """`used` counts the worker's primitives that the fields before have taken."""
+            (known, may_be_others), field = options(index), fields[index]
             if declared.worker is None:
-                ways = [*known[0][1:], *(self._unknown_ways(size or (0, 0)) if known[1] else ())]
-                yield from _distinct([*ways, *known[0][:1]])
-            elif (
-                used in starts
-                and fields[index].unpacked is not False
-                and not self._is_held(declared, index, starts[used])
-            ):
-                ways = [way for way in known[0] if way.declaration and _agree(way.primitives, flat[used:])]
-                ends = sorted(end for end in starts if end > used) if known[1] else []
-                yield from (*ways, *(_Way(flat[used:end], is_opaque=True) for end in ends))
-            else:
-                plain = self._plain(fields[index].type)
-                yield from [plain] if _agree(plain.primitives, flat[used:]) else []
+                unknown = self._unknown_ways(size or (0, 0)) if may_be_others else ()
+                return _distinct([*known[1:], *unknown, *known[:1]])
+            if used not in starts or not _may_be_unpacked(field, declared.worker[starts[used] :]):
+                plain = self._plain(field.type)
+                return [plain] if _agree(plain.primitives, flat[used:]) else []
+            ways = [way for way in known if way.declaration and _agree(way.primitives, flat[used:])]
+            ends = sorted(end for end in starts if end > used) if may_be_others else []
+            return [*ways, *(_Way(flat[used:end], is_opaque=True) for end in ends)]
 
         @cache
         def finish(index: int, used: int, pointers: int, end: int) -> list[tuple[_Way, ...]]:
+            """The ways to store the fields from `index` on, after so many pointers and other bytes."""
             if size and (pointers > size[0] or end > size[1] * word):
                 return []
             if index == len(fields):
@@ -117,22 +115,7 @@ class Solver:
         if declared.dictionaries is None and size and any(field.type.has_variables for field in fields):
             counts += [n + 1 for n in range(min(size[0], _MAX_DICTIONARIES))]
         counts = [n for n in counts if not fits or all(fits(at, DICTIONARY) for at in range(n))]
-        if (
-            len(fields) > _MAX_FIELDS
-            and declared.worker is None
-            and None in (field.unpacked for field in fields)
-        ):
-            return []
         return [(count, ways) for count in counts for ways in finish(0, 0, count, 0)][:_MAX_WAYS]
-
-    def _held(self, declared: DataCon) -> list[tuple[Type, tuple[str, ...]]]:
-        return [(type, self._primitives.of(type)) for type in declared.worker or ()]
-
-    @staticmethod
-    def _is_held(declared: DataCon, index: int, position: int) -> bool:
-        """Whether the worker takes a field as it is."""
-        written = declared.fields[index].written
-        return bool(written) and (declared.worker or ())[position:][:1] == (written,)
 
     def _plain(self, type: Type) -> _Way:
         primitives = self._primitives.of(type)
@@ -158,8 +141,7 @@ class Solver:
             return None
         constructors = declaration.constructors
         if declaration.kind is not Kind.DATA:
-            [inner] = constructors[0].fields
-            inner_type = substitute(inner.type, match(constructors[0].result, type))
+            inner_type = declaration.unwrapped(type)
             lifted = self._primitives.of(inner_type) == (LIFTED,)
             ways = self._unpacked(inner_type, depth + 1) if lifted else [self._plain(inner_type)]
             if ways is not None and declaration.kind is Kind.WRAPPER and lifted:
@@ -225,10 +207,10 @@ class Solver:
 
     def _storage(self, way: _Way, slots: tuple[Pointer | Scalar, ...], is_typed: bool) -> Storage:
         declaration = way.declaration
-        if declaration is None or (
-            way.alternatives[1:] and None in (c.tag for c in declaration.constructors)
-        ):
-            return Opaque(slots, is_typed and not declaration) if way.is_opaque or declaration else slots[0]
+        if declaration is None:
+            return Opaque(slots, is_typed) if way.is_opaque else slots[0]
+        if way.alternatives[1:] and any(each.tag is None for each in declaration.constructors):
+            return Opaque(slots, is_typed=False)
         records = []
         for declared, ways in zip(declaration.constructors, way.alternatives):
             own = self._in_sum(_flat(ways), way.primitives, slots) if way.alternatives[1:] else slots
@@ -253,6 +235,11 @@ class Solver:
                 )
             found.append(slot)
         return tuple(found)
+
+
+def _may_be_unpacked(field: DeclaredField, arguments: tuple[Type, ...]) -> bool:
+    """Not if the worker's next argument has the field's own type."""
+    return field.unpacked is not False and arguments[:1] != (field.written,)
 
 
 def _agree(primitives: tuple[str, ...], held: tuple[str, ...]) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
-from .declarations import DEFAULT_FIXITY, DataCon, DeclaredField
+from .declarations import DataCon, DeclaredField, assumed_fixity
 from .syntax import FUNCTION, SyntaxProblem, Type, is_operator, parse_type, signature, tokens_of
 
 if TYPE_CHECKING:
@@ -62,10 +62,9 @@ def _constructor(worker: Provenance, wrapper: Provenance) -> DataCon:
     _, given, result = signature(tokens_of(wrapper.printed_type))
     unpacked = False if wrapper is worker else None
     fields = tuple(DeclaredField(type, None, unpacked, type) for type in map(parse_type, given))
-    fixity = DEFAULT_FIXITY if is_operator(worker.label) and len(fields) == 2 else None
-    return DataCon(
-        worker.label, fields, parse_type(result), dictionaries, fixity, None, tuple(map(parse_type, held))
-    )
+    name, holds = worker.label, tuple(map(parse_type, held))
+    fixity = assumed_fixity(name, len(fields))
+    return DataCon(name, fields, parse_type(result), dictionaries, fixity, worker=holds)
 
 
 def _selectors(entries: list[Provenance]) -> list[_Selector]:

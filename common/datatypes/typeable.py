@@ -7,14 +7,14 @@ its constraints.
 from __future__ import annotations
 
 import re
-from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from .. import log
 from ..closure_decode import Closures
 from ..errors import DamageError
-from .declarations import DEFAULT_FIXITY, DataCon, DeclaredField
-from .syntax import FUNCTION, LIST, UNKNOWN, Type, is_operator
+from .declarations import DataCon, DeclaredField, assumed_fixity
+from .syntax import FUNCTION, LIST, UNKNOWN, Type
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -35,12 +35,9 @@ class Typeables:
     def __init__(self, runtime: Runtime, tables: InfoTables, data: StaticData) -> None:
         self._runtime, self._tables, self._data = runtime, tables, data
         self._header = runtime.layout.sizes["StgHeader"]
+        self._closures = Closures(runtime, tables)
         self._names: dict[int, tuple[Type, int]] = {}
-        self._nodes = 0
-
-    @cached_property
-    def _closures(self) -> Closures:
-        return Closures(self._runtime, self._tables)
+        self._nodes = 0  # that have been read of one constructor's type
 
     def constructors(self, module: str, unit: str) -> dict[str, DataCon]:
         found = {}
@@ -54,7 +51,7 @@ class Typeables:
     def _type_constructors(self, module: str, unit: str) -> Iterator[Closure]:
         """From the module's name to its `TrNameS`, its `Module`, and each `TyCon` that points to that."""
         strings = self._data.find_constant(module.encode() + b"\0")
-        for _, string in zip(range(_MAX_NAMESAKES), strings):
+        for string in islice(strings, _MAX_NAMESAKES):
             for name in self._holders(string, "TrNameS", 0):
                 for home in self._holders(name.address + 1, "Module", 1, name.address):
                     if not unit or self._string(home.pointers[0]) == unit:
@@ -87,7 +84,7 @@ class Typeables:
                 dictionaries += 1
             else:
                 fields.append(DeclaredField(self._type(argument, 0)))
-        fixity = DEFAULT_FIXITY if is_operator(name) and len(fields) == 2 else None
+        fixity = assumed_fixity(name, len(fields))
         return DataCon(name, tuple(fields), self._type(kind, 0), dictionaries or None, fixity)
 
     def _is_constraint(self, pointer: int) -> bool:

@@ -96,9 +96,9 @@ def render(line: Line, display: Display) -> str:
         from .terminal import wrapped
 
         return wrapped(parts, display.colour, display.width)
-    return (
-        "".join(_style(style).render(text) for text, style in parts).rstrip(" ") if display.colour else plain
-    )
+    if display.colour:
+        return "".join(_style(style).render(text) for text, style in parts).rstrip(" ")
+    return plain
 
 
 def render_all(lines: Iterable[Line], display: Display) -> Iterator[str]:
@@ -118,6 +118,11 @@ def width(line: Line) -> int:
 
 def spans(line: Line) -> list[Span]:
     return [line] if isinstance(line, str) else line
+
+
+def marked(text: str | None, style: str) -> list[Span]:
+    """Empty if the text is missing."""
+    return [(text, style)] if text else []
 
 
 def columns(rows: Sequence[Sequence[Line]], right: Iterable[int] = ()) -> Iterator[Line]:

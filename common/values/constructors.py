@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ..binary import zencoding
 from ..binary.closure_types import CONSTRUCTORS
-from ..datatypes.declarations import DEFAULT_FIXITY, DataCon
+from ..datatypes.declarations import DataCon, assumed_fixity
 from ..datatypes.syntax import UNKNOWN
 from ..errors import DamageError
 from .nodes import Node, Value, raw_word
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..binary.info_tables import Constructor
     from ..closure_decode import Closure
     from ..stop import Stop
+    from ..target.image import Image
     from .nodes import Context
 
 
@@ -25,9 +26,7 @@ def constructor_node(context: Context, closure: Closure, constructor: Constructo
         return Node(f"<{name[2:]} dictionary>")
     fields = [Value(pointer, label=str(number)) for number, pointer in enumerate(closure.pointers, 1)]
     if not words:
-        # The heap does not record an operator's fixity, and the default is never ambiguous.
-        fixity = DEFAULT_FIXITY if name.startswith(":") and len(fields) == 2 else None
-        return applied(DataCon(name, (), UNKNOWN, fixity=fixity), fields)
+        return applied(DataCon(name, (), UNKNOWN, fixity=assumed_fixity(name, len(fields))), fields)
     node = prefixed(name, fields, f" <raw {' '.join(map(raw_word, words))}>")._replace(is_raw=True)
     return node if fields else node._replace(parts="".join(map(str, node.parts)))
 
@@ -40,26 +39,25 @@ def is_nullary(stop: Stop, closure: Closure) -> bool:
     """
     if closure.type not in CONSTRUCTORS or (closure.table.pointers, closure.table.non_pointers) != (0, 1):
         return False
-    image = stop.runtime.images.at(closure.address)
-    if image is None:
-        return False
-    verdicts = stop.shared(_verdicts)
-    if closure.address not in verdicts:
+    image, verdicts = stop.runtime.images.at(closure.address), stop.shared(_nullary_by_address)
+    if image and closure.address not in verdicts:
         constructor = stop.tables.constructor(closure.table)
-        ending = f"{zencoding.encode(constructor.module)}_{zencoding.encode(constructor.name)}_closure"
-        if not constructor.module or _starts_an_object(stop, closure):  # The runtime's have no fields.
-            verdicts[closure.address] = True
-        else:
-            symbol, following = image.symbols_around(closure.address)
-            verdicts[closure.address] = bool(
-                (symbol and symbol.address == closure.address and symbol.name.endswith(ending))
-                or (following and following.address < closure.address + closure.size)
-            )
-    return verdicts[closure.address]
+        # The runtime's own constructors, which have no module, have no fields either.
+        is_certain = not constructor.module or _starts_an_object(stop, closure)
+        verdicts[closure.address] = is_certain or _symbols_say_nullary(image, closure, constructor)
+    return verdicts.get(closure.address, False)
 
 
-def _verdicts(stop: Stop) -> dict[int, bool]:
+def _nullary_by_address(stop: Stop) -> dict[int, bool]:
     return {}
+
+
+def _symbols_say_nullary(image: Image, closure: Closure, constructor: Constructor) -> bool:
+    """It has the constructor's own symbol, or the next one leaves no room for the word."""
+    symbol, following = image.symbols_around(closure.address)
+    ending = f"{zencoding.encode(constructor.module)}_{zencoding.encode(constructor.name)}_closure"
+    is_named = symbol and symbol.address == closure.address and symbol.name.endswith(ending)
+    return bool(is_named or (following and following.address < closure.address + closure.size))
 
 
 def _starts_an_object(stop: Stop, closure: Closure) -> bool:

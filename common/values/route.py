@@ -23,7 +23,7 @@ class Hop(NamedTuple):
 
 
 class Route(NamedTuple):
-    steps: list[Hop]
+    hops: list[Hop]
     closure: Closure
     caveats: list[str]
 
@@ -37,15 +37,15 @@ def follow(stop: Stop, pointer: int) -> Route:
     # A mere alias has the same type as an evaluated CAF, but points to another static closure.
     if first.type == ClosureType.IND_STATIC and not stop.runtime.images.at(first["indirectee"]):
         _check_caf(stop, first)
-    value, steps = closures.value_at(pointer), []
+    value, hops = closures.value_at(pointer), []
     while True:
         address, closure = pointer & ~closures.tag_mask, closures.at(pointer)
         if closure.address != address:
-            steps.append(Hop("forwarded", address, closure.address))
+            hops.append(Hop("forwarded", address, closure.address))
         if closure.address == value.address:
-            return Route(steps, value, _value_caveats(stop, pointer, value))
+            return Route(hops, value, _value_caveats(stop, pointer, value))
         pointer = closure["indirectee"]
-        steps.append(Hop(closure.type.name, closure.address, pointer & ~closures.tag_mask))
+        hops.append(Hop(closure.type.name, closure.address, pointer & ~closures.tag_mask))
 
 
 def _check_start(stop: Stop, pointer: int) -> None:

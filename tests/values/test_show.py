@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from ghc_common.values import Limits, show
-from tests.support import Core
+from tests.support import DEFAULT_GHC, Core
 
-from .samples import open_program
+from .samples import Values, open_program, values_core
 
 THUNK = r"<thunk .*>"
 EXACT = {
@@ -142,3 +142,13 @@ def test_contents_can_be_hidden(built):
     hidden = {name: show(built.program, built.pointer(name), Limits(contents=False)) for name in leaking}
     assert not {name: text for name, text in hidden.items() if secrets.search(text)}
     assert hidden["unboxed"] == "Item 1000# <string of 4 characters> 1.5##"
+
+
+def test_a_threads_label_is_hidden_if_it_may_identify_someone():
+    values = Values(values_core(DEFAULT_GHC))
+    program, tso = values.program, values.inner("thread")
+    assert show(program, tso, Limits(contents=False)) == '<thread 2 "holder", blocked reading an MVar>'
+    label = program.closure(program.runtime.field(tso, "StgTSO.label"))
+    values.overwrite(label.tail_address, int.from_bytes(b"a@b.cd", "little"))
+    assert show(program, tso) == '<thread 2 "a@b.cd", blocked reading an MVar>'
+    assert show(program, tso, Limits(contents=False)) == '<thread 2 "<hidden>", blocked reading an MVar>'

@@ -9,7 +9,7 @@ from ...binary.closure_shapes import Tail
 from ...binary.closure_types import ClosureType
 from ...closure_decode import Field
 from ...errors import InspectError
-from ...render.text import columns, indented, plural, properties
+from ...render.text import columns, indented, marked, plural, properties
 from ...stacks.captured import captured_frames
 from ...values.addresses import resolve_value
 from ...values.constructors import is_nullary
@@ -18,7 +18,16 @@ from ...values.nodes import Limits, Value
 from ...values.route import follow
 from ...values.text import Writer
 from ...values.tree import as_json, summary
-from ..backtraces import StackView, field_json, frames_json, name_json, stack_json, stack_lines
+from ..backtraces import (
+    StackView,
+    field_json,
+    frames_json,
+    name_json,
+    qualified,
+    raw_word_note,
+    stack_json,
+    stack_lines,
+)
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -48,7 +57,7 @@ def run(session: Session, options: Namespace) -> Report:
     program = session.program
     value = resolve_value(program, options.address)
     pointer = value.pointer
-    steps, closure, caveats = follow(program, pointer)
+    hops, closure, caveats = follow(program, pointer)
     limits = _limits(session, options)
     writer = Writer(program, limits, None if options.json else session.terminal_width())
     constructor = closure.constructor
@@ -57,9 +66,7 @@ def run(session: Session, options: Namespace) -> Report:
         "address": hex(closure.address),
         "pointer": hex(pointer),
         "tag": pointer & program.closures.tag_mask,
-        "followed": [
-            {"kind": kind, "from": hex(source), "to": hex(target)} for kind, source, target in steps
-        ],
+        "followed": [{"kind": hop.kind, "from": hex(hop.source), "to": hex(hop.target)} for hop in hops],
         "closure_type": closure.type.name,
         "info": hex(closure.table.address),
         "constructor": constructor and constructor.qualified,
@@ -98,12 +105,10 @@ def _limits(session: Session, options: Namespace) -> Limits:
 
 
 def _add_contents(report: Report, program: Program, closure: Closure, limit: int, options: Namespace) -> None:
-    def described(field: Field) -> Report:
-        return {**field_json(program, field, _FIELD_DEPTH), "address": hex(field.address)}
-
     if options.raw or options.json:
         report["fields"] = [_field_json(program, closure, field) for field in named_fields(program, closure)]
-        report["fields"] += [described(field) for field in islice(closure.items(), limit)]
+        for item in islice(closure.items(), limit):
+            report["fields"].append({**field_json(program, item, _FIELD_DEPTH), "address": hex(item.address)})
     if closure.shape.tail is not Tail.NONE:
         report.update(length=closure.length, payload=hex(closure.tail_address))
     if closure.shape.tail is Tail.BYTES:
@@ -118,9 +123,8 @@ def _add_contents(report: Report, program: Program, closure: Closure, limit: int
 
 
 def _field_json(program: Program, closure: Closure, field: NamedField) -> Report:
-    slot = next(
-        slot for slot in closure.shape.slots if 0 <= field.address - closure.address - slot.offset < slot.size
-    )
+    offset = field.address - closure.address
+    slot = next(slot for slot in closure.shape.slots if 0 <= offset - slot.offset < slot.size)
     report = field_json(program, Field(slot.name, field.address, field.value, field.is_pointer), _FIELD_DEPTH)
     if field.scalar:
         report["value"] = summary(program, Value(closure.address, stored=field.scalar._replace(boxed=True)))
@@ -151,37 +155,31 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
 
 def _raw_lines(report: Report) -> Iterator[Line]:
     provenance = report["provenance"]
-    name = None if report["constructor"] else ".".join(filter(None, map(provenance.get, ("module", "name"))))
     facts = ["static"] * report["static"] + [plural(report["size"], "byte")]
     facts += [f"pointer tag {report['tag']}"] if report["tag"] else []
-    yield [
-        (report["closure_type"], "heading"),
-        " at ",
-        (report["address"], "address"),
-        f", {', '.join(facts)}",
-    ]
+    address: Span = report["address"], "address"
+    yield [(report["closure_type"], "heading"), " at ", address, f", {', '.join(facts)}"]
     header: list[tuple[str, Line | None]] = [
         ("info", [(report["info"], "address"), f" {provenance['symbol'] or ''}"]),
-        ("constructor", report["constructor"] and [(report["constructor"], "name")]),
+        ("constructor", marked(report["constructor"], "name")),
         ("unit", report["unit"]),
-        ("name", [(name, "name")] if name else None),
-        ("type", provenance["type"] and [(provenance["type"], "type")]),
-        ("location", provenance["location"] and [(provenance["location"], "location")]),
+        ("name", None if report["constructor"] else marked(qualified(provenance), "name")),
+        ("type", marked(provenance["type"], "type")),
+        ("location", marked(provenance["location"], "location")),
     ]
     yield from indented(properties(header))
     yield from indented(columns([_field_row(field) for field in report["fields"]]))
     data = bytes.fromhex(report.get("bytes", ""))
     for offset in range(0, len(data), _BYTES_PER_ROW):
-        address = hex(int(report["payload"], 16) + offset)
-        yield ["  ", (address, "address"), "  ", data[offset : offset + _BYTES_PER_ROW].hex(" ")]
+        address = hex(int(report["payload"], 16) + offset), "address"
+        yield ["  ", address, "  ", data[offset : offset + _BYTES_PER_ROW].hex(" ")]
     shown = len(data) or sum("label" not in field for field in report["fields"])
     if shown and report.get("length", 0) > shown:
         yield [(f"  ... {report['length'] - shown:,} more; -n 0 shows all", "note")]
 
 
 def _field_row(field: Report) -> list[Line]:
-    word = int(field["word"], 16)
-    raw: Line = [(f"raw word{f', {word}' if 9 < word < 1 << 32 else ''}", "note")]
+    raw = marked(raw_word_note(field), "note")
     kind: list[Span] = [" :: ", (field["type"], "type")] if field.get("type") else []
     name: str = field.get("label") or field["name"]
     return [[(field["address"], "address")], [name, *kind], field["word"], field.get("value", raw)]

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ...binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, SIZED_BY_CONTENTS, ClosureType
 from ...errors import DamageError, InspectError, UnreadableError
-from ...render.text import plural, properties
-from ..backtraces import name_json
+from ...render.text import indented, marked, plural, properties
+from ..backtraces import name_json, qualified
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -66,27 +66,24 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     def words(key: str) -> str | None:
         return (f"{report[key]} (P is a pointer)" if report[key] else "none") if key in report else None
 
-    name = ".".join(filter(None, (report["module"], report["name"])))
-    payload = (
-        "pointers" in report
-        and f"{plural(report['pointers'], 'pointer')}, {plural(report['non_pointers'], 'raw word')}"
-    )
+    rows: list[tuple[str, Line | None]] = []
+    if "constructor" in report:
+        rows.append(("constructor", f"{report['constructor']}, tag {report['tag']}"))
+    rows += [
+        ("name", marked(qualified(report), "name")),
+        ("type", report["type"]),
+        ("location", marked(report["location"], "location")),
+        ("symbol", report["symbol"]),
+    ]
+    if "pointers" in report:
+        counts = plural(report["pointers"], "pointer"), plural(report["non_pointers"], "raw word")
+        rows.append(("payload", ", ".join(counts)))
+    rows += [
+        ("frame", words("frame_words")),
+        ("selects", f"field {report['selects']}" if "selects" in report else None),
+        ("arity", str(report.get("arity", ""))),
+        ("arguments", words("argument_words")),
+        ("SRT", report["srt"]),
+    ]
     yield [("Info table ", "heading"), (report["info"], "address"), f", {report['closure_type']}"]
-    yield from properties(
-        [
-            (
-                "  constructor",
-                ("constructor" in report and f"{report['constructor']}, tag {report['tag']}") or None,
-            ),
-            ("  name", [(name, "name")] if name else None),
-            ("  type", report["type"]),
-            ("  location", report["location"] and [(report["location"], "location")]),
-            ("  symbol", report["symbol"]),
-            ("  payload", payload or None),
-            ("  frame", words("frame_words")),
-            ("  selects", f"field {report['selects']}" if "selects" in report else None),
-            ("  arity", str(report.get("arity", ""))),
-            ("  arguments", words("argument_words")),
-            ("  SRT", report["srt"]),
-        ]
-    )
+    yield from indented(properties(rows))

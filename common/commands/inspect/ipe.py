@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import InspectError
 from ...query import is_surely_address
-from ...render.text import columns, properties
+from ...render.text import columns, marked, properties
 from .info import table_for
 
 if TYPE_CHECKING:
@@ -76,33 +76,27 @@ def _entry_json(program: Program, entry: Provenance) -> Report:
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     entries = report["entries"]
-    if report["total"] == 1:
-        entry = entries[0]
-        yield from properties(
-            [
-                (
-                    "info table",
-                    [(entry["info"], "address"), f" {entry['table_name']}, {entry['closure_type']}"],
-                ),
-                ("binding", entry["label"] and [(entry["label"], "name")]),
-                ("type", entry["type"] and [(entry["type"], "type")]),
-                ("module", entry["module"]),
-                ("unit", entry["unit"]),
-                ("location", [(entry["location"], "location")] if entry["location"] else "not recorded"),
-            ]
-        )
-        return
-    yield from columns(
-        [
-            [
-                [(entry["info"], "address")],
-                entry["closure_type"] or "",
-                [(entry["label"] or entry["table_name"], "name")],
-                [(entry["location"] or entry["module"], "location")],
-                [(entry["type"] and f":: {entry['type']}", "type")],
-            ]
-            for entry in entries
-        ]
-    )
+    yield from properties(_properties(entries[0])) if report["total"] == 1 else columns([*map(_row, entries)])
     if report["total"] > len(entries):
         yield [(f"... {report['total'] - len(entries):,} more; --limit 0 shows all", "note")]
+
+
+def _properties(entry: Report) -> list[tuple[str, Line]]:
+    return [
+        ("info table", [(entry["info"], "address"), f" {entry['table_name']}, {entry['closure_type']}"]),
+        ("binding", marked(entry["label"], "name")),
+        ("type", marked(entry["type"], "type")),
+        ("module", entry["module"]),
+        ("unit", entry["unit"]),
+        ("location", marked(entry["location"], "location") or "not recorded"),
+    ]
+
+
+def _row(entry: Report) -> list[Line]:
+    return [
+        marked(entry["info"], "address"),
+        entry["closure_type"] or "",
+        marked(entry["label"] or entry["table_name"], "name"),
+        marked(entry["location"] or entry["module"], "location"),
+        marked(entry["type"] and f":: {entry['type']}", "type"),
+    ]

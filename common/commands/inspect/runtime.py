@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...loaded import Binary
     from ...program import Program
     from ...render.text import Line, Report
     from ..session import Session
@@ -48,16 +49,16 @@ def run(session: Session, options: Namespace) -> Report:
         "capabilities": capabilities,
         "generations": generations,
         "ipe_entries": len(program.ipe),
-        "interfaces": _interfaces_json(program),
+        "interfaces": _interfaces_json(program.binary),
         "rebuild": list(_rebuild_advice(program)),
         "found_by": dict(runtime.build.found_by),
         "caveats": caveats,
     }
 
 
-def _interfaces_json(program: Program) -> Report:
+def _interfaces_json(binary: Binary) -> Report:
     """Whether the interface file of `Main`, which stands for the program's others, can be used."""
-    files, used = program.binary.shared(InterfaceFiles), None
+    files, used = binary.shared(InterfaceFiles), None
     found = next(files.candidates("Main", "main"), None)
     if found is None:
         advice = f"none; --interfaces DIR, and GHC {files.release} on PATH, would reveal records' fields"
@@ -66,7 +67,7 @@ def _interfaces_json(program: Program) -> Report:
     else:
         from ...datatypes.catalogue import DataTypes
 
-        types = program.binary.shared(DataTypes)
+        types = binary.shared(DataTypes)
         used = types.module("Main", "main").interface
         advice = f"{types.problems.get('Main')}; see --interfaces and --ghc"
     return {"file": used, "compiler": files.compiler, "advice": None if used else advice}
@@ -80,17 +81,16 @@ def _rebuild_advice(program: Program) -> Iterator[Report]:
         return {"flag": flag, "adds": adds + needs}
 
     if not len(program.ipe):
-        yield advice(
-            "-finfo-table-map", (9, 2), "source lines and types for frames and thunks; records' fields"
-        )
-    if not any(
-        entry.location for entry in program.ipe.entries("_con_info") if entry.table_name.endswith("_con_info")
-    ):
+        adds = "source lines and types for frames and thunks; records' fields"
+        yield advice("-finfo-table-map", (9, 2), adds)
+    constructors = (
+        each for each in program.ipe.entries("_con_info") if each.table_name.endswith("_con_info")
+    )
+    if not any(each.location for each in constructors):
         yield advice("-fdistinct-constructor-tables", (9, 2), "the line that allocated each constructor")
     if may_have_orig_thunk_frames(runtime) and not _uses_orig_thunk_frames(program):
-        yield advice(
-            "-forig-thunk-info", (9, 10), "which thunk each update frame is evaluating, if not in use"
-        )
+        adds = "which thunk each update frame is evaluating, if not in use"
+        yield advice("-forig-thunk-info", (9, 10), adds)
     if not runtime.has_symbols:
         yield {"flag": "no strip", "adds": "names for library code; a separate debug file does as well"}
 
@@ -113,19 +113,15 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     way = ", ".join(name for name in ("threaded", "profiled", "debug") if report[name]) or "vanilla"
     tables = "" if report["tables_next_to_code"] else ", tables not next to code"
     yield [(f"GHC {report['version']}", "heading"), f", {way}, {report['platform']}{tables}"]
-    yield from properties(
-        [
-            ("  runtime in", report["runtime_file"]),
-            ("  symbols", _symbols_text(report)),
-            ("  capabilities", str(report["capabilities"] or "")),
-            ("  generations", str(report["generations"] or "")),
-            ("  provenance", f"{report['ipe_entries']:,} entries" if report["ipe_entries"] else "none"),
-            (
-                "  interface files",
-                report["interfaces"]["file"] or [(report["interfaces"]["advice"], "advice")],
-            ),
-        ]
-    )
+    rows = [
+        ("runtime in", report["runtime_file"]),
+        ("symbols", _symbols_text(report)),
+        ("capabilities", str(report["capabilities"] or "")),
+        ("generations", str(report["generations"] or "")),
+        ("provenance", f"{report['ipe_entries']:,} entries" if report["ipe_entries"] else "none"),
+        ("interface files", report["interfaces"]["file"] or [(report["interfaces"]["advice"], "advice")]),
+    ]
+    yield from indented(properties(rows))
     yield [("Found by", "heading")]
     yield from indented(properties(report["found_by"].items()))
     if report["rebuild"]:

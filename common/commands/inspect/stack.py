@@ -28,16 +28,17 @@ def run(session: Session, options: Namespace) -> Report:
     if options.sp:
         backtrace = _from_sp(program, program.address(options.sp))
     else:
-        backtrace = program.backtrace(
-            None if options.thread is None else program.threads.with_id(options.thread)
-        )
-    report = {"thread": thread_json(backtrace.thread), **stack_json(program, backtrace, view)}
+        thread = None if options.thread is None else program.threads.with_id(options.thread)
+        backtrace = program.backtrace(thread)
+
+    def described(backtrace: Backtrace) -> Report:
+        return {"thread": thread_json(backtrace.thread), **stack_json(program, backtrace, view)}
+
+    report = described(backtrace)
     callers: list[Report] = []
     caller = program.threads.caller_of(backtrace.thread)
     while caller and len(callers) < _MAX_CALLERS:
-        callers.append(
-            {"thread": thread_json(caller), **stack_json(program, program.backtrace(caller), view)}
-        )
+        callers.append(described(program.backtrace(caller)))
         caller = program.threads.caller_of(caller)
     caveats = program.backend.c_stack_caveats() if program.threads.is_executing(backtrace.thread) else []
     hints = _hints(program, report["frames"])
@@ -49,9 +50,8 @@ def _from_sp(program: Program, sp: int) -> Backtrace:
         for stack_object in [] if thread.finished else program.backtrace(thread).stack.objects:
             start, end = program.walker.bounds(stack_object)
             if start <= sp < end:
-                return Backtrace(
-                    thread, None, program.walker.walk(stack_object, sp - sp % program.runtime.word_size)
-                )
+                aligned = sp - sp % program.runtime.word_size
+                return Backtrace(thread, None, program.walker.walk(stack_object, aligned))
     raise InspectError(f"{sp:#x} is not inside the stack of any Haskell thread; `ghc threads` lists them")
 
 
@@ -60,10 +60,8 @@ def _hints(program: Program, frames: list[Report]) -> list[str]:
     if not any(frame["location"] for frame in frames) and frames and not len(program.ipe):
         flag = "-finfo-table-map" if version >= (9, 4, 0) else "-g"
         return [f"Build with {flag} to see source lines."]
-    unknown = sum(
-        frame["kind"] == FrameKind.UPDATE and not frame["named_by"] and not frame["package"]
-        for frame in frames
-    )
+    updates = (frame for frame in frames if frame["kind"] == FrameKind.UPDATE)
+    unknown = any(not frame["named_by"] and not frame["package"] for frame in updates)
     if unknown and not program.walker.met_orig_thunk_frame and may_have_orig_thunk_frames(program.runtime):
         compiler = "" if version >= (9, 10, 0) else "GHC 9.10 and "
         return [f"Build with {compiler}-forig-thunk-info to see which thunks these are."]

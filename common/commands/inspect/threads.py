@@ -161,11 +161,9 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
 
 
 def _name(thread: Report) -> str:
-    return (
-        f'{thread["id"]} "{thread["label"]}"'
-        if thread["label"]
-        else f"{thread['id']}{' (main)' * thread['main']}"
-    )
+    if thread["label"]:
+        return f'{thread["id"]} "{thread["label"]}"'
+    return f"{thread['id']} (main)" if thread["main"] else str(thread["id"])
 
 
 def _heading(members: list[Report], count: int) -> Line:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...render.text import Line, Report
+    from ...render.text import Line, Report, Span
     from .session import DebuggerSession
 
 
@@ -37,12 +37,6 @@ def run(session: DebuggerSession, options: Namespace) -> Report:
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:
     for point in report["breakpoints"]:
-        place = point["location"]
-        yield [
-            f"Breakpoint {point['number']} at ",
-            (point["address"], "address"),
-            ": ",
-            (point["description"], "name"),
-            ", " if place else "",
-            (place or "", "location"),
-        ]
+        line: list[Span] = [f"Breakpoint {point['number']} at ", (point["address"], "address"), ": "]
+        line.append((point["description"], "name"))
+        yield [*line, ", ", (point["location"], "location")] if point["location"] else line

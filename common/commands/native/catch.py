@@ -13,6 +13,7 @@ from ...errors import DamageError, InspectError
 from ...exceptions.throw import is_uncaught, sites_of
 from ...exceptions.value import makers, thrown_value
 from ...values import Limits, show
+from ...values.nodes import name_of
 from ..backtraces import name_json
 from ..dispatch import write_lines
 from .places import frame_words, source_json, source_lines
@@ -33,11 +34,10 @@ _MACHINERY = re.compile(r"C:.+|Backtraces|\w+CallStack")
 def run(session: DebuggerSession, options: Namespace) -> Report:
     catch = catch_of_type(options.type) if "type" in options else Catch(only_uncaught=True)
     program, sites = session.program, None
-    if program.backend.has_process:
+    # Before the program starts, the runtime may be in a library that is not loaded yet.
+    tolerated = () if program.backend.has_process else (InspectError,)
+    with log.skipping("where exceptions are thrown", *tolerated):
         sites = program.binary.shared(sites_of)
-    else:
-        with log.skipping("where exceptions are thrown", InspectError):
-            sites = program.binary.shared(sites_of)
     caveats = []
     if not sites or not sites.asynchronous:
         remedy = "" if sites else "; for those, set this once the program has started"
@@ -87,9 +87,7 @@ def _value_text(stop: Stop, pointer: int) -> str:
     with log.skipping("what an exception is made from", DamageError):
         thunk = stop.closures.value_at(pointer)
         parts = map(stop.closures.value_at, thunk.pointers if thunk.type in THUNKS else ())
-        kept = [
-            part for part in parts if not (part.constructor and _MACHINERY.fullmatch(part.constructor.name))
-        ]
+        kept = [part for part in parts if not _MACHINERY.fullmatch(name_of(part))]
         if kept:
             return f"<unevaluated, from {', '.join(show(stop, part.address, _LIMITS) for part in kept[:3])}>"
     return show(stop, pointer, _LIMITS)

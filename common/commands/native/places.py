@@ -22,15 +22,8 @@ def source_json(session: DebuggerSession, frame: Report | None) -> Report | None
         return None
     linecache.checkcache(path)
     line = linecache.getline(path, span.line).rstrip().expandtabs()
-    return (
-        {
-            "line": span.line,
-            "text": line,
-            "columns": [span.column, span.last_column] if span.last_column else None,
-        }
-        if line
-        else None
-    )
+    columns = [span.column, span.last_column] if span.last_column else None
+    return {"line": span.line, "text": line, "columns": columns} if line else None
 
 
 def frame_words(frame: Report) -> list[Span]:

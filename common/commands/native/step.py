@@ -8,6 +8,7 @@ from ...debugger.catching import throw_here
 from ...debugger.returned_values import returned_value
 from ...debugger.stepping import Finish, SourceStep, StepEnd
 from ...errors import InspectError
+from ...render.text import marked
 from ...stacks.frame_names import FrameKind
 from ..backtraces import StackView, field_line, stack_json, thread_json
 from .catch import throw_json, throw_lines
@@ -25,7 +26,6 @@ WRAP = False
 
 _SEARCHED_FRAMES = 12
 _ARRIVALS = {StepEnd.ENTERED: "enters", StepEnd.RETURNED: "is back in"}
-_HALTS = {StepEnd.BLOCKED: "is", StepEnd.ENDED: "has ended"}
 
 
 def run(session: DebuggerSession, options: Namespace) -> Report:
@@ -40,9 +40,8 @@ def run(session: DebuggerSession, options: Namespace) -> Report:
     if motion.end is StepEnd.THREW and (throw := throw_here(program)):
         report["exception"] = throw_json(session, program, throw)
     elif motion.end is not StepEnd.ENDED:
-        frames = stack_json(program, program.backtrace(thread), StackView(_SEARCHED_FRAMES, short=True))[
-            "frames"
-        ]
+        view = StackView(_SEARCHED_FRAMES, short=True)
+        frames = stack_json(program, program.backtrace(thread), view)["frames"]
         placed = (frame for frame in frames if frame["location"] and frame["kind"] != FrameKind.UPDATE)
         report["frame"] = frames[0] if motion.end in _ARRIVALS else next(placed, None)
         report["source"] = source_json(session, report["frame"])
@@ -80,26 +79,20 @@ def text(report: Report, options: Namespace) -> Iterator[Line]:
     end, frame, thread = report["end"], report["frame"], report["thread"]
     if "message" in report:
         yield from report["message"].strip().splitlines()
-        cause = (
-            "The program has exited" if end == StepEnd.EXITED else "The program stopped for another reason"
-        )
-        yield [(f"{cause}, before thread {thread['id']} had finished its step.", "note")]
+        cause = "has exited" if end == StepEnd.EXITED else "stopped for another reason"
+        yield [(f"The program {cause}, before thread {thread['id']} had finished its step.", "note")]
         return
     if "exception" in report:
         yield from throw_lines(report["exception"])
         return
-    words = _ARRIVALS.get(end) or _HALTS[end] + f" {thread['status']}" * (end == StepEnd.BLOCKED)
+    words = {**_ARRIVALS, StepEnd.BLOCKED: f"is {thread['status']}", StepEnd.ENDED: "has ended"}[end]
     place: list[Span] = [" " if end in _ARRIVALS else ", in ", *frame_words(frame)] if frame else []
     yield [(f"Thread {thread['id']}", "heading"), f" {words}", *place]
     yield from source_lines(report.get("source"))
     yield from map(field_line, frame.get("arguments", ()) if frame and end in _ARRIVALS else ())
     if report.get("value"):
         address: list[Span] = [(report["value_address"], "address"), " = "] if report["value_address"] else []
-        yield [
-            "Value returned: ",
-            *address,
-            report["value"],
-            (" (inferred)" * report["value_inferred"], "note"),
-        ]
+        inferred = marked(" (inferred)" * report["value_inferred"], "note")
+        yield ["Value returned: ", *address, report["value"], *inferred]
     elif "value" in report:
         yield [("The value returned cannot be read: nothing records where this code puts it.", "note")]
