@@ -9,6 +9,4 @@ FOLDER = Path(__file__).parent / "programs" / "services"
 
 def live(name, form, *arguments, flags=()):
     exe = build(FOLDER, flags=["-O", "-threaded", *ipe_flags(), "helpers.c", *flags], libraries=True)
-    # With fewer collections, a transaction stays invalid for long enough to be seen on a loaded machine.
-    arguments += ("+RTS", "-A64m") * (name == "livelock")
     return Live(exe, (name, form, *map(str, arguments)), {"PATH": "/usr/bin:/bin"}, hang=True)

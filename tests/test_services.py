@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ghc_common.target.observations import from_note
+from ghc_common.diagnose.hangs import transactions
+from ghc_common.target.observations import Transaction, from_note
 from ghc_inspect.live.backend import RunningProcess
 from ghc_inspect.live.watching import watched
 from tests import service_cases
@@ -102,11 +103,33 @@ def test_a_process_is_told_from_its_healthy_twin(name, tmp_path):
         healthy = triage("--pid", pid)["verdict"]
     assert healthy["kind"] in HEALTHY, healthy
     with service(tmp_path, name, "wedged") as pid:
-        # On a loaded machine the watch may see too little of a running thread to say more than `busy`.
-        looks = (triage("--pid", pid) for _ in range(20))
-        wedged = next(look for look in looks if name != "livelock" or look["verdict"]["kind"] != "busy")
+        wedged = triage("--pid", pid)
     check_wedged(name, wedged["verdict"])
     assert not re.search(r"hunter2|127\.0\.0\.1", json.dumps(wedged))
+
+
+def test_restarts_are_counted_by_a_watcher_that_seldom_gets_to_look(tmp_path, monkeypatch):
+    monkeypatch.setattr(transactions, "_POLL", 0.03)
+    with service(tmp_path, "livelock", "wedged") as pid:
+        states = max(watched(RunningProcess(pid)).history.running.values(), key=len)
+    assert Transaction.NONE not in states
+    assert states.count(Transaction.INVALID) >= len(states) / 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("threads", [1, 2])
+def test_long_transactions_that_commit_are_no_livelock(threads, tmp_path):
+    with service(tmp_path, "counter", "healthy", threads) as pid:
+        assert triage("--pid", pid)["verdict"]["kind"] == "busy"
+
+
+@pytest.mark.slow
+def test_a_busy_program_that_is_caught_asleep_is_explained(tmp_path):
+    with service(tmp_path, "naps", "healthy") as pid:
+        looks = (triage("--pid", pid) for _ in range(50))
+        busy = (look["facts"] for look in looks if look["verdict"]["kind"] == "busy")
+        facts = next(facts for facts in busy if facts[-1] == "Threads: 1 sleeping.")
+    assert re.fullmatch(r"Thread \d+ \(main\) in Main\.napService .* it works between sleeps\.", facts[0])
 
 
 @pytest.mark.slow

@@ -60,9 +60,9 @@ class ProcessState(NamedTuple):
 
 
 class Transaction(StrEnum):
-    NONE = auto()
+    NONE = auto()  # The thread is outside one, or has just committed one.
     VALID = auto()
-    INVALID = auto()  # It has read a TVar that has changed since, and so will start again.
+    INVALID = auto()  # It has read a TVar that has changed since, and so starts again.
 
 
 class History(NamedTuple):

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 _MIN_LOOKS = 5
 _ALWAYS, _OFTEN = 0.9, 0.2  # of the looks
 _WORKING_SHARE = 0.1  # of a CPU, or of the threads
+_SHOWN_WORKERS = 3
 _MEGABYTE = 1 << 20
 _SHORTEN = "Make the transaction read fewer TVars, and do its long computations outside `atomically`."
 
@@ -83,7 +84,7 @@ def livelock(graph: WaitGraph, history: History | None, say: Wording) -> Verdict
             )
             fact = (
                 f"It was running in {len(looks)} looks, inside a transaction in {inside}, "
-                f"and in {doomed} that transaction could no longer commit."
+                f"and in {doomed} that transaction could no longer commit, or had started again."
             )
             return Verdict(
                 HangKind.STM_LIVELOCK,
@@ -121,6 +122,8 @@ def busy(stop: Stop, graph: WaitGraph, stalls: Stalls, motion: Movement, say: Wo
         else:
             ran = {*history.running, *(thread.id for thread in moved)} & graph.threads.keys()
             lead, detail = "is busy, and making progress", f"{len(ran):,} of its threads ran in {period}"
+    if not active:
+        doings += [_works_between(say, thread) for thread in _examples(graph, moved)[:_SHOWN_WORKERS]]
     if stall and motion.pace(stall) is Pace.UNKNOWN:
         lead, detail = "is busy, or is held up", words.story(stall)
         steps, shown = [words.look_again(stall)], first_few([*words.threads(stall), *shown])
@@ -134,6 +137,12 @@ def busy(stop: Stop, graph: WaitGraph, stalls: Stalls, motion: Movement, say: Wo
         threads=shown,
         signature=say.signature(shown[:1]),
     )
+
+
+def _works_between(say: Wording, thread: Thread) -> str:
+    pauses = "sleeps" if thread.status is Status.SLEEPING else "waits"
+    state = f"{say.title(thread)}{say.where(thread)} is {thread.status} at this moment"
+    return f"{state}, but it ran while it was watched: it works between {pauses}"
 
 
 def _activity(stop: Stop, graph: WaitGraph, say: Wording, thread: Thread) -> str:

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import time
-from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ... import log
 from ...errors import InspectError
 from ...rts.collector import Phase, collector_phase
 from ...rts.thread_records import ADDRESS, BLOCK_INFO, ID, WINDOW_BITS, WINDOW_MASK
-from ...rts.waits import transaction_log
-from ...target.observations import History, Transaction
+from ...target.observations import History
 from .motion import QUIET_TICKS, idle_ticks
+from .transactions import TransactionWatch
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -22,11 +21,10 @@ if TYPE_CHECKING:
     from ...target.observations import OsThread
 
 _SECONDS = 0.7
-_MAX_SECONDS = 3.0  # for a process that does nothing but collect
+_MAX_SECONDS = 3.0  # for a process that does nothing but collect, and on a loaded machine
+_MIN_LOOKS = 12
 _INTERVAL = 0.017  # not a multiple of the runtime's tick
-_POLL = 0.0003
 _ATTEMPTS = 8
-_MAX_LOG_ENTRIES = 16_384
 MOSTLY = 0.75  # of the looks
 
 
@@ -57,28 +55,21 @@ def watch(look: Callable[[], Stop], os_threads: dict[int, OsThread]) -> History:
     threads = next(filter(None, (_counters(look) for _ in range(_ATTEMPTS))), {})
     last, heap = first, first.heap_bytes
     looks = collecting = 0
-    ticks = []
-    running: dict[int, list[Transaction]] = {}
-    while (
-        (spent := time.monotonic() - start) < _SECONDS
-        or not looks
-        or (
-            spent < _MAX_SECONDS
-            and collecting >= MOSTLY * looks
-            and last.major_collections < first.major_collections + 2
-        )
-    ):
+    ticks, transactions = [], TransactionWatch(look)
+
+    def needs_longer() -> bool:
+        is_in_one_collection = last.major_collections < first.major_collections + 2
+        return looks < _MIN_LOOKS or (collecting >= MOSTLY * looks and is_in_one_collection)
+
+    while (spent := time.monotonic() - start) < (_MAX_SECONDS if needs_longer() else _SECONDS) or not looks:
         stop = look()
         last, looks = totals(stop.runtime), looks + 1
         ticks.append(idle_ticks(stop.runtime))
         heap = max(heap, last.heap_bytes)
         collecting += collector_phase(stop.runtime) is not Phase.NONE
-        for number, state in _follow_transactions(look).items():
-            running.setdefault(number, []).append(state)
-    majors, allocated = (
-        last.major_collections - first.major_collections,
-        last.allocated_bytes - first.allocated_bytes,
-    )
+        transactions.follow(_INTERVAL)
+    majors = last.major_collections - first.major_collections
+    allocated, running = last.allocated_bytes - first.allocated_bytes, transactions.running
     known = [count for count in ticks if count is not None]
     ran = bool(known) and (known != sorted(known) or known[-1] < QUIET_TICKS)
     return History(spent, threads, os_threads, looks, collecting, running, ran, majors, allocated, heap)
@@ -93,39 +84,10 @@ def _counters(look: Callable[[], Stop]) -> dict[int, tuple[int, int]]:
         return {}
     with log.skipping("the threads' allocation counters", InspectError):
         counter = runtime.machine.picker([runtime.layout.fields["StgTSO.alloc_limit"]])
+        windows = stop.threads.reader.windows
         for record in stop.threads.records:
-            window, at = (
-                stop.threads.reader.windows[record[ADDRESS] >> WINDOW_BITS],
-                record[ADDRESS] & WINDOW_MASK,
-            )
+            window, at = windows[record[ADDRESS] >> WINDOW_BITS], record[ADDRESS] & WINDOW_MASK
             if at + counter.size > len(window):
                 window, at = stop.memory.read(record[ADDRESS], counter.size), 0
             found[record[ID]] = counter.unpack_from(window, at)[0], record[BLOCK_INFO]
     return found
-
-
-def _follow_transactions(look: Callable[[], Stop]) -> dict[int, Transaction]:
-    """For one interval, of the threads that are running. An invalid transaction is soon restarted."""
-    end = time.monotonic() + _INTERVAL
-    states: dict[int, Transaction] = {}
-    is_first = True
-    while is_first or (Transaction.VALID in states.values() and time.monotonic() < end):
-        stop = look()
-        with log.skipping("a look at the running threads", InspectError):
-            for tso in filter(None, stop.threads.executing):
-                number = stop.runtime.field(tso, "StgTSO.id")
-                if is_first or states.get(number) is Transaction.VALID:
-                    states[number] = _transaction(stop, tso)
-        is_first = False
-        time.sleep(_POLL)
-    time.sleep(max(0, end - time.monotonic()))
-    return states
-
-
-def _transaction(stop: Stop, tso: int) -> Transaction:
-    state = Transaction.NONE
-    for tvar, expected in islice(transaction_log(stop.runtime, stop.closures, tso), _MAX_LOG_ENTRIES):
-        if stop.runtime.field(tvar, "StgTVar.current_value") != expected:
-            return Transaction.INVALID
-        state = Transaction.VALID
-    return state

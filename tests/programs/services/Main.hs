@@ -312,6 +312,16 @@ totalUp :: Int -> TVar Int -> IO ()
 totalUp count account = atomically (readTVar account >>= \n -> pure $! length (show [n .. n + count])) >> done
 {-# NOINLINE totalUp #-}
 
+-- Threads that are always inside a long transaction, and change the TVar that they read. All of them commit.
+counterService :: Int -> IO ()
+counterService threads = do
+  total <- newTVarIO (0 :: Int)
+  load threads (atomically (readTVar total >>= \n -> writeTVar total $! length (show [n .. n + 5000])))
+
+-- Work between sleeps.
+napService :: IO ()
+napService = ready >> forM_ [1 :: Int ..] (\n -> evaluate (length (show [n .. n + 30000])) >> threadDelay 5000)
+
 -- Work on a large table, with or without a major collection after each step.
 heapService :: Bool -> IO ()
 heapService wedged = do
@@ -374,6 +384,8 @@ main = do
     "shutdown" -> shutdownService wedged
     "exit" -> exitService wedged
     "livelock" -> livelockService wedged
+    "counter" -> counterService size
+    "naps" -> napService
     "heap" -> heapService wedged
     "unsafe" -> if wedged then announceWhenQuiet >> forever hashPassword else load 2 (hashPassword >> yield)
     "large" -> largeService size wedged
