@@ -21,3 +21,6 @@ def _load_numpy() -> None:
 
 
 _load_numpy()
+# glibc gives freed memory back to the kernel, at a cost for each page, once there is more than twice the
+# largest block that it has ever freed. After this one, the temporaries of each slice use the same pages.
+import_module("numpy").empty(8 << 20, "u1")

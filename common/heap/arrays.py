@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 Array = np.ndarray[Any, np.dtype[Any]]
 
 _SLICE = 1 << 16  # items whose temporaries stay in the processor's cache
-_RANK_BITS = 15
 _GOLDEN_RATIO = 0.6180339887
 
 
@@ -59,32 +58,39 @@ class Column:
 
 
 class Ranks:
-    """The number of each of some ascending keys, and 0 for any other. It takes two bytes a possible key."""
+    """The number of each of some ascending keys, and 0 for any other. It takes two bits a possible key."""
 
     def __init__(self, limit: int) -> None:
-        self._before = np.zeros((limit >> _RANK_BITS) + 1, np.int32)  # by stretch of keys
-        self._within = np.zeros(limit + 1, np.uint16)
+        # For each 32 keys: a bit for each, and the number of the last key before them.
+        self._bits, self._before = np.zeros((limit >> 5) + 2, np.uint32), np.zeros((limit >> 5) + 2, np.int32)
 
     def add(self, keys: Array, first: int) -> None:
-        """Number keys from `first`. They share no stretch with those of another call."""
+        """Number keys from `first`. They lie beyond the next multiple of 32 after those of earlier calls."""
         if not len(keys):
             return
-        stretches = np.arange(keys[0] >> _RANK_BITS, (keys[-1] >> _RANK_BITS) + 1, dtype=keys.dtype)
-        self._before[stretches] = np.searchsorted(keys, stretches << _RANK_BITS) + first - 1
         for part in slices(len(keys)):
-            wide = keys[part].astype(np.int64)
-            numbers = np.arange(first + part.start, first + part.stop, dtype=np.int32)
-            numbers -= self._before.take(wide >> _RANK_BITS)
-            self._within[wide] = numbers.astype(np.uint16)
+            np.add.at(self._bits, keys[part] >> 5, np.uint32(1) << (keys[part] & 31).astype(np.uint32))
+        low = keys[0] >> 5
+        np.cumsum(np.bitwise_count(self._bits[low:-1]), dtype=np.int32, out=self._before[low + 1 :])
+        self._before[low] = 0
+        self._before[low:] += first - 1
 
     def of(self, keys: Array) -> Array:
-        wide = keys.astype(np.int64)
-        within = self._within.take(wide, mode="clip")
-        wide >>= _RANK_BITS
-        numbers: Array = self._before.take(wide, mode="clip")
-        numbers += within
-        numbers *= within != 0
+        words = (keys >> 5).astype(np.intp)
+        bits = self._bits.take(words, mode="clip")
+        bits <<= ~keys.astype(np.uint32) & 31  # The key's own bit is now the highest, above those before it.
+        numbers: Array = self._before.take(words, mode="clip")
+        numbers += np.bitwise_count(bits)
+        numbers &= bits.view(np.int32) >> 31
         return numbers
+
+
+def renumber(values: Array, keys: Array) -> None:
+    """Replace each value by its index among some ascending keys, or by 0 if it is not among them."""
+    numbers = Ranks(int(keys[-1]))
+    numbers.add(keys, 0)
+    for part in slices(len(values)):
+        values[part] = numbers.of(values[part])
 
 
 def slices(end: int, first: int = 0) -> Iterator[slice]:
@@ -122,8 +128,7 @@ def run_starts(keys: Array) -> Array:
 def distinct(values: Array) -> Array:
     """As `np.unique`, which in some releases hashes, and is many times slower."""
     ordered = np.sort(values)
-    result: Array = ordered[run_starts(ordered)]
-    return result
+    return ordered.compress(run_starts(ordered))
 
 
 def totals(groups: Array, weights: Array | None, length: int) -> Array:
@@ -132,6 +137,14 @@ def totals(groups: Array, weights: Array | None, length: int) -> Array:
     for part in slices(len(groups)):
         np.add.at(result, groups[part], 1 if weights is None else weights[part].astype(np.int64, copy=False))
     return result
+
+
+def starts_of(groups: Array, length: int) -> Array:
+    """Where each group would start if its members were put in order, and where the last would end."""
+    starts = np.zeros(length + 1, np.int32)
+    for part in slices(len(groups)):
+        np.add.at(starts[1:], groups[part], np.int32(1))
+    return np.cumsum(starts, out=starts)
 
 
 def largest(values: Array, count: int) -> Array:

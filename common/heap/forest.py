@@ -23,9 +23,11 @@ def climb(links: Array, steps: Array | None = None) -> None:
 
     A root's step must be 0. Links that run in a circle end somewhere on it.
     """
+    is_above = np.zeros(len(links), bool)
     for part in slices(len(links)):
         _climb_within(links[part], None if steps is None else steps[part], part.start)
-    active = indices_of(marked(links, len(links)))
+        is_above[links[part].compress(links[part] != np.arange(part.start, part.stop))] = True
+    active = indices_of(is_above)
     for _ in range(len(active).bit_length()):
         moved = np.zeros(len(active), bool)
         for part in slices(len(active)):

@@ -4,30 +4,24 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from .arrays import indices_of, lookup, marked, slices, totals
 from .roots import Root, RootKind
-from .search import Search, holders_of
+from .search import Search
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
     from ..binary.closure_types import ClosureType
     from .arrays import Array
+    from .joins import ShortestPaths
     from .kinds import Kinds
     from .locator import Locator
     from .roots import HeapRoots
     from .space import Space
-
-
-class ShortestPaths(NamedTuple):
-    """By node. A path starts from an exact root if there is one."""
-
-    parents: Array  # the node before it; 0 for garbage, and the root for the root
-    depths: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +87,8 @@ class Graph:
         return self.targets[self.starts[node] : self.starts[node + 1]]
 
     def holders(self, edges: Array) -> Array:
-        return holders_of(self.starts, edges)
+        holders: Array = self.starts.searchsorted(edges.astype(self.starts.dtype), "right") - 1
+        return holders
 
     def edge_between(self, holder: int, node: int) -> int:
         return int(self.starts[holder] + np.argmax(self.successors(holder) == node))
@@ -140,9 +135,7 @@ class Graph:
         return result
 
     def _search(self, sources: Array, *, with_paths: bool = False) -> Search:
-        # Without the root's own edges, which are last.
-        starts = self.starts[: self.root + 1]
-        return Search(starts, self.targets, len(self.kind), sources, self.poll, with_paths=with_paths)
+        return Search(self.starts, self.targets, sources, self.poll, with_paths=with_paths)
 
     def _search_from_roots(self, *, with_paths: bool) -> Search:
         roots = self.successors(self.root)
@@ -174,17 +167,14 @@ class Graph:
     @cached_property
     def live(self) -> Array:
         """By node. Static closures may be live; node 0 and the root are not."""
-        if "paths" in vars(self):  # The same answer, for less.
-            live: Array = self.parents != 0
-            live[self.root] = False
-            return live
         return self._search_from_roots(with_paths=False).reached()
 
     @cached_property
     def paths(self) -> ShortestPaths:
-        parents, depths = self._search_from_roots(with_paths=True).paths(self.root)
-        parents[self.root] = self.root
-        return ShortestPaths(parents, depths)
+        """A path starts from an exact root if there is one. `root` is its own parent."""
+        paths = self._search_from_roots(with_paths=True).paths()
+        paths.parents[self.root] = self.root
+        return paths
 
     @property
     def parents(self) -> Array:
@@ -221,12 +211,15 @@ class Graph:
         end = self.heap_end
         return np.flatnonzero(lookup(self.kinds.among(types), self.kind[:end]) & self.live[:end])
 
-    def sizes(self) -> Array:
-        """By node, in bytes. Static closures take none of the heap."""
-        sizes = lookup(self.kinds.size.astype(np.int64), self.kind)
-        sizes[self.sized_nodes] += self.tail_bytes
-        sizes[self.heap_end :] = 0
-        return sizes
+    def bytes_by(self, groups: Array, count: int) -> Array:
+        """The bytes in each of `count` groups, given that of each node. Static closures take none."""
+        sizes, sums = (
+            self.kinds.size.astype(np.int64),
+            totals(groups[self.sized_nodes], self.tail_bytes, count),
+        )
+        for part in slices(self.heap_end):
+            np.add.at(sums, groups[part], sizes.take(self.kind[part]))
+        return sums
 
     def sizes_of(self, nodes: Array) -> Array:
         kind = self.kind[nodes]

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..binary.closure_types import ClosureType
-from .arrays import Column, indices_of, largest, lookup, marked, ranges, slices
+from .arrays import Column, indices_of, largest, lookup, marked, order_by, renumber, slices, starts_of
+from .edges import edges_from
 from .forest import add_up, climb
 
 if TYPE_CHECKING:
@@ -46,38 +47,38 @@ class GroupedTree:
     """`parents` and `classes` are by node. Garbage hangs from node 0."""
 
     def __init__(self, graph: Graph, parents: Array, classes: Array, element_fields: Array) -> None:
-        self._classes, self._class_count = classes, int(classes.max()) + 1
         folded = _continuations(graph, parents, classes, element_fields)
-        self._head_of = heads = np.where(folded, parents, np.arange(len(parents), dtype=np.int32))
-        climb(heads)
-        self._objects = np.ones(len(parents), np.int32)
-        owners = np.empty_like(heads)
+        is_head = ~folded & (parents != 0)
+        is_head[0] = True
+        # By node: the number of its head. That of garbage is 0.
+        self._head_of = head_of = np.empty_like(parents)
         for part in slices(len(parents)):
-            heads.take(parents[part], out=owners[part], mode="wrap")
-            alike = folded[part] & (classes[part] == classes.take(heads[part]))
-            np.add.at(self._objects, heads[part][alike], np.int32(1))
-        self._bytes = add_up(owners, graph.sizes())
-        is_member = ~folded & (self._bytes > 0) & (owners != 0) & (owners != heads)
-        pairs, starts = Column(np.int64, len(parents)), np.zeros(len(parents) + 1, np.int32)
+            head_of[part] = np.where(is_head[part], np.arange(part.start, part.stop), parents[part])
+        climb(head_of)
+        # By head:
+        self._nodes = indices_of(is_head)
+        del folded, is_head
+        renumber(head_of, self._nodes)
+        self._classes, count = lookup(classes, self._nodes), len(self._nodes)
+        self._class_count = int(self._classes.max()) + 1
+        owners = lookup(head_of, lookup(parents, self._nodes))
+        self._bytes = add_up(owners, graph.bytes_by(head_of, count))
+        owners *= self._bytes > 0
+        owners[head_of[graph.root]] = 0
+        # The heads that are right below head n are `_members[_starts[n]:_starts[n + 1]]`.
+        self._members, self._starts = order_by(owners), starts_of(owners, count)
+        del owners
+        self._objects = np.zeros(count, np.int32)
         for part in slices(len(parents)):
-            members = np.flatnonzero(is_member[part]) + part.start
-            above = owners.take(members).astype(np.int64)
-            np.add.at(starts, above + 1, np.int32(1))
-            pairs.extend(above << 32 | members)
-        del owners, folded, is_member
-        (ordered := pairs.take()).sort()
-        # The heads that are right below node n are `_members[_starts[n]:_starts[n + 1]]`.
-        self._starts, self._members = np.cumsum(starts, out=starts), ordered.astype(np.int32)
-        self.top = Group(graph.root, 1, int(self._bytes[graph.root]), np.array([graph.root], np.int32))
+            alike = classes[part] == self._classes.take(head_of[part])
+            np.add.at(self._objects, head_of[part], alike.astype(np.int32))
+        self.top = Group(graph.root, 1, int(self._bytes[-1]), np.array([graph.root], np.int32))
 
     def children(self, group: Group, limit: int = 0, least: float = 0) -> Children:
         """At most `limit` groups, unless that is 0, and only those that hold `least` bytes."""
         found = Column(np.int32, len(self._members))
-        for part in slices(len(group.heads)):
-            first, last = (self._starts.take(group.heads[part] + n) for n in (0, 1))
-            found.extend(
-                self._members[slice(first[0], last[0]) if len(first) == 1 else ranges(first, last - first)]
-            )
+        for _, _, places in edges_from(self._starts, lookup(self._head_of, group.heads)):
+            found.extend(self._members.take(places))
         heads = found.take()
         keys, classes = lookup(self._classes, heads), self._class_count
         sums, alone = np.zeros(classes + int(1 / _STANDS_ALONE) + 1, np.int64), classes
@@ -93,17 +94,19 @@ class GroupedTree:
 
     def parts(self, group: Group) -> Array:
         """Its heads, and all that continues their structures."""
-        return indices_of(lookup(marked(group.heads, len(self._head_of)), self._head_of))
+        wanted = marked(lookup(self._head_of, group.heads), len(self._nodes))
+        return indices_of(lookup(wanted, self._head_of))
 
     def is_part(self, nodes: Array) -> Array:
         """Whether each only continues a structure."""
-        result: Array = self._head_of[nodes] != nodes
+        result: Array = self._nodes[self._head_of[nodes]] != nodes
         return result
 
     def _group(self, heads: Array, held: int) -> Group:
         parts = [heads[part] for part in slices(len(heads))]
-        node = max((part[self._bytes.take(part).argmax()] for part in parts), key=self._bytes.__getitem__)
-        return Group(int(node), sum(int(self._objects.take(part).sum()) for part in parts), held, heads)
+        head = max((part[self._bytes.take(part).argmax()] for part in parts), key=self._bytes.__getitem__)
+        objects = sum(int(self._objects.take(part).sum()) for part in parts)
+        return Group(int(self._nodes[head]), objects, held, lookup(self._nodes, heads))
 
 
 def _continuations(graph: Graph, parents: Array, classes: Array, element_fields: Array) -> Array:

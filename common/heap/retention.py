@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,11 +9,10 @@ import numpy as np
 from .arrays import Column, lookup
 from .build import graph_of
 from .dominators import move_to_dominators
-from .forest import add_up
+from .edges import edge_slices
 from .groups import GroupedTree, spanning_tree
 from .labels import Labels
 from .progress import progress
-from .search import edge_slices
 
 if TYPE_CHECKING:
     from ..stop import Stop
@@ -26,18 +24,12 @@ class Retention(GroupedTree):
     """Use `stop.shared(Retention)`. A group's bytes are what would become garbage without its heads."""
 
     def __init__(self, stop: Stop) -> None:
-        self._graph = graph = graph_of(stop)
+        graph = graph_of(stop)
         with progress(stop, "finding dominators") as advance:
             self.dominators = spanning_tree(graph)
             move_to_dominators(self.dominators, *_other_edges(graph, self.dominators), advance)
         labels = stop.shared(Labels)
         super().__init__(graph, self.dominators, lookup(labels.classes, graph.kind), labels.element_fields)
-
-    @cached_property
-    def retained(self) -> Array:
-        """By node, in bytes."""
-        result: Array = add_up(self.dominators, self._graph.sizes()) * (self.dominators != 0)
-        return result
 
 
 def _other_edges(graph: Graph, parents: Array) -> tuple[Array, Array]:

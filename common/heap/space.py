@@ -38,21 +38,13 @@ class Space(Extents):
         self.word = runtime.word_size
         self.block_words = blocks.block_size // self.word
         self.megablock_words = blocks.megablock_size // self.word
+        self.megablock_blocks = blocks.megablock_size // blocks.block_size
         self.generations = runtime.generations
         if not blocks.megablock_groups:
             raise InspectError("found no Haskell heap: the core leaves it out, or is cut short before it")
         stretches = ((start, end + -end % blocks.megablock_size) for start, end in blocks.megablock_groups)
         super().__init__(stretches, self.word, _MAX_GAP)
-        count = self.words // self.block_words
-        # By block. Every block of a group has the values of its first.
-        self.use = np.zeros(count, np.uint8)
-        self.flags = np.zeros(count, np.uint16)
-        self.generation = np.zeros(count, np.uint8)
-        self.head = np.zeros(count, np.int64)  # the group's first block
-        self.end = np.zeros(count, np.int64)  # the position after the group
-        self.filled = np.zeros(count, np.int64)  # the position after its last object, where that is recorded
-        for group in blocks.megablock_groups:
-            self._read_descriptors(group.start)
+        self._read_descriptors()
         self.allocating = self._read_nurseries()  # blocks that compiled code is filling
 
     def position(self, pointer: int) -> int:
@@ -99,40 +91,51 @@ class Space(Extents):
     def field(self, positions: Array, name: str) -> Array:
         return self.gather(positions, *self._runtime.layout.fields[name])
 
-    def _read_descriptors(self, megablock: int) -> None:
-        blocks, fields = self.blocks, self._runtime.layout.fields
-        count = blocks.megablock_size // blocks.block_size
-        table = self.read(megablock, count * blocks.descriptor_size // self.word).reshape(count, -1)
-        start, free, generation, flags, length = (
-            self.part(table[:, offset // self.word], offset, size)
+    def _descriptor_fields(self) -> list[Array]:
+        """By block: each of `_DESCRIPTOR_FIELDS`."""
+        width, fields = self.blocks.descriptor_size // self.word, self._runtime.layout.fields
+        table = np.zeros((self.words // self.megablock_words, self.megablock_blocks * width), np.uint64)
+        for start, _ in self.blocks.megablock_groups:
+            table[self.position(start) // self.megablock_words] = self.read(start, table.shape[1])
+        return [
+            self.part(table.ravel()[offset // self.word :: width], offset, size)
             for offset, size in (fields[f"bdescr.{name}"] for name in _DESCRIPTOR_FIELDS)
-        )
-        base = self.position(megablock) // self.block_words
-        intact = start == np.uint64(megablock) + np.arange(count, dtype=np.uint64) * np.uint64(
-            blocks.block_size
-        )
-        is_free = free == np.uint64(blocks.free_mark)
-        # Only the first group may be longer than its megablock, and a free one's length may be stale.
-        index = blocks.first_block // blocks.block_size
-        room = count - np.arange(count)
-        room[index] = room[index] if is_free[index] else len(self.use) - base - index
-        lengths = np.where(intact, np.minimum(length.astype(np.int64), room), 0)
-        steps, found = lengths.tolist(), []
-        while index < count:
-            found.append(index)
-            index += steps[index] or 1
-        heads = np.array(found)
-        lengths = np.maximum(lengths[heads], 1)
-        members, head = ranges(base + heads, lengths), np.repeat(heads, lengths)
+        ]
+
+    def _block_groups(self, lengths: Array) -> tuple[Array, Array]:
+        """The first block of each group, and the block after it."""
+        steps, heads, ends = lengths.data, list[int](), list[int]()
+        for start, end in self.blocks.megablock_groups:
+            base = self.position(start) // self.block_words
+            index, first = base + self.blocks.first_block // self.blocks.block_size, len(heads)
+            while index < base + self.megablock_blocks:
+                heads.append(index)
+                index += steps[index]
+            # A free group's length may be stale, so none is believed beyond its megablocks.
+            size = end - start + -end % self.blocks.megablock_size
+            ends += [*heads[first + 1 :], min(index, base + size // self.blocks.block_size)]
+        return np.array(heads), np.array(ends)
+
+    def _read_descriptors(self) -> None:
+        start, free, generation, flags, length = self._descriptor_fields()
+        count = len(start)
         # A block whose descriptor is damaged may hold anything, so it counts as in use and full.
-        self.use[members] = np.where(is_free & intact, Use.FREE, Use.USED)[head]
-        self.flags[members] = np.where(intact & ~is_free, flags, 0)[head]
-        self.generation[members] = np.where(intact & ~is_free, generation, 0)[head]
-        self.head[members] = base + head
-        self.end[members] = end = np.repeat(base + heads + lengths, lengths) * self.block_words
-        filled = self.positions(free)[head]
-        self.filled[members] = np.where(
-            (filled >= (base + head) * self.block_words) & (filled < end), filled, end
+        intact = start == self.addresses(np.arange(count) * self.block_words)
+        is_free = intact & (free == np.uint64(self.blocks.free_mark))
+        heads, ends = self._block_groups(np.where(intact, length.clip(1, count), 1))
+        members = ranges(heads, ends - heads)
+        # By block. Every block of a group has the values of its first.
+        self.head, self.end = np.zeros((2, count), np.int64)  # its first block, and the position after it
+        self.head[members] = np.repeat(heads, ends - heads)
+        self.end[members] = np.repeat(ends, ends - heads) * self.block_words
+        use = np.where(is_free, np.uint8(Use.FREE), np.uint8(Use.USED))
+        self.use = np.where(self.end > 0, use[self.head], np.uint8(Use.NONE))
+        is_known = (self.use == Use.USED) & intact[self.head]
+        self.flags = flags.astype(np.uint16)[self.head] * is_known
+        self.generation = generation.astype(np.uint8)[self.head] * is_known
+        filled = self.positions(free)[self.head]  # the position after its last object, where that is recorded
+        self.filled = np.where(
+            (self.head * self.block_words <= filled) & (filled < self.end), filled, self.end
         )
 
     def _read_nurseries(self) -> Array:

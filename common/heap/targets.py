@@ -26,7 +26,6 @@ def nodes_named(stop: Stop, target: str) -> Array | None:
     if is_surely_address(target) and target not in (NO_MODULE, NO_COST_CENTRE):
         return None
     graph, target = graph_of(stop), " ".join(target.split())
-    graph.paths  # noqa: B018  # They will be asked for, and tell what is live as well.
     kinds = _census_kinds(stop, target) or _kinds_of_line(stop, target) or _other_constructors(stop, target)
     if not kinds:
         return _under_cost_centre(stop, target) if stop.runtime.way.profiled else None

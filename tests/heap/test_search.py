@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ghc_common.heap import arrays, forest, search
+from ghc_common.heap import arrays, forest, joins, search
 
 
 def distances(edges, sources):
@@ -22,14 +22,14 @@ def distances(edges, sources):
     return found
 
 
-def searched(edges, *rounds):
-    starts = np.cumsum([0, *map(len, edges)], dtype=np.int32)
+def searched(edges, *rounds, with_paths=True):
+    starts = np.cumsum([0, *map(len, edges), 0], dtype=np.int32)
     targets = np.array([other for each in edges for other in each], np.int32)
     sources = [np.array(each, np.int32) for each in rounds]
-    found = search.Search(starts, targets, len(edges), np.concatenate(sources), lambda: None, with_paths=True)
+    found = search.Search(starts, targets, np.concatenate(sources), lambda: None, with_paths=with_paths)
     for each in sources:
         found.spread(each)
-    return found.reached(), *found.paths(-1)
+    return (found.reached(), *found.paths()) if with_paths else found.reached()
 
 
 @st.composite
@@ -40,16 +40,20 @@ def graphs(draw):
 
 
 @pytest.mark.parametrize("wide", [1, 3, 1000])
-@settings(max_examples=60)
-@given(graphs())
-def test_paths_are_shortest_and_start_from_the_first_sources(wide, graph):
+@settings(max_examples=100)
+@given(graphs(), st.sampled_from([0, 0.05, 0.1, 0.2, 100]))
+def test_paths_are_shortest_and_start_from_the_first_sources(wide, graph, patience):
+    """`patience` decides after how many levels the joins take over."""
     edges, first, later = graph
     with (
         patch.object(arrays, "_SLICE", 8),
-        patch.object(search, "WIDE", wide),
+        patch.object(joins, "WIDE", wide),
+        patch.object(search, "LEVEL_COST", 4),
+        patch.object(search, "_PATIENCE", patience),
         patch.object(forest, "WIDE", wide),
     ):
         reached, parents, depths = searched(edges, first, later)
+        assert np.array_equal(searched(edges, first, later, with_paths=False), reached)
     expected = distances(edges, first)
     rest = distances([[] if n in expected else each for n, each in enumerate(edges)], later)
     expected = rest | expected
@@ -59,7 +63,7 @@ def test_paths_are_shortest_and_start_from_the_first_sources(wide, graph):
         assert (
             node in edges[parents[node]] and depths[parents[node]] == depth - 1
             if depth
-            else parents[node] == -1
+            else parents[node] == len(edges)
         )
 
 
@@ -71,6 +75,15 @@ def test_a_shuffled_list_longer_than_a_slice():
     assert np.array_equal(
         forest.add_up(parents, np.ones(len(order), np.int64))[order], np.arange(len(order), 0, -1)
     )
+
+
+@given(st.sets(st.integers(0, 95)), st.sets(st.integers(96, 200)))
+def test_ranks(low, high):
+    ranks = arrays.Ranks(200)
+    ranks.add(np.array(sorted(low), np.int32), 1)
+    ranks.add(np.array(sorted(high), np.int64), 500)
+    numbers = {key: n for keys, first in ((low, 1), (high, 500)) for n, key in enumerate(sorted(keys), first)}
+    assert ranks.of(np.arange(400)).tolist() == [numbers.get(key, 0) for key in range(400)]
 
 
 @given(st.integers(0, 30), st.lists(st.integers(0, 30)))

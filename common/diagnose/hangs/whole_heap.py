@@ -26,8 +26,8 @@ class WholeHeap:
         threads = graph.live_among([ClosureType.TSO, ClosureType.BLOCKING_QUEUE])
         targets = graph.targets.copy()
         targets[ranges(graph.starts[threads], graph.starts[threads + 1] - graph.starts[threads])] = 0
-        starts, first = graph.starts[: graph.root + 1], graph.nodes_at(np.fromiter(sources, np.uint64))
-        self._search = Search(starts, targets, len(graph.kind), first, graph.poll, with_paths=False)
+        first = graph.nodes_at(np.fromiter(sources, np.uint64))
+        self._search = Search(graph.starts, targets, first, graph.poll, with_paths=False)
         self._wanted = np.fromiter(wanted, np.uint64)
         self._nodes = graph.nodes_at(self._wanted)
 

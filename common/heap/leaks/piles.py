@@ -12,9 +12,9 @@ import numpy as np
 
 from ...binary.closure_types import FUNCTIONS, SMALL_ARRAYS, UNEVALUATED, ClosureType
 from ..arrays import lookup, slices
+from ..edges import edge_slices
 from ..forest import climb
 from ..groups import LONGEST_PERIOD, Group, GroupedTree, spanning_tree
-from ..search import edge_slices
 
 if TYPE_CHECKING:
     from ..arrays import Array

@@ -42,12 +42,12 @@ _ORDINARY = {
 
 
 def find_leaks(stop: Stop, earlier: Stop | None = None) -> Leaks:
-    account = _account(stop)
+    account = account_for_memory(stop)
     least = max(LEAST_GROWTH, LEAST_SHARE * account.live)
     if earlier is None:
         large = [each for each in _suspects(stop, account, least) if _is_large(each, account, least)]
         return Leaks(account, None, sorted(large, key=lambda each: -each.bytes), [])
-    then = _account(earlier)
+    then = account_for_memory(earlier)
     before = {
         each.identity: each.bytes for each in _suspects(earlier, then, _LEAST_COMPARED, _COMPARED_CONTENTS)
     }
@@ -61,11 +61,6 @@ def find_leaks(stop: Stop, earlier: Stop | None = None) -> Leaks:
             steady.append(suspect)
     grown.sort(key=lambda each: (each.before or 0) - each.bytes)
     return Leaks(account, then, grown, sorted(steady, key=lambda each: -each.bytes))
-
-
-def _account(stop: Stop) -> Account:
-    graph_of(stop).paths  # noqa: B018  # They are needed anyway, and tell what is live as well.
-    return account_for_memory(stop)
 
 
 def _suspects(stop: Stop, account: Account, least: float, contents: int = _SHOWN_CONTENTS) -> list[Suspect]:
