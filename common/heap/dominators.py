@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from .arrays import Array
 
 # A doubly linked list moves one node in each round. By this many, a node-by-node method costs less.
-MAX_ROUNDS = 16
+MAX_ROUNDS = 24
+_WORTH_A_SKELETON = 0.5  # Nodes that have reached the root are settled. With so few edges left, start afresh.
 _LONGEST_DETOUR = 3
 
 
@@ -29,7 +30,7 @@ def move_to_dominators(
     parents: Array, sources: Array, targets: Array, advance: Callable[[float], None]
 ) -> None:
     """Turn a spanning tree into the dominator tree, in place, given the graph's other edges."""
-    needed = ~_are_detours(parents, sources, targets)
+    needed = (lookup(parents, targets) != sources) & ~_are_detours(parents, sources, targets)
     sources, targets = sources[needed], targets[needed]
     if not len(targets):
         return
@@ -100,6 +101,11 @@ def _settle(tree: Array, sources: Array, targets: Array, advance: Callable[[floa
         joins = joins[ancestors > 0]
         still_open = lookup(parents, open_targets) > 0
         open_sources, open_targets = open_sources[still_open], open_targets[still_open]
+        if len(open_targets) + len(joins) < len(targets) * _WORTH_A_SKELETON:
+            # The first tree's edges to the joins that have moved are now outside the tree.
+            others = np.concatenate([open_sources, tree[joins]]), np.concatenate([open_targets, joins])
+            move_to_dominators(parents, *others, advance)
+            return parents
         first = preorder(parents)
     return _one_by_one(tree, sources, targets, advance)
 

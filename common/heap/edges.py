@@ -14,19 +14,25 @@ if TYPE_CHECKING:
     from .arrays import Array
 
 
-def edge_slices(starts: Array, unwanted: Array | None = None) -> Iterator[tuple[slice, Array]]:
-    """The edges in slices, each with the node that holds every edge. `unwanted` nodes may be left out."""
+def edge_slices(starts: Array, first_node: int = 0) -> Iterator[tuple[slice, Array]]:
+    """The edges in slices, each with the node that holds every edge."""
     for nodes in slices(len(starts) - 1):
-        own = starts[nodes.start : nodes.stop + 1]
-        if unwanted is None or not unwanted[nodes].all():
-            for part in slices(int(own[-1]), int(own[0])):
-                first, last = own.searchsorted(
-                    np.array([part.start, part.stop - 1], own.dtype), "right"
-                ).tolist()
-                bounds = own[first - 1 : last + 1].copy()
-                bounds[0], bounds[-1] = part.start, part.stop
-                holders = np.arange(nodes.start + first - 1, nodes.start + last)
-                yield part, holders.repeat(bounds[1:] - bounds[:-1])
+        own, base = starts[nodes.start : nodes.stop + 1], first_node + nodes.start
+        for part in slices(int(own[-1]), int(own[0])):
+            first, last = own.searchsorted(np.array([part.start, part.stop - 1], own.dtype), "right").tolist()
+            bounds = own[first - 1 : last + 1].copy()
+            bounds[0], bounds[-1] = part.start, part.stop
+            yield part, np.arange(base + first - 1, base + last).repeat(bounds[1:] - bounds[:-1])
+
+
+def edges_except(starts: Array, unwanted: Array) -> Iterator[tuple[slice | Array, Array]]:
+    """As `edge_slices`, without the edges of `unwanted` nodes where those are the most."""
+    for part in slices(len(unwanted)):
+        if np.count_nonzero(unwanted[part]) < len(unwanted[part]) / 2:
+            yield from edge_slices(starts[part.start : part.stop + 1], part.start)
+        else:
+            for nodes, owners, edges in edges_from(starts, np.flatnonzero(~unwanted[part]) + part.start):
+                yield edges, nodes.take(owners)
 
 
 def edges_from(starts: Array, nodes: Array) -> Iterator[tuple[Array, Array, Array]]:

@@ -68,20 +68,22 @@ def _climb_within(links: Array, steps: Array | None, first: int) -> None:
 
 def add_up(parents: Array, sums: Array) -> Array:
     """Add to each node's value those of all the nodes below it, in place."""
-    is_inner = marked(parents, len(parents))
-    if np.count_nonzero(is_inner) < _MOSTLY * len(parents):
-        for part in slices(len(parents)):
-            leaves = np.flatnonzero(~is_inner[part])
-            np.add.at(sums, parents[part].take(leaves), sums[part].take(leaves))
-        inner = indices_of(is_inner)
-        sums[inner] = add_up(renumbered(parents, inner), lookup(sums, inner))
-        return sums
-    links = np.where(parents == np.arange(len(parents)), -1, parents)
-    active = np.flatnonzero(links >= 0)
+    is_root = parents == np.arange(len(parents), dtype=np.int32)
+    active = indices_of(~is_root)  # those whose sum has yet to be passed up
     while len(active):
-        above = links.take(active)
-        np.add.at(sums, above, sums.take(active))
-        links[active] = further = links.take(above)
+        is_inner = lookup(marked(lookup(parents, active), len(parents)), active)
+        if np.count_nonzero(is_inner) >= _MOSTLY * len(active):
+            break
+        for part in slices(len(active)):
+            leaves = active[part].compress(~is_inner[part]).astype(np.intp)
+            np.add.at(sums, parents.take(leaves), sums.take(leaves))
+        active = active[is_inner]
+    # What is left is mostly chains. Each round doubles how far up a node's link leads.
+    links = np.where(is_root, -1, parents)
+    while len(active):
+        above = lookup(links, active)
+        np.add.at(sums, above, lookup(sums, active))
+        links[active] = further = lookup(links, above)
         active = active[further >= 0]
     return sums
 
@@ -120,8 +122,9 @@ def preorder(parents: Array) -> Array:
     above = lookup(parents, order)
     sizes = lookup(add_up(parents, np.ones(len(parents), np.int32)), order)
     sizes[above == order] = 0
-    before = np.cumsum(sizes, dtype=np.int64) - sizes
-    before -= np.maximum.accumulate(np.where(run_starts(above), before, 0))
+    before = np.cumsum(sizes, dtype=np.int32) - sizes  # It may wrap around, but differences do not.
+    eldest = np.maximum.accumulate(np.arange(len(order), dtype=np.int32) * run_starts(above))
+    before -= lookup(before, eldest)
     steps = np.empty(len(parents), np.int32)
     steps[order] = (before + 1) * (above != order)
     climb(parents.copy(), steps)

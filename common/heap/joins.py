@@ -23,7 +23,7 @@ from .arrays import (
     slices,
     starts_of,
 )
-from .edges import edge_slices, edges_from
+from .edges import edges_except, edges_from
 from .forest import WIDE, climb
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class Joins:
     ) -> None:
         self._done, self._paths, self._poll = done, paths, poll
         links, is_join = np.zeros(len(done), np.int32), marked(sources, len(done))
-        for part, holders in edge_slices(starts, done):
+        for part, holders in edges_except(starts, done):
             held = targets[part].astype(np.int64)
             earlier = links.take(held)
             links[held] = holders
@@ -84,10 +84,11 @@ class Joins:
 
     def _link_joins(self, starts: Array, targets: Array, is_join: Array) -> None:
         origins, ends, found = (Column(np.int32, len(targets)) for _ in range(3))
-        for part, holders in edge_slices(starts, self._done):
-            edges = np.flatnonzero(is_join.take(targets[part]))
+        for part, holders in edges_except(starts, self._done):
+            held = targets[part]
+            edges = np.flatnonzero(is_join.take(held))
             holders = holders.take(edges)
-            origin, end = self._trees.take(holders), self._trees.take(targets[part].take(edges))
+            origin, end = self._trees.take(holders), self._trees.take(held.take(edges))
             useful = np.flatnonzero((origin != end) & (origin != 0) & (end != 0))
             origin, end, holders = origin.take(useful), end.take(useful), holders.take(useful)
             # All the leaves of a Map point to one Tip. Of such a run only the nearest edge matters.

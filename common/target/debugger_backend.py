@@ -10,6 +10,7 @@ from .backend import NOT_STARTED, Backend, Bytes, Fault, Mapping
 from .core_file import CoreFile
 from .core_images import CoreImages, is_loader, loaded_files, program_among
 from .core_memory import CoreMemory
+from .elf_file import open_elf
 from .elf_image import ElfImage
 from .local_process import LocalProcess
 from .matching import difference
@@ -67,9 +68,9 @@ class DebuggerBackend(Backend):
         starts = loaded_files((each for each in self.mappings() if each.path), self._peek)
         if (path := program_among(starts)) is None:
             return files
-        image = ElfImage.mapped_at(path, starts[path])
-        text = image.file.section(".text")
-        program = LoadedFile(path, image.bias + (text.address if text else 0))
+        elf = open_elf(path)
+        text = elf.section(".text")
+        program = LoadedFile(path, starts[path] - elf.base + (text.address if text else 0))
         return [program, *(file for file in files if file.text != program.text)]
 
     def _open(self, file: LoadedFile) -> Image:

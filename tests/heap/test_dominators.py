@@ -40,11 +40,14 @@ def solve(parents, others):
 
 
 @pytest.mark.parametrize("rounds", [0, 1, dominators.MAX_ROUNDS])
-@given(graphs())
-def test_a_node_retains_what_is_lost_without_it(rounds, graph):
+@given(graphs(), st.sampled_from([0, 0.5, 100]))
+def test_a_node_retains_what_is_lost_without_it(rounds, graph, afresh):
     parents, others = graph
     edges = [*((parent, node) for node, parent in enumerate(parents)), *others]
-    with patch.object(dominators, "MAX_ROUNDS", rounds):
+    with (
+        patch.object(dominators, "MAX_ROUNDS", rounds),
+        patch.object(dominators, "_WORTH_A_SKELETON", afresh),
+    ):
         found = solve(parents, others)
     # With a bit for each node, a sum names the nodes in it.
     retained = add_up(found, 1 << np.arange(len(parents)))
