@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import chain, islice, takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
+from ..binary.code_name import NamedBy
 from ..binary.zencoding import c_title
 from ..target.cpu import code_in
 from .words import return_addresses
@@ -49,7 +50,7 @@ def unsafe_call(stop: Stop, thread: Thread) -> ForeignCall | None:
         return ForeignCall(owner, None, _innermost(stop, pc)) if pc and outside else None
     if activation.c_pc is None:
         return None
-    if stop.names.of_code(activation.pc - 1).source == "runtime":
+    if stop.names.of_code(activation.pc - 1).source is NamedBy.RUNTIME:
         return None  # A primitive operation that is written in C.
     function = _callee(stop, activation.os_thread, activation.pc)
     call = ForeignCall(activation.os_thread, function, _innermost(stop, activation.c_pc))

@@ -141,9 +141,8 @@ def _unwound(process: Process, os_thread: int, top: CFrame) -> list[CFrame]:
         # Without debug information a debugger gives the nearest symbol, however far away it is.
         trusted = frame.source or (process.symbol_name(frame.pc - frame.is_caller) or "").startswith("_Z")
         location = f"{frame.source.file}:{frame.source.line}" if frame.source else None
-        frames.append(
-            CFrame(frame.pc, frame.c_sp, frame.is_caller, False, frame.name if trusted else None, location)
-        )
+        name = frame.name if trusted else None
+        frames.append(CFrame(frame.pc, frame.c_sp, frame.is_caller, name=name, location=location))
     return frames or [top]
 
 
@@ -153,7 +152,7 @@ class _Search:
         constants = process.stop.runtime.layout.constants if process.stop else {}
         # StgRun sets this much aside for Haskell code to spill registers into.
         self._reserved = constants.get("RESERVED_C_STACK_BYTES", 0)
-        self._reachable: dict[int, tuple[int, ...]] = {}
+        self._jumps: dict[int, set[int]] = {}
 
     def beyond(self, last: CFrame, in_haskell: bool, link: int | None) -> list[tuple[CFrame, bool]]:
         """The frames outside `last`, each with whether it is Haskell code."""
@@ -172,9 +171,9 @@ class _Search:
                 score += _CONFIRMED
             else:
                 score += _UNKNOWN if site.may_lead_anywhere or (best and best.is_unbounded) else _CONTRADICTED
-            for function in self._reached_by(site.callee) if site.callee else ():
-                if (called := by_function.get(function)) and called.score + _CONFIRMED > score:
-                    inner, score = called, called.score + _CONFIRMED
+            called = self._called(site.callee, by_function, best) if site.callee and best else None
+            if called and called.score + _CONFIRMED > score:
+                inner, score = called, called.score + _CONFIRMED
             for haskell in in_haskell_code:
                 across = sp - haskell.sp > self._reserved and site.may_call_stg_run
                 if across and (inner is None or haskell.score + _ACROSS_HASKELL > score):
@@ -215,9 +214,8 @@ class _Search:
             return None  # The dynamic loader litters every stack as it binds symbols.
         callee = process.callee(return_address)
         enters = process.code.is_stg_run(callee, self._reserved) is not False
-        return _Site(
-            self._function(return_address - 1), callee, is_haskell, self._may_lead_anywhere(callee), enters
-        )
+        function = self._function(return_address - 1)
+        return _Site(function, callee, is_haskell, self._may_lead_anywhere(callee), enters)
 
     def _may_lead_anywhere(self, callee: int | None) -> bool:
         """True of an indirect call, and of a call to a wrapper that ends in an indirect jump."""
@@ -230,15 +228,18 @@ class _Search:
         extent = self._process.function_at(address)
         return extent.start if extent else None
 
-    def _reached_by(self, callee: int) -> tuple[int, ...]:
-        """The functions that may be running, with no frame between, after a call."""
-        if callee not in self._reachable:
-            found = [callee]
-            for _ in range(2):
-                extents = filter(None, map(self._process.function_at, found))
-                jumps = {
-                    target for extent in extents for target in self._process.code.jumps(extent) if target
-                }
-                found = list({*found, *filter(None, map(self._function, jumps))})
-            self._reachable[callee] = tuple(found)
-        return self._reachable[callee]
+    def _called(self, callee: int, chains: dict[int | None, _Link], best: _Link) -> _Link | None:
+        """The best of the chains that a call can have led to, directly or by up to two tail calls."""
+        if chains.get(callee) is best:
+            return best  # Decoding, which is slow, could find none better.
+        reached = {callee}
+        for _ in range(2):
+            reached = reached.union(*map(self._jumped_to, reached))
+        return max(filter(None, map(chains.get, reached)), key=lambda link: link.score, default=None)
+
+    def _jumped_to(self, function: int) -> set[int]:
+        if function not in self._jumps:
+            extent = self._process.function_at(function)
+            targets = {*self._process.code.jumps(extent)} if extent else ()
+            self._jumps[function] = {*filter(None, map(self._function, filter(None, targets)))}
+        return self._jumps[function]

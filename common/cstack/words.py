@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import compress, count
 from typing import TYPE_CHECKING
 
 from ..target.cpu import code_in
@@ -59,4 +60,5 @@ def return_addresses(
         new = set(words) - seen
         seen |= new
         returns.update(at for at in new if is_code(at) and (code.follows_call(at) or code.is_sigreturn(at)))
-        yield from ((start + n * memory.word_size, at) for n, at in enumerate(words) if at in returns)
+        slots = compress(count(), map(returns.__contains__, words))
+        yield from ((start + n * memory.word_size, words[n]) for n in slots)
