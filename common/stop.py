@@ -13,11 +13,13 @@ from .errors import DamageError
 from .loaded import Binary
 from .rts.threads import Thread, Threads
 from .sharing import Sharing
+from .stacks.c_variables import interpreter_sps, raising_sps
 from .stacks.frames import Frames
-from .stacks.interpreter import interpreter_sps
 from .stackwalk import Stack, StackWalker
 
 if TYPE_CHECKING:
+    from collections.abc import Iterable
+
     from .target.backend import Backend
 
 
@@ -70,11 +72,20 @@ class Stop(Sharing):
         if thread.interpreted and self.threads.is_executing(thread):
             with log.skipping("the interpreter's stack pointer", DamageError):
                 chunk = range(*self.walker.bounds(thread.stack_object))
-                for os_thread in self._possible_owners(thread):
-                    for sp in interpreter_sps(self.runtime, os_thread, chunk):
-                        if self.walker.walk(thread.stack_object, sp, max_chunks=1).complete:
-                            return sp
+                owners = self._possible_owners(thread)
+                sps = (sp for owner in owners for sp in interpreter_sps(self.runtime, owner, chunk))
+                return self._first_sound(thread, sps)
         return None
+
+    def _raising_sp(self, thread: Thread) -> int | None:
+        """That of a thread which is being given an asynchronous exception."""
+        with log.skipping("the stack pointer of a thread that is being interrupted", DamageError):
+            chunk = range(*self.walker.bounds(thread.stack_object))
+            return self._first_sound(thread, raising_sps(self.runtime, thread.stack_object, chunk))
+        return None
+
+    def _first_sound(self, thread: Thread, sps: Iterable[int]) -> int | None:
+        return next((sp for sp in sps if self.walker.walk(thread.stack_object, sp, 1).complete), None)
 
     def _possible_owners(self, thread: Thread) -> list[int]:
         owner = self.threads.os_thread_of(thread)
@@ -104,6 +115,8 @@ class Stop(Sharing):
         stack = self.walker.walk(thread.stack_object, sp, max_chunks)
         if stack.problem and not stack and self.threads.is_being_made(thread):
             stack = Stack(self.walker.chunks)
+        elif stack.problem and (sp := self._raising_sp(thread)):
+            stack = self.walker.walk(thread.stack_object, sp, max_chunks)
         return Backtrace(thread, activation, stack)
 
     def _first_frame(self, activation: Activation) -> int | None:

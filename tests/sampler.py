@@ -105,7 +105,7 @@ def by_instructions(chance, places):
         yield
 
 
-def through_thread_creation(_, places):
+def through_function(_, places):
     """Each instruction from the start of the second place to its return, and those of what it calls."""
     stop = gdb.Breakpoint(f"*{places[1]}", internal=True)
     quietly("continue")

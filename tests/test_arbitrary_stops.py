@@ -89,14 +89,11 @@ def test_stops_around_the_runtime(program, tmp_path):
 
 @pytest.mark.parametrize("mode", ["copying", "stripped"])
 def test_stops_while_a_callback_gets_its_thread(mode, tmp_path):
-    swept(
-        mode,
-        ["foreign"],
-        "through_thread_creation",
-        1,
-        tmp_path,
-        places="GarbageCollect createStrictIOThread",
-    )
+    swept(mode, ["foreign"], "through_function", 1, tmp_path, places="GarbageCollect createStrictIOThread")
+
+
+def test_stops_while_an_exception_is_put_on_a_stack(tmp_path):
+    swept("copying", ["shared"], "through_function", 1, tmp_path, places="GarbageCollect raiseAsync")
 
 
 @pytest.mark.parametrize("mode", ["copying", "stripped"])
@@ -104,6 +101,22 @@ def test_stops_while_the_collector_holds_threads(mode, tmp_path):
     swept(
         mode, ["deadlock", "continuation"], "by_instructions", 45, tmp_path, places=LIST_PLACES, heap_every=15
     )
+
+
+def test_the_layout_fits_while_a_nursery_shrinks():
+    program = Live(built("copying"), ("pure", "+RTS", "-H4m", "-A64k"), stop_at="GarbageCollect")
+    with session("gdb", program) as gdb:
+        # Its first block is freed before the list is given another.
+        owner = gdb.python(
+            "from ghc_gdb import program; r = program().runtime\n"
+            "block = r.field(r.field(r.capabilities[0], 'Capability.r.rNursery'), 'nursery.blocks')\n"
+            "print(block + r.layout.offset('bdescr.gen'))"
+        )
+        for command in (f"watch -l *(long *){int(owner)}", "continue"):
+            assert gdb.execute(command).ok
+        assert gdb.execute("bt 2").text.count("freeGroup") == 1
+        check = "from ghc_common.rts.releases import failed_check; print(failed_check(program().runtime))"
+        assert gdb.python(check).strip() == "None"
 
 
 def test_a_heap_in_the_middle_of_compaction_is_said_to_be_unreadable():

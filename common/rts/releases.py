@@ -108,8 +108,11 @@ def _nurseries_fit(runtime: Runtime) -> bool:
 
 
 def _describes_block(runtime: Runtime, descriptor: int) -> bool:
-    start, generation = (runtime.field(descriptor, f"bdescr.{name}") for name in ("start", "gen"))
-    return descriptor == BlockRules(runtime.layout).descriptor_of(start) and generation in runtime.generations
+    """A nursery that is being made smaller starts with blocks that have been freed."""
+    rules = BlockRules(runtime.layout)
+    start, owner, free = (runtime.field(descriptor, f"bdescr.{name}") for name in ("start", "gen", "free"))
+    is_known = owner in runtime.generations or free == rules.free_mark
+    return descriptor == rules.descriptor_of(start) and is_known
 
 
 def _capabilities_fit(runtime: Runtime) -> bool:
