@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..stop import Stop
 
 _MAX_UNLISTED_GAP = 1 << 30
+_DESCRIPTOR_FIELDS = ("start", "free", "link", "gen_no", "flags", "blocks")
 _GENERATION_LISTS = ("blocks", "old_blocks", "large_objects", "scavenged_large_objects", "compact_objects")
 _CAPABILITY_LISTS = ("pinned_object_block", "pinned_object_blocks", "r.rCurrentAlloc")
 
@@ -54,6 +55,9 @@ class Blocks(BlockRules):
         self._runtime = stop.runtime
         self._memory = stop.memory
         self._groups: dict[int, list[Block]] = {}
+        fields = (stop.runtime.layout.fields[f"bdescr.{name}"] for name in _DESCRIPTOR_FIELDS)
+        self._descriptor = stop.memory.machine.picker(fields)
+        self._flag_names = cache(lambda bits: frozenset(n for n, bit in self.flags.items() if bits & bit))
 
     @cached_property
     def reserved(self) -> range | None:
@@ -128,17 +132,16 @@ class Blocks(BlockRules):
 
     def described_by(self, descriptor: int) -> Block:
         """The group that a descriptor heads."""
-        field, start = self._runtime.field, self.block_of(descriptor)
-        if descriptor % self.descriptor_size or field(descriptor, "bdescr.start") != start:
+        start, free, link, generation, bits, count = self._memory.unpack(self._descriptor, descriptor)
+        if descriptor % self.descriptor_size or start != self.block_of(descriptor):
             raise DamageError(descriptor, f"{descriptor:#x} is not a block descriptor")
-        count, free = field(descriptor, "bdescr.blocks"), field(descriptor, "bdescr.free")
         if not count:
             raise DamageError(
                 descriptor, f"the descriptor at {descriptor:#x} does not head a group of blocks"
             )
         end = start + count * self.block_size
         is_free = free == self.free_mark
-        bits = 0 if is_free else field(descriptor, "bdescr.flags")
+        bits = 0 if is_free else bits
         is_segment = self.marks_segment(bits)
         return Block(
             descriptor,
@@ -146,9 +149,9 @@ class Blocks(BlockRules):
             end,
             count,
             free if start <= free <= end and not is_segment else None,
-            field(descriptor, "bdescr.link"),
-            None if is_free else field(descriptor, "bdescr.gen_no"),
-            frozenset(name for name, bit in self.flags.items() if bits & bit),
+            link,
+            None if is_free else generation,
+            self._flag_names(bits),
             is_segment,
         )
 

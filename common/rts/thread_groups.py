@@ -27,7 +27,7 @@ T = ClosureType
 _NAMED_BY_CLOSURE = {T.CATCH_FRAME, T.CATCH_STM_FRAME, T.CATCH_RETRY_FRAME, T.ATOMICALLY_FRAME, T.RET_FUN}
 MANY_FINISHED = 100  # A few finished threads always await the next collection.
 _MAX_PATTERN_FRAMES = 256
-_PATTERNS_PER_SIZE = 8
+_PATTERNS_PER_DEPTH = 8
 
 
 class _Pattern:
@@ -39,8 +39,8 @@ class _Pattern:
         self.fixed = fixed  # info pointers, and pointers to static closures
         self.closures = closures if closures.size else None  # pointers to handlers and the like in the heap
         self.thunks = thunks if thunks.size else None  # of update frames that have no orig-thunk frame
-        self.known: set[tuple[int, ...]] = set()
-        self.groups: dict[Hashable, list[Record]] = {}
+        # By the fixed words of stacks that have been walked, then by the rest of what tells threads apart.
+        self.groups: dict[tuple[int, ...], dict[Hashable, list[Record]]] = {}
 
 
 def group_threads(stop: Stop) -> list[list[Record]]:
@@ -53,7 +53,7 @@ class _Grouping:
         self._stop = stop
         self._runtime = stop.runtime
         self._groups: dict[Hashable, list[Record]] = {}
-        self._patterns: dict[int, list[_Pattern]] = {}  # by the bytes of stack in use
+        self._patterns: dict[int, list[_Pattern]] = {}  # by where Sp stands in the STACK
         self._code_tables: set[int] = set()
 
     def run(self) -> list[list[Record]]:
@@ -61,8 +61,7 @@ class _Grouping:
         fields, picker = runtime.layout.fields, runtime.machine.picker
         header = picker(fields[f"StgStack.{name}"] for name in ("header.info", "stack_size", "sp"))
         unpack_header, unpack_word = header.unpack_from, picker([(0, word)]).unpack_from
-        data_offset, untagged = runtime.layout.offset("StgStack.stack"), WINDOW_MASK & -word
-        windows, executing = threads.reader.windows, threads.executing
+        windows, executing, untagged = threads.reader.windows, threads.executing, WINDOW_MASK & -word
         patterns, code_tables = self._patterns.get, self._code_tables
         # What a finished thread leaves on its stack is not frames.
         finished: dict[int, list[Record]] = {what_next: [] for what_next in threads.endings}
@@ -75,21 +74,20 @@ class _Grouping:
             try:
                 info, size, sp = unpack_header(windows[stack >> WINDOW_BITS], stack & WINDOW_MASK)
                 window, offset = windows[sp >> WINDOW_BITS], sp & WINDOW_MASK
-                used = stack + data_offset + size * word - sp
-                for pattern in patterns(used, ()):
-                    fixed = pattern.fixed.unpack_from(window, offset)
-                    if fixed not in pattern.known:
+                for pattern in patterns(sp - stack, ()):
+                    groups = pattern.groups.get(pattern.fixed.unpack_from(window, offset))
+                    if groups is None:
                         continue
-                    key: tuple[Hashable, ...] = (fixed, info, record[WHY_BLOCKED], record[WHAT_NEXT])
+                    key: tuple[Hashable, ...] = (info, size, record[WHY_BLOCKED], record[WHAT_NEXT])
                     for pointer in pattern.closures.unpack_from(window, offset) if pattern.closures else ():
                         code = unpack_word(windows[pointer >> WINDOW_BITS], pointer & untagged)
                         key += code if code[0] in code_tables else (self._code(pointer),)
                     if pattern.thunks:
                         key += self._cafs(pattern.thunks.unpack_from(window, offset))
                     if record[ADDRESS] not in executing:
-                        group = pattern.groups.get(key)
+                        group = groups.get(key)
                         if group is None:
-                            group = pattern.groups[key] = self._group_by_walking(record, learn=False)
+                            group = groups[key] = self._group_by_walking(record, learn=False)
                     break
             except struct.error:
                 pass  # The stack runs past its window.
@@ -149,9 +147,9 @@ class _Grouping:
                 return
             fixed.update(addresses)
         offsets = [[at - start for at in each] for each in (sorted(fixed), in_heap, thunks)]
-        patterns = self._patterns.setdefault(end - start, [])
+        patterns = self._patterns.setdefault(start - stack.objects[0], [])
         pattern = next((old for old in patterns if old.offsets == offsets), None)
         if pattern is None:
             pattern = _Pattern(runtime.machine, offsets)
-            patterns[:] = [pattern, *patterns[: _PATTERNS_PER_SIZE - 1]]
-        pattern.known.add(runtime.memory.unpack(pattern.fixed, start))
+            patterns[:] = [pattern, *patterns[: _PATTERNS_PER_DEPTH - 1]]
+        pattern.groups.setdefault(runtime.memory.unpack(pattern.fixed, start), {})
