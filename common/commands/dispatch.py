@@ -27,7 +27,7 @@ SCHEMA = 1
 _LINES_PER_WRITE = 512
 _OBJECTS_PER_COLLECTION = 100_000  # A command builds large structures with few cycles in them.
 # A quote counts only at the start of a word, since Haskell names may end in one.
-_WORD = re.compile(r"""(?:"([^"]*)"|'([^']*)')(?=\s|$)|((?:\\ |\S)+)""")
+_WORD = r"""(?:"([^"]*)"|'([^']*)')(?=\s|$)|((?:\\ |\S)+)"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,7 +42,7 @@ def _count(text: str) -> int:
 
 
 def split_words(line: str) -> list[str]:
-    return [double or single or bare.replace("\\ ", " ") for double, single, bare in _WORD.findall(line)]
+    return [double or single or bare.replace("\\ ", " ") for double, single, bare in re.findall(_WORD, line)]
 
 
 def parse(

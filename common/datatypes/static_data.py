@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 
 _NEAR = 4 << 20  # One module's static closures lie together.
 _BEFORE = 4096
-_SUBMODULE = re.compile(rb"[A-Z][\w']*\.")
-_UNIT = re.compile(rb"[\w.+-]+\Z")
+_SUBMODULE = rb"[A-Z][\w']*\."
+_UNIT = rb"[\w.+-]+\Z"
 
 
 class StaticData:
@@ -76,8 +76,8 @@ class StaticData:
         """From the start of a constructor's qualified name; empty if the binary describes none such."""
         for at in self.find_constant(f":{constructor}".encode()):
             memory = self._runtime.memory
-            is_submodule = _SUBMODULE.match(memory.bytes_at(at + 1 + len(constructor.encode()), 128))
-            if not is_submodule and (unit := _UNIT.search(memory.bytes_at(at - 128, 128))):
+            is_submodule = re.match(_SUBMODULE, memory.bytes_at(at + 1 + len(constructor.encode()), 128))
+            if not is_submodule and (unit := re.search(_UNIT, memory.bytes_at(at - 128, 128))):
                 return unit[0].decode()
         return ""
 

@@ -16,9 +16,9 @@ if TYPE_CHECKING:
 
     from ..stop import Stop
 
-_NUMBER = re.compile(r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}")
-_BARE_HEX = re.compile(r"[0-9][0-9a-fA-F]{5,15}")
-_OFFSET = re.compile(rf"(.*[\w'])\s*([-+])\s*({_NUMBER.pattern})")
+_NUMBER = r"0[xX][0-9a-fA-F_`]*[0-9a-fA-F]|[0-9]{1,30}"
+_BARE_HEX = r"[0-9][0-9a-fA-F]{5,15}"
+_OFFSET = rf"(.*[\w'])\s*([-+])\s*({_NUMBER})"
 HASKELL_NAME = re.compile(r"((?:[A-Z][\w']*\.)*[A-Z][\w']*)\.(\S+)")
 _PATH = rf"((?:[A-Z][\w']*\.)+[^\W\dA-Z][\w']*|0[xX][0-9a-fA-F]+|[0-9]+)((?:{STEP})+)"
 _ANY_PATH = rf"(.+?)((?:{STEP})+)"
@@ -59,7 +59,7 @@ def resolve_value(stop: Stop, expression: str) -> Value:
 
 def _root(stop: Stop, text: str) -> int:
     address = _simple(stop, text)
-    parts = _OFFSET.fullmatch(text) if address is None else None
+    parts = re.fullmatch(_OFFSET, text) if address is None else None
     if parts and (base := _simple(stop, parts[1])) is not None:
         address = base + _number(parts[3]) * (1 if parts[2] == "+" else -1)
     if address is None:
@@ -107,9 +107,9 @@ def _number(text: str) -> int:
 
 
 def _simple(stop: Stop, text: str) -> int | None:
-    if _NUMBER.fullmatch(text):
+    if re.fullmatch(_NUMBER, text):
         return _number(text)
-    if _BARE_HEX.fullmatch(text):
+    if re.fullmatch(_BARE_HEX, text):
         return int(text, 16)
     if text.startswith("$"):
         return _register(stop, text[1:])

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 T = ClosureType
 
-_APPLICATION_THUNK = re.compile(r"stg_ap_[2-7]_upd")
+_APPLICATION_THUNK = r"stg_ap_[2-7]_upd"
 
 
 def object_node(context: Context, closure: Closure) -> Node:
@@ -45,7 +45,7 @@ def _opaque(context: Context, closure: Closure) -> Node:
 def _code(context: Context, closure: Closure) -> Node:
     """A thunk or function: where it comes from, and its free variables."""
     name, fields = context.stop.names.of_table(closure.table), closure.fields()
-    if _APPLICATION_THUNK.fullmatch(name.name or "") and fields:
+    if re.fullmatch(_APPLICATION_THUNK, name.name or "") and fields:
         return _applying("thunk applying", fields[0].value, fields[1:])
     if name.name in ("stg_unpack_cstring", "stg_unpack_cstring_utf8"):
         return _string_constant(context, closure)
