@@ -55,16 +55,14 @@ def slowdown(pid: int, switch: Switch) -> tuple[float, float]:
 
 @contextmanager
 def ours(mode: Mode, rate: int, pid: int) -> Iterator[Switch]:
-    recorder = Recorder(pid, mode, rate)
-    recorder.start()
-    [sampler] = recorder.samplers.values()
-    tick = sampler.tick
+    with Recorder(pid, mode, rate) as recorder:
+        [sampler] = recorder.samplers.values()
+        tick = sampler.tick
 
-    def switch(on: bool) -> None:
-        sampler.tick = tick if on else lambda: iter(())
+        def switch(on: bool) -> None:
+            sampler.tick = tick if on else lambda: iter(())
 
-    yield switch
-    recorder.stop()
+        yield switch
 
 
 @contextmanager

@@ -5,31 +5,41 @@ from argparse import Namespace
 
 from ghc_common import log
 from ghc_common.commands import dispatch
-from ghc_common.commands.spec import Command
+from ghc_common.commands.spec import Argument, Command
 from ghc_common.errors import InspectError
 
-from .session import ShellSession
+from .session import VERBOSE, ShellSession
 
 _UNITS = {"": 1, "s": 1, "m": 60, "h": 3600}
 
 
-def parse_with_command(command: Command, usage: str, words: list[str]) -> tuple[Namespace, list[str]] | None:
-    """Our options, and the command to run. None after printing the help, if that was asked for.
+class ShellCommand(Command):
+    """`tail` is how the usage shows a command to run, after the options."""
 
-    The command follows `--`, or starts at the first word that is not ours.
-    """
-    with_value = {name for each in command.arguments if each.kind != "flag" for name in each.names}
-    index = 0
-    while index < len(words) and words[index].startswith("-") and words[index] != "--":
-        index += 2 if words[index] in with_value else 1
-    ours, rest = words[:index], words[index:]
-    if dispatch.wants_help(ours):
-        text = command.help(ShellSession.prefix).replace(command.usage(ShellSession.prefix), usage)
-        dispatch.write_lines(ShellSession(), text.splitlines())
-        return None
-    options = dispatch.parse(command, ours, ShellSession.prefix)
-    log.set_verbose(options.verbose)
-    return options, rest[rest[:1] == ["--"] :]
+    def __init__(self, name: str, summary: str, *arguments: Argument, details: str, tail: str = "") -> None:
+        super().__init__(name, "", summary, *arguments, details=details)
+        self._tail = tail
+
+    def usage(self, prefix: str, extra: tuple[Argument, ...] = ()) -> str:
+        return f"{super().usage(prefix, extra)} {self._tail}".rstrip()
+
+    def parse(self, words: list[str]) -> Namespace:
+        """Like argparse, it prints the help and exits if that is asked for."""
+        if dispatch.wants_help(words):
+            dispatch.write_lines(ShellSession(), self.help(ShellSession.prefix).splitlines())
+            raise SystemExit(0)
+        options = dispatch.parse(self, words, ShellSession.prefix)
+        log.set_verbose(VERBOSE in self.arguments and options.verbose)
+        return options
+
+    def parse_with_command(self, words: list[str]) -> tuple[Namespace, list[str]]:
+        """The command to run follows `--`, or starts at the first word that is not ours."""
+        with_value = {name for each in self.arguments if each.kind != "flag" for name in each.names}
+        index = 0
+        while index < len(words) and words[index].startswith("-") and words[index] != "--":
+            index += 2 if words[index] in with_value else 1
+        rest = words[index:]
+        return self.parse(words[:index]), rest[rest[:1] == ["--"] :]
 
 
 def seconds(option: str, text: str | None) -> float | None:

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from importlib import import_module
+lazy from difflib import get_close_matches
 
 from ghc_common import __version__
 from ghc_common.commands import dispatch
@@ -37,7 +38,10 @@ def main(argv: list[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        status = _run(sys.argv[1:] if argv is None else argv)
+        try:
+            status = _run(sys.argv[1:] if argv is None else argv)
+        except SystemExit as ending:  # A parser has printed its help, or an error.
+            status = int(ending.code or 0)
         if sys.stdout:
             sys.stdout.flush()
     except KeyboardInterrupt:
@@ -94,8 +98,6 @@ def _run_command(command: Command, words: list[str]) -> int:
 
 
 def _unknown(name: str) -> str:
-    from difflib import get_close_matches
-
     if name.startswith("-"):
         return "the command comes first, as in `ghc-inspect stack --core FILE`"
     if name == "uninstall":

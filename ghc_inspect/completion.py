@@ -3,7 +3,7 @@
 import argparse
 import io
 import re
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 
 from ghc_common.commands.completion import complete
 from ghc_common.commands.spec import Command
@@ -79,6 +79,6 @@ def _possible(before: list[str], typed: str) -> list[str]:
 
 
 def _options_in_help(name: str) -> list[str]:
-    with redirect_stdout(io.StringIO()) as text, suppress(SystemExit):
+    with redirect_stdout(io.StringIO()) as text:
         cli.main([name, "--help"])
     return re.findall(r"(?m)^ +(?:-\w[^,\n]*, )?(--[\w-]+)", text.getvalue())

@@ -2,24 +2,24 @@
 
 import os
 import re
-import shutil
 import sys
 import time
 from argparse import Namespace
 from contextlib import suppress
+lazy import shutil
 
 from ghc_common.commands import dispatch
 from ghc_common.commands.outputs import prepare_outputs, write_output
-from ghc_common.commands.spec import Argument, Command
+from ghc_common.commands.spec import Argument
 from ghc_common.commands.table import BY_NAME
 from ghc_common.errors import InspectError
 from ghc_common.render.text import Display, defuse, plural
 
-from .arguments import parse_with_command, seconds
-from .ci import formats
+from .arguments import ShellCommand, seconds
 from .ci.outcomes import Outcome, Results
-from .debuggers import choose_tools
 from .session import DEBUGGER, REPORT_ARGUMENTS, VERBOSE, ShellSession, warn
+lazy from .ci import formats
+lazy from .debuggers import choose_tools
 lazy from .throws.service import watch_service
 lazy from .watch.endings import Endings
 lazy from .watch.examiner import Examiner
@@ -30,9 +30,8 @@ lazy from .watch.throws import Throws
 _TIMED_OUT = 124
 
 
-COMMAND = Command(
+COMMAND = ShellCommand(
     "run",
-    "",
     "Run a command, and explain it if it crashes, dies of an exception or times out.",
     Argument("--timeout", "explain and end the command after this long: 90, 0.5, 10m, 1h", "text", "SECONDS"),
     Argument(
@@ -48,15 +47,12 @@ COMMAND = Command(
     *(argument for argument in BY_NAME["triage"].arguments if argument.names != ["--json"]),
     details="The command comes last, after `--`. Its descendants are watched too. The exit status is the "
     "command's own: 128 plus the signal for a crash, and 124 after a timeout.",
+    tail="-- COMMAND ...",
 )
-USAGE = f"{COMMAND.usage(ShellSession.prefix)} -- COMMAND ..."
 
 
 def main(argv: list[str]) -> int:
-    parsed = parse_with_command(COMMAND, USAGE, argv)
-    if parsed is None:
-        return 0
-    options, command = parsed
+    options, command = COMMAND.parse_with_command(argv)
     if options.pid is not None and (command or options.timeout or options.keep_core):
         raise InspectError("--pid takes a --duration, and no command, --timeout or --keep-core")
     if options.duration and options.pid is None:
@@ -66,7 +62,8 @@ def main(argv: list[str]) -> int:
     if sys.platform != "linux":
         raise InspectError("`run` needs Linux; here, run the program in lldb or gdb and type `ghc triage`")
     timeout = seconds("--timeout", options.timeout)
-    choose_tools(options.debugger)
+    if options.debugger:
+        choose_tools(options.debugger)  # A wrong one is refused now, and not after a crash.
     outputs = [options.junit, options.markdown, options.output]
     if options.pid is not None:
         prepare_outputs(outputs, [f"/proc/{options.pid}/exe"])
@@ -75,7 +72,7 @@ def main(argv: list[str]) -> int:
 
     examiner, throws = Examiner(options), Throws(options.throws, values=options.values)
     endings = Endings(throws, values=options.values)
-    code = Supervisor(examiner, throws, endings).run(command, timeout, descriptors_for(outputs))
+    code = Supervisor(examiner, throws, endings).run(command, timeout, _descriptors_for(outputs))
     name = os.path.basename(command[0])  # Its arguments may hold secrets.
     status = _TIMED_OUT if code is None else shell_status(code)
     ending = f"timed out after {timeout:g} s" if code is None else f"ended with status {status}"
@@ -94,17 +91,12 @@ def _watch(options: Namespace) -> int:
     source, count = f"process {options.pid}", sum(report["times"] for report in reports)
     headline = f"ghc-inspect: {plural(count, 'exception')} in {source}, in {time.monotonic() - started:.1f} s"
     options.output = options.output or "-"
-    _publish(
-        Results(
-            source, headline, [Outcome(source, {"schema": dispatch.SCHEMA, **report}) for report in reports]
-        ),
-        options,
-        [],
-    )
+    outcomes = [Outcome(source, {"schema": dispatch.SCHEMA, **report}) for report in reports]
+    _publish(Results(source, headline, outcomes), options, [])
     return 0
 
 
-def descriptors_for(outputs: list[str | None]) -> set[int]:
+def _descriptors_for(outputs: list[str | None]) -> set[int]:
     """The inherited descriptors that reports may be written to."""
     aliases = {"-": "1", "/dev/stdout": "1"}
     numbers = (aliases.get(path) or re.sub("^/(dev|proc/self)/fd/", "", path) for path in outputs if path)

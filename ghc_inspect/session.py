@@ -5,14 +5,15 @@ import sys
 from argparse import Namespace
 from functools import partial
 from typing import TextIO
-lazy from collections.abc import Callable
+lazy import json
+lazy from collections.abc import Callable, Iterable
 
 from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.commands.session import Session
 from ghc_common.commands.spec import Argument, Command
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Report, defuse, printable
+from ghc_common.render.text import Line, Report, defuse, printable
 from ghc_common.target.backend import UndecodableError
 lazy from ghc_common.program import Program
 lazy from ghc_common.target.core_backend import CoreBackend
@@ -97,6 +98,13 @@ class ShellSession(Session):
     def write(self, text: str) -> None:
         if self._output:  # Python has none for a closed descriptor.
             self._output.write(text)
+
+    def show(self, report: Report, lines: Iterable[Line], *, as_json: bool) -> None:
+        """The answer of one of the shell's own commands, with its caveats."""
+        if as_json:
+            self.write(defuse(json.dumps({"schema": dispatch.SCHEMA, **report})) + "\n")
+        else:
+            dispatch.write_lines(self, [*lines, *dispatch.notes(report["caveats"])])
 
     def _is_terminal(self) -> bool:
         return bool(self._output) and self._output.isatty()

@@ -1,25 +1,23 @@
 """`ghc-inspect snapshot --pid PID -o FILE`"""
 
-import json
 import os
 from collections.abc import Callable
 
 from ghc_common import log
-from ghc_common.commands import dispatch
-from ghc_common.commands.spec import Argument, Command
+from ghc_common.commands.spec import Argument
 from ghc_common.errors import InspectError
 lazy from ghc_common.program import Program
 lazy from ghc_common.rts.collector import require_readable_heap
 lazy from ghc_common.target.backend import UndecodableError
 
+from .arguments import ShellCommand
 from .session import ShellSession
 lazy from .live.core_writer import OsThreads, new_core, write_core
 lazy from .live.process import Extent, LiveProcess
 lazy from .live.watching import watched
 
-COMMAND = Command(
+COMMAND = ShellCommand(
     "snapshot",
-    "",
     "Save a core of a running process, with the shortest pause.",
     Argument("--pid", "the process", "count", "PID"),
     Argument("-o --output", "the new file, which only you can read", "path", "FILE"),
@@ -36,11 +34,7 @@ def _require_readable(program: Callable[[], Program]) -> None:
 
 
 def main(argv: list[str]) -> int:
-    session = ShellSession()
-    if dispatch.wants_help(argv):
-        dispatch.write_lines(session, COMMAND.help(session.prefix).splitlines())
-        return 0
-    options = dispatch.parse(COMMAND, argv, session.prefix)
+    options = COMMAND.parse(argv)
     if options.pid is None or not options.output:
         raise InspectError("name a process and a file, as in `ghc-inspect snapshot --pid 1234 -o core`")
     process = LiveProcess(options.pid)
@@ -50,10 +44,6 @@ def main(argv: list[str]) -> int:
         threads = OsThreads(look.paused.raw_registers, {}, seen=look.paused.observations())
         write_core(core, process.running.pid, process.mirror, threads)
         size = os.fstat(core.fileno()).st_blocks * 512
-    if options.json:
-        report = {"output": options.output, "pid": process.pid, "bytes": size, "caveats": look.caveats}
-        session.write(json.dumps({"schema": dispatch.SCHEMA, **report}) + "\n")
-    else:
-        notes = dispatch.notes(look.caveats)
-        dispatch.write_lines(session, [f"Wrote {options.output}: {size / 1e6:,.1f} MB", *notes])
+    report = {"output": options.output, "pid": process.pid, "bytes": size, "caveats": look.caveats}
+    ShellSession().show(report, [f"Wrote {options.output}: {size / 1e6:,.1f} MB"], as_json=options.json)
     return 0

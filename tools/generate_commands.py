@@ -1,9 +1,9 @@
 """Write docs/commands.md from the command table: python -m tools.generate_commands"""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from ghc_common.commands.spec import JSON
+from ghc_common.commands.spec import JSON, Argument, Command
 from ghc_common.commands.table import COMMANDS
 from ghc_inspect import browse, run, snapshot
 from ghc_inspect.cli import SHELL_COMMANDS
@@ -11,14 +11,9 @@ from ghc_inspect.profile import command as profile
 from ghc_inspect.profile import top
 from ghc_inspect.session import TARGET_ARGUMENTS, shell_arguments
 
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from ghc_common.commands.spec import Argument, Command
-
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
-_DESCRIBED = {module.COMMAND.name: module for module in (run, browse, snapshot, profile, top)}
+_DESCRIBED = {module.COMMAND.name: module.COMMAND for module in (run, browse, snapshot, profile, top)}
 
 _INTRODUCTION = """\
 <!-- Generated from the command table by `python -m tools.generate_commands`. -->
@@ -80,8 +75,8 @@ def page() -> str:
     parts += [_table("Command", index), _table("Only in the shell", shell)]
     for command in COMMANDS:
         parts += _section(command, command.usage("ghc"))
-    for module in _DESCRIBED.values():
-        parts += _section(module.COMMAND, getattr(module, "USAGE", module.COMMAND.usage("ghc-inspect")))
+    for command in _DESCRIBED.values():
+        parts += _section(command, command.usage("ghc-inspect"))
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

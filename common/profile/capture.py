@@ -4,24 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..errors import UnreadableError
-from ..target.backend import Backend
-
 if TYPE_CHECKING:
     from collections.abc import Callable
 
     from ..discovery.runtime import Runtime
-    from ..target.backend import Bytes, Mapping
-    from ..target.image import Image
 
     Read = Callable[[int, int], bytes]  # a size and an address, as for pread; short at a hole
 
 TOP_CHUNKS = 4  # Of a deeper stack, a sample has these and the oldest.
-_PAGE = 4096
+PAGE_BYTES = 4096
 _MAX_CHUNK_BYTES = 1 << 18
 _MAX_CHUNKS = 1 << 16
-_C_STACK_BYTES = 8 * _PAGE
-_MAX_LATE_READ = 1 << 18
+_C_STACK_BYTES = 8 * PAGE_BYTES
 
 
 class Copied(NamedTuple):
@@ -50,8 +44,8 @@ class Capture:
 
     def _copy(self, address: int, size: int) -> tuple[bytes, int]:
         """The pages around some bytes, and where in them the bytes start."""
-        start = address & -_PAGE
-        data = self._read((address + size - start + _PAGE - 1) & -_PAGE, start)
+        start = address & -PAGE_BYTES
+        data = self._read((address + size - start + PAGE_BYTES - 1) & -PAGE_BYTES, start)
         self._pieces.append((start, data))
         return data, address - start
 
@@ -72,9 +66,8 @@ class Capture:
         capability = self._peek(task + at["Task.cap"])
         state = self._copy(capability, self._capability_size) if capability else (b"", 0)
         tso = 0
-        if self._field(state, "Capability.running_task") == task and self._field(
-            state, "Capability.in_haskell", 1
-        ):
+        holds_it = self._field(state, "Capability.running_task") == task
+        if holds_it and self._field(state, "Capability.in_haskell", 1):
             tso = self._field(state, "Capability.r.rCurrentTSO")
         else:
             self._copy(*self._generations)
@@ -104,9 +97,8 @@ class Capture:
         if not 0 < end - start <= _MAX_CHUNK_BYTES:
             return 0
         data, offset = self._copy(start, end - start)
-        return self._as_link(
-            int.from_bytes(data[offset + end - start - self._word :][: self._word], self._order)
-        )
+        last = offset + end - start - self._word
+        return self._as_link(int.from_bytes(data[last : last + self._word], self._order))
 
     def _as_link(self, last_word: int) -> int:
         """A chunk ends with an underflow frame's pointer, or with a stop frame, which is code."""
@@ -121,46 +113,3 @@ class Capture:
                 return chunk
             chunk = older
         return 0
-
-
-class SampleBackend(Backend):
-    """The copied pages, and behind them the running process."""
-
-    def __init__(
-        self,
-        running: Backend,
-        mappings: list[Mapping],
-        registers: dict[int, dict[str, int]],
-        pieces: list[tuple[int, bytes]],
-    ) -> None:
-        self.machine = running.machine
-        self._running, self._mappings, self._registers, self._pieces = running, mappings, registers, pieces
-
-    def read(self, address: int, size: int) -> Bytes:
-        for start, data in reversed(self._pieces):
-            if 0 <= address - start <= len(data) - size:
-                return data[address - start : address - start + size]
-        if size > _MAX_LATE_READ:
-            raise UnreadableError(address, "starts more than a sample may read")
-        first = _PAGE - address % _PAGE
-        if size > first and any(address < s + len(data) and s < address + size for s, data in self._pieces):
-            return bytes(self.read(address, first)) + self.read(address + first, size - first)
-        data = bytes(self._running.read(address, size))
-        if size > _PAGE:
-            self._pieces.append((address, data))  # A stack may be read twice, and must be the same.
-        return data
-
-    def mappings(self) -> list[Mapping]:
-        return self._mappings
-
-    def images(self) -> list[Image]:
-        return self._running.images()
-
-    def os_threads(self) -> list[int]:
-        return list(self._registers)
-
-    def registers(self, thread: int) -> dict[str, int]:
-        return self._registers.get(thread, {})
-
-    def fault(self) -> None:
-        return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from enum import StrEnum
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -16,6 +16,10 @@ class Mode(StrEnum):
     CPU = "cpu"
     WALL = "wall"
     ALLOCATION = "allocation"
+
+    @property
+    def unit(self) -> Literal["bytes", "seconds"]:
+        return "bytes" if self is Mode.ALLOCATION else "seconds"
 
 
 class Owner(StrEnum):
@@ -59,14 +63,14 @@ class Profile:
         self.mode = mode
         self.samples = 0
         self.lost = 0
-        self._weights: dict[tuple[str, Sites], float] = {}
+        self._weights: defaultdict[tuple[str, Sites], float] = defaultdict(float)
 
     @classmethod
     def of_all(cls, parts: Sequence[Profile]) -> Profile:
         whole = cls(parts[0].mode)
         for part in parts:
             for key, weight in part._weights.items():
-                whole._weights[key] = whole._weights.get(key, 0) + weight
+                whole._weights[key] += weight
             whole.samples += part.samples
             whole.lost += part.lost
         return whole
@@ -76,7 +80,7 @@ class Profile:
         self.lost += sites[0] is UNREADABLE
         if (program, sites) not in self._weights and len(self._weights) >= _MAX_STACKS:
             sites = (OMITTED, *sites[-2:])
-        self._weights[program, sites] = self._weights.get((program, sites), 0) + weight
+        self._weights[program, sites] += weight
 
     @property
     def total(self) -> float:
@@ -94,14 +98,14 @@ class Profile:
 
     def by_function(self) -> dict[Sites, float]:
         """The stacks without their lines, and with each function once, where it is innermost."""
-        first_lines = self._first_lines()
-        merged: dict[Sites, float] = {}
+        chief_sites = self._chief_sites()
+        merged: defaultdict[Sites, float] = defaultdict(float)
         for sites, weight in self.stacks():
-            path = tuple(reversed(dict.fromkeys(first_lines[site.function] for site in reversed(sites))))
-            merged[path] = merged.get(path, 0) + weight
+            path = tuple(reversed(dict.fromkeys(chief_sites[site.function] for site in reversed(sites))))
+            merged[path] += weight
         return merged
 
-    def _first_lines(self) -> dict[str, Site]:
+    def _chief_sites(self) -> dict[str, Site]:
         """For each function, the site that is on the most stacks by weight."""
         best: dict[str, Site] = {}
         for cost in sorted(self.costs(lambda site: site), key=lambda c: (not c.site.location, -c.total)):
@@ -122,9 +126,9 @@ class Profile:
         return sorted(costs, key=lambda cost: (-cost.own, -cost.total))
 
     def functions(self) -> list[Cost]:
-        first_lines = self._first_lines()
+        chief_sites = self._chief_sites()
         costs = self.costs(lambda site: site.function)
-        return [cost._replace(site=first_lines[cost.site.function]) for cost in costs]
+        return [cost._replace(site=chief_sites[cost.site.function]) for cost in costs]
 
     def lines(self) -> list[Cost]:
         """A sample belongs to its innermost line, so code with no lines counts in its caller."""

@@ -3,21 +3,20 @@
 import gc
 import os
 
-from ghc_common.commands import dispatch
-from ghc_common.commands.spec import Argument, Command
+from ghc_common.commands.spec import Argument
 from ghc_common.errors import InspectError
 lazy from ghc_common.heap.progress import hide_progress
 lazy from ghc_common.program import Program
 
+from ..arguments import ShellCommand
 from ..bare_files import with_options
 from ..session import DEBUGGER, TARGET_ARGUMENTS, VERBOSE, ShellSession
 lazy from ..live.process import Extent, LiveProcess
 lazy from .app import Browser
 lazy from .views import Views
 
-COMMAND = Command(
+COMMAND = ShellCommand(
     "browse",
-    "",
     "Explore threads, frames, values and the heap, in the terminal.",
     *(argument for argument in TARGET_ARGUMENTS if argument not in (DEBUGGER, VERBOSE)),
     Argument("--source", "the folder that GHC ran in, if it is not here or above the program", "path", "DIR"),
@@ -27,10 +26,7 @@ COMMAND.arguments = COMMAND.arguments[:-1]  # It has no --json.
 
 
 def main(argv: list[str]) -> int:
-    if dispatch.wants_help(argv):
-        dispatch.write_lines(ShellSession(), COMMAND.help(ShellSession.prefix).splitlines())
-        return 0
-    options = dispatch.parse(COMMAND, with_options(argv, COMMAND.arguments), ShellSession.prefix)
+    options = COMMAND.parse(with_options(argv, COMMAND.arguments))
     if bool(options.core) == (options.pid is not None):
         raise InspectError("say what to browse, with either --core FILE or --pid PID")
     if not (os.isatty(0) and os.isatty(1) and os.isatty(2)):

@@ -1,28 +1,26 @@
 """Results as text, JSON, JUnit XML and Markdown. In each, what came from the target stays text."""
 
-import json
 import re
 from argparse import Namespace
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import NamedTuple
+lazy import json
+lazy from xml.etree import ElementTree
 
 from ghc_common.commands.dispatch import SCHEMA
 from ghc_common.commands.outputs import write_output
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Display, defuse, plural, printable, render
+from ghc_common.render.text import Display, Report, defuse, plural, printable, render
+lazy from ghc_common.commands.triage import triage
 
-if TYPE_CHECKING:
-    from ghc_common.render.text import Report
-
-    from .outcomes import Results, SignatureGroup
+from .outcomes import Results, SignatureGroup
 
 _SOURCES_SHOWN = 5
 _PLAIN = Display(prefix="ghc-inspect")
 
 
-def report_text(report: Report, options: Namespace, display: Display = _PLAIN) -> str:
-    from ghc_common.commands.triage.triage import text
-
-    return "\n".join(render(line, display) for line in text(report, options))
+def _report_text(report: Report, options: Namespace, display: Display = _PLAIN) -> str:
+    return "\n".join(render(line, display) for line in triage.text(report, options))
 
 
 def _sources(group: SignatureGroup) -> str:
@@ -36,7 +34,7 @@ def as_text(results: Results, options: Namespace, display: Display) -> str:
         heading = render(
             [(f"{group.signature}, seen {plural(len(group.sources), 'time')}", "heading")], display
         )
-        parts.append(f"== {heading}: {_sources(group)}\n{report_text(group.report, options, display)}")
+        parts.append(f"== {heading}: {_sources(group)}\n{_report_text(group.report, options, display)}")
     if results.unexplained:
         parts.append("\n".join(printable(f"== {o.source}: {o.error}") for o in results.unexplained))
     return "\n\n".join(parts) + "\n"
@@ -53,36 +51,36 @@ def as_json(results: Results) -> str:
     return json.dumps(document) + "\n"
 
 
-def _tag(report: Report) -> str:
-    """A handled exception fails nothing."""
-    return "skipped" if report["verdict"]["kind"] == "handled-exception" else "failure"
+class _TestCase(NamedTuple):
+    name: str
+    tag: str
+    kind: str
+    message: str
+    body: str
+
+
+def _test_cases(results: Results, options: Namespace) -> Iterator[_TestCase]:
+    """One for each signature, so that a CI server follows one cause from run to run."""
+    for group in results.groups:
+        verdict, body = group.report["verdict"], f"{_sources(group)}\n\n{_report_text(group.report, options)}"
+        tag = "skipped" if verdict["kind"] == "handled-exception" else "failure"
+        message = ("Timed out. " if results.timed_out else "") + verdict["summary"]
+        yield _TestCase(group.signature, tag, verdict["kind"], message, body)
+    for source, _, error in results.unexplained:
+        yield _TestCase(source, "error", "unexplained", error, printable(error))
+    if results.status and not results.outcomes:
+        yield _TestCase(
+            results.subject, "failure", "exit-status", results.headline, printable(results.headline)
+        )
 
 
 def as_junit(results: Results, options: Namespace) -> str:
-    """A test case for each signature, so that a CI server follows one cause from run to run."""
-    from xml.etree import ElementTree
-
-    subject, lead = printable(results.subject), "Timed out. " if results.timed_out else ""
-    cases = [
-        (
-            g.signature,
-            _tag(g.report),
-            g.report["verdict"]["kind"],
-            lead + g.report["verdict"]["summary"],
-            body,
-        )
-        for g in results.groups
-        for body in [f"{_sources(g)}\n\n{report_text(g.report, options)}"]
-    ]
-    cases += [(o.source, "error", "unexplained", o.error, printable(o.error)) for o in results.unexplained]
-    if not cases and results.status:
-        cases = [(subject, "failure", "exit-status", results.headline, printable(results.headline))]
-    tags = [case[1] for case in cases]
+    subject, cases = printable(results.subject), list(_test_cases(results, options))
+    tags = [case.tag for case in cases]
     counts = {"tests": len(cases) or 1, "failures": tags.count("failure"), "errors": tags.count("error")}
     root = ElementTree.Element("testsuites")
-    suite = ElementTree.SubElement(
-        root, "testsuite", {"name": "ghc-inspect", **{k: str(n) for k, n in counts.items()}}
-    )
+    suite = ElementTree.SubElement(root, "testsuite", name="ghc-inspect")
+    suite.attrib |= {name: str(count) for name, count in counts.items()}
     for name, tag, kind, message, body in cases:
         case = ElementTree.SubElement(suite, "testcase", classname=subject, name=printable(name))
         ElementTree.SubElement(case, tag, type=kind, message=printable(message)).text = body
@@ -106,7 +104,7 @@ def _code(text: str) -> str:
 def as_markdown(results: Results, options: Namespace) -> str:
     parts = ["## ghc-inspect", f"Result: {_code(results.headline)}"]
     for group in results.groups:
-        body = report_text(group.report, options)
+        body = _report_text(group.report, options)
         parts += [
             f"### {group.signature}",
             f"Seen {len(group.sources):,}\u00d7: {_code(_sources(group))}",

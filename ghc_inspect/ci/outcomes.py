@@ -1,10 +1,8 @@
 """The results of triage for several cores or processes, grouped by cause."""
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-if TYPE_CHECKING:
-    from ghc_common.render.text import Report
-
+from ghc_common.render.text import Report
 
 # The less a verdict says that something is wrong, the later it comes.
 _LESS_TELLING = {"busy": 1, "mutual-wait": 1, "external-wait": 2, "idle": 2, "unknown": 2}

@@ -1,9 +1,9 @@
 """`ghc-inspect triage`: one core, a folder of them or a process."""
 
-import json
 import os
 import sys
 from argparse import Namespace
+lazy import json
 lazy import subprocess
 lazy from concurrent.futures import ThreadPoolExecutor
 
@@ -27,18 +27,9 @@ def triage_core(source: str, options: Namespace, **target: str | None) -> Outcom
     """In a process of its own, so that it neither holds this one up nor takes it down."""
     words = [f"--{name}={value}" for name, value in {**target, "debugger": options.debugger}.items() if value]
     path = ":".join(map(os.path.abspath, sys.path))
+    words += ["--values"] if options.values else []
     done = subprocess.run(
-        [
-            sys.executable,
-            "-I",
-            "-c",
-            _START,
-            path,
-            "triage",
-            "--json",
-            *["--values"] * options.values,
-            *words,
-        ],
+        [sys.executable, "-I", "-c", _START, path, "triage", "--json", *words],
         stdin=subprocess.DEVNULL,
         capture_output=True,
         check=False,

@@ -1,9 +1,6 @@
-"""A live process as a backend: as it runs, and as it was at a pause."""
+"""A live process as a backend: as it runs, and with some of its threads stopped."""
 
 import os
-import time
-from collections.abc import Callable
-from functools import cached_property
 
 from ghc_common.binary.identity import identify
 from ghc_common.errors import InspectError, UnreadableError
@@ -16,70 +13,52 @@ from ghc_common.target.local_process import regions_of
 lazy from ghc_common.target.observations import Observations
 lazy from ghc_common.target.proc_state import clock_of, observe
 
-from ..debuggers import AidedBackend
 from . import ptrace
-from .mirror import PAGE, Mirror
+lazy from .mirror import Mirror
 
-_SMALL_READ = 16 * PAGE
-
-
-class _LoadedFiles:
-    """What `CoreImages` needs to know of a process."""
-
-    path = started_as = ""
-
-    def __init__(self, pid: int) -> None:
-        self.pid = pid
-        self.machine = open_elf(f"/proc/{pid}/exe").machine
-        self.entry_point = proc.entry_point(pid)
-        self.files = [region.mapping for region in regions_of(pid) if region.path]
-
-    def dumped(self, address: int, size: int) -> Bytes:
-        return ptrace.read(self.pid, address, size) if address >= 0 else b""
+_SMALL_READ = 64 << 10
 
 
 class RunningProcess(Backend):
     """All that can be read of a process without stopping it. No two reads need be of the same moment."""
 
+    path = started_as = ""  # `CoreImages` takes it for a core, which has these.
+
     def __init__(self, pid: int, executable: str | None = None, sysroot: str | None = None) -> None:
         """`pid` is that of any living thread."""
         self.pid = pid
-        self._names = executable, sysroot
-        self._files = _LoadedFiles(pid)
-        self.machine = self._files.machine
-        self._found = self._find_images()
+        self._given_executable, self._given_sysroot = executable, sysroot
+        self.machine = open_elf(f"/proc/{pid}/exe").machine
         self.seen: Observations | None = None
+        self._find_images(self.mappings())
 
-    def _find_images(self) -> CoreImages:
-        found = CoreImages(self._files, *self._names, (), "--sysroot names a folder with the process's files")
-        self._images = Images(list(found.all))
-        return found
+    def _find_images(self, mappings: list[Mapping]) -> None:
+        self.entry_point, self.files = proc.entry_point(self.pid), [each for each in mappings if each.path]
+        remedy = "--sysroot names a folder with the process's files"
+        found = CoreImages(self, self._given_executable, self._given_sysroot, (), remedy)
+        self._images, self._caveats = Images(list(found.all)), found.caveats
+        self.executable = found.all[
+            0
+        ].file.location  # It opens even if it was deleted or lies in a container.
 
     def notice_libraries(self) -> None:
         """Take in any that were loaded or unloaded."""
-        files = _LoadedFiles(self.pid)
-        if [f for f in files.files if "x" in f.permissions] != [
-            f for f in self._files.files if "x" in f.permissions
-        ]:
-            self._files = files
-            self._found = self._find_images()
-
-    @property
-    def executable(self) -> str:
-        """A path at which it can be opened, even if it was deleted or lies in a container."""
-        return self._found.all[0].file.location
+        if (mappings := self.mappings()) and _code_files(mappings) != _code_files(self.files):
+            self._find_images(mappings)
 
     @property
     def sysroot(self) -> str | None:
         root = f"/proc/{self.pid}/root"
-        return self._names[1] or (None if os.path.exists(root) and os.path.samefile(root, "/") else root)
+        return self._given_sysroot or (None if os.path.exists(root) and os.path.samefile(root, "/") else root)
+
+    def dumped(self, address: int, size: int) -> Bytes:
+        return ptrace.read(self.pid, address, size) if address >= 0 else b""
 
     def constants(self, address: int, size: int) -> Bytes | None:
         """Bytes that the process cannot change, from their file."""
         segment, image = self._images.segment_at(address), self._images.at(address)
-        data = (
-            image.file_bytes(address, size) if image and segment and "w" not in segment.permissions else None
-        )
+        is_constant = segment and "w" not in segment.permissions
+        data = image.file_bytes(address, size) if image and is_constant else None
         return data if data and len(data) == size else None
 
     def read(self, address: int, size: int) -> Bytes:
@@ -114,7 +93,11 @@ class RunningProcess(Backend):
         return self.seen
 
     def caveats(self) -> list[str]:
-        return self._found.caveats
+        return self._caveats
+
+
+def _code_files(mappings: list[Mapping]) -> list[Mapping]:
+    return [each for each in mappings if each.path and "x" in each.permissions]
 
 
 def haskell_process(pid: int) -> RunningProcess | None:
@@ -127,57 +110,28 @@ def haskell_process(pid: int) -> RunningProcess | None:
     return process
 
 
-class PausedProcess(AidedBackend):
-    """A process as it was at one pause. It may have gone on since."""
+class ProcessView(Backend):
+    """A running process, with the registers of those OS threads that were stopped."""
 
-    def __init__(
-        self,
-        running: RunningProcess,
-        mirror: Mirror,
-        registers: dict[int, bytes],
-        release: Callable[[], None],
-    ) -> None:
+    def __init__(self, running: RunningProcess, registers: dict[int, bytes]) -> None:
         self.running = running
         self.machine = running.machine
-        self.mirror = mirror
         self.raw_registers = registers
-        self._release = release
-        self._paused_at = time.monotonic_ns()
 
     def read(self, address: int, size: int) -> Bytes:
-        if size > 64 * _SMALL_READ:
-            self._release()  # What follows may keep the releasing thread from running.
-        return self.running.constants(address, size) or self.mirror.read(address, size)
+        return self.running.read(address, size)
 
     def mappings(self) -> list[Mapping]:
-        return [copy.region.mapping for copy in self.mirror.copies]
-
-    def written_bytes(self, mapping: Mapping) -> int | None:
-        copy = self.mirror.copy_at(mapping.start)
-        return copy.written if copy else None
+        return self.running.mappings()
 
     def images(self) -> list[Image]:
         return self.running.images()
 
     def os_threads(self) -> list[int]:
-        return sorted(self.raw_registers, key=lambda thread: (thread != self.running.pid, thread))
-
-    @cached_property
-    def _registers(self) -> dict[int, dict[str, int]]:
-        return {}
+        return list(self.raw_registers)
 
     def registers(self, thread: int) -> dict[str, int]:
-        if thread not in self._registers:
-            values = self.machine.words(self.raw_registers.get(thread, b""))
-            self._registers[thread] = dict(zip(self.machine.core_registers, values))
-        return self._registers[thread]
+        return self.machine.registers_in(self.raw_registers.get(thread, b""))
 
     def fault(self) -> None:
         return None
-
-    def observations(self) -> Observations:
-        clock = clock_of(self.running.pid) - (time.monotonic_ns() - self._paused_at)
-        return self.running.observations()._replace(clock=clock)
-
-    def caveats(self) -> list[str]:
-        return self.running.caveats()

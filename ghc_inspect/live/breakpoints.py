@@ -11,6 +11,7 @@ import os
 import signal
 import struct
 import time
+from collections import defaultdict
 from collections.abc import Hashable
 from contextlib import suppress
 from enum import IntEnum
@@ -35,38 +36,47 @@ class Trigger(IntEnum):
 
 class Hit(NamedTuple):
     pid: int
-    thread: int  # stopped until it is resumed
+    thread: int  # stopped until `ptrace.resume`
     name: Hashable
     registers: bytes
+
+
+class _Placed(NamedTuple):
+    descriptor: int
+    setting: tuple[int, Trigger, int]
 
 
 class Breakpoints:
     """Use it in a thread that ends afterwards, with SIGCHLD blocked: only that lets sleeping threads go."""
 
     def __init__(self) -> None:
-        self._descriptors: dict[tuple[int, Hashable], int] = {}
+        self._placed: defaultdict[int, dict[Hashable, _Placed]] = defaultdict(dict)  # by thread and name
         self._traced: dict[int, int] = {}  # the process of each thread
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for thread, name in list(self._descriptors):
-            self.remove(thread, name)
+        for thread in list(self._placed):
+            self._remove_all(thread)
 
     def has(self, thread: int, name: Hashable) -> bool:
-        return (thread, name) in self._descriptors
+        return name in self._placed[thread]
 
     def place(
         self, pid: int, thread: int, name: Hashable, address: int, trigger: Trigger, every: int = 1
     ) -> None:
         """In one thread, instead of its breakpoint of that name. One hit in `every` stops it."""
+        setting = address, trigger, every
+        if self.has(thread, name) and self._placed[thread][name].setting == setting:
+            return
         self.remove(thread, name)
         if thread not in self._traced and not ptrace.attach(pid, thread):
             return
         self._traced[thread] = pid
         try:
-            descriptor = self._descriptors[thread, name] = _open_event(thread, address, trigger, every)
+            descriptor = _open_event(thread, *setting)
+            self._placed[thread][name] = _Placed(descriptor, setting)
             fcntl.fcntl(descriptor, _F_SETOWN_EX, struct.pack("ii", 0, thread))
             fcntl.fcntl(descriptor, fcntl.F_SETSIG, _SIGNAL)
             fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_ASYNC)
@@ -75,11 +85,12 @@ class Breakpoints:
                 raise _unavailable(error) from None
 
     def remove(self, thread: int, name: Hashable) -> None:
-        if (descriptor := self._descriptors.pop((thread, name), None)) is not None:
-            os.close(descriptor)
+        if placed := self._placed[thread].pop(name, None):
+            os.close(placed.descriptor)
 
-    def resume(self, hit: Hit) -> None:
-        ptrace.resume(hit.thread)
+    def _remove_all(self, thread: int) -> None:
+        for placed in self._placed.pop(thread, {}).values():
+            os.close(placed.descriptor)
 
     def wait(self, seconds: float) -> Hit | None:
         """Keep the threads going until one reaches a breakpoint."""
@@ -103,10 +114,9 @@ class Breakpoints:
             return None
         if status == _SIGNAL and registers and info:
             code, descriptor = struct.unpack_from("8xi0Pli", info)[::2]
-            if code == _POLL_IN:
-                for (owner, name), ours in self._descriptors.items():
-                    if (owner, ours) == (thread, descriptor):
-                        return Hit(self._traced[thread], thread, name, registers)
+            for name, placed in self._placed[thread].items():
+                if (code, descriptor) == (_POLL_IN, placed.descriptor):
+                    return Hit(self._traced[thread], thread, name, registers)
         syscalls.restart_if_failed(thread, registers)
         ptrace.resume(thread, status)
         return None
@@ -114,19 +124,15 @@ class Breakpoints:
     def forget_the_dead(self) -> None:
         """A process cannot end until its tracer has reaped its threads."""
         for thread, pid in list(self._traced.items()):
-            try:
+            with suppress(ChildProcessError):
                 event = ptrace.next_event(thread, os.WEXITED)
                 if event is None or event.si_code == os.CLD_TRAPPED:
                     continue
                 # The exit status of a child of this process is not for the tracer to take.
                 if thread != pid or proc.status_of(pid).get("PPid") != str(os.getpid()):
                     os.waitpid(thread, ptrace.WAIT_OWN)
-            except ChildProcessError:
-                pass
             del self._traced[thread]
-            for owner, name in list(self._descriptors):
-                if owner == thread:
-                    self.remove(owner, name)
+            self._remove_all(thread)
 
 
 def _open_event(thread: int, address: int, trigger: Trigger, every: int) -> int:

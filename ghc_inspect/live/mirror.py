@@ -4,13 +4,13 @@ import ctypes
 import mmap
 import os
 import re
-import shutil
 import sys
-import tempfile
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import batched
+from itertools import batched, groupby
+lazy import shutil
+lazy import tempfile
 
 from ghc_common.errors import InspectError, UnreadableError
 from ghc_common.target import proc
@@ -102,13 +102,11 @@ class RegionCopy:
         """A mapping can reach beyond the end of its file, where nothing can be read."""
         return min(self.region.end, self.region.start + len(self.buffer))
 
-    def wanted(self, kinds: bytes) -> bytes | None:
-        """Which pages to copy, by the top byte of their pagemap entries; None for all."""
-        return (
-            None
-            if self.region.name == "[vdso]" or (self.region.path and not self.file and not self.region.shared)
-            else kinds
-        )
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the pages that the process has not written are known without reading them."""
+        region = self.region
+        return region.name != "[vdso]" and bool(self.file or region.shared or not region.path)
 
     def view(self, start: int, end: int) -> memoryview:
         return memoryview(self.buffer)[start - self.region.start : end - self.region.start]
@@ -198,9 +196,7 @@ class Mirror:
         return self.copies[index] if index >= 0 and address < self.copies[index].region.end else None
 
     def copy_whole(self, copy: RegionCopy) -> None:
-        copy.runs = self._copy(
-            copy, copy.region.start, copy.end, copy.wanted(_SHARED if copy.region.shared else _PRIVATE)
-        )
+        copy.runs = self._copy(copy, copy.region.start, copy.end, _SHARED if copy.region.shared else _PRIVATE)
         copy.whole = True
 
     def copy_all(self) -> None:
@@ -221,7 +217,7 @@ class Mirror:
     def copy_range(self, start: int, end: int) -> None:
         if (copy := self.copy_at(start)) and not copy.whole and "w" in copy.region.permissions:
             end = min(end, copy.end)
-            self._copy(copy, start, end, copy.wanted(_PRIVATE))
+            self._copy(copy, start, end, _PRIVATE)
             copy.pages.update(range(start, end, PAGE))
 
     def copy_pages(self, pages: Iterable[int]) -> None:
@@ -239,7 +235,8 @@ class Mirror:
     def _copy(
         self, copy: RegionCopy, start: int, end: int, wanted: bytes | None, *, strict: bool = False
     ) -> list[range]:
-        runs = list(self._runs(start, end, wanted)) if wanted else [range(start, end)]
+        """`wanted` says which pages, by the top byte of their pagemap entries; None for all."""
+        runs = list(self._runs(start, end, wanted)) if wanted and copy.is_sparse else [range(start, end)]
         if copy.was_whole or copy.earlier_pages:  # The process may have given pages back.
             for gap in zip([start, *(run.stop for run in runs)], [*(run.start for run in runs), end]):
                 copy.clear(*gap)
@@ -260,7 +257,7 @@ class Mirror:
         """Copy each (to, from, size). The result is where reading stopped short."""
         missed = set()
         while parts:
-            batch = parts[:1024]
+            batch = parts[: ptrace.MAX_PARTS]
             ours, theirs = ([n for part in batch for n in (part[side], part[2])] for side in (0, 1))
             count, done = ptrace.read_into(self._pid, ours, theirs), 0
             while done < len(batch) and count >= batch[done][2]:
@@ -294,9 +291,7 @@ class Mirror:
         start, end, region = pages[0], min(pages[-1] + PAGE, copy.end), copy.region
         before = copy.contents(start, end) if copy.was_whole or copy.earlier_pages else b""
         # Without its file, a page that the process has not touched can only be had from the process.
-        self._copy(
-            copy, start, end, None if region.path and not copy.file else copy.wanted(_PRIVATE), strict=True
-        )
+        self._copy(copy, start, end, None if region.path and not copy.file else _PRIVATE, strict=True)
         copy.pages.update(pages)
         if not self.paused and "w" in region.permissions:
             now = copy.contents(start, end) if before else b""
@@ -309,11 +304,8 @@ class Mirror:
 
 
 def _consecutive(pages: list[int]) -> Iterator[tuple[int, ...]]:
-    first = 0
-    for index in range(1, len(pages) + 1):
-        if index == len(pages) or pages[index] != pages[index - 1] + PAGE:
-            yield from batched(pages[first:index], _STEP_PAGES, strict=False)
-            first = index
+    for _, run in groupby(enumerate(pages), key=lambda each: each[1] - each[0] * PAGE):
+        yield from batched((page for _, page in run), _STEP_PAGES, strict=False)
 
 
 def _spare_memory() -> int:

@@ -20,16 +20,17 @@ from ghc_common.binary.identity import identify
 from ghc_common.errors import InspectError, TransientError
 from ghc_common.loaded import Binary, current_binary
 from ghc_common.program import Program
+from ghc_common.rts.threads import Threads
 from ghc_common.target import proc
 from ghc_common.target.backend import UndecodableError
 from ghc_common.target.image import Images
 
 from ..debuggers import Debugger, Tool
 from . import ptrace
-from .backend import PausedProcess, RunningProcess
-from .core_writer import nameless_core
+from .backend import RunningProcess
 from .mirror import PAGE, Mirror, RegionCopy
 from .pause import Pause
+from .paused import PausedProcess
 
 _PAUSE = 0.01  # seconds, after which the program is let go even if the question is still being answered
 _QUICK_BYTES = 20 << 20  # about what can be copied in half of that
@@ -76,10 +77,6 @@ class LiveProcess:
         self._changing: dict[int, None] = {}  # pages, the latest last
 
     @property
-    def is_alive(self) -> bool:
-        return proc.living_thread(self.pid) is not None
-
-    @property
     def binary(self) -> Binary | None:
         """None for a runtime that cannot be read."""
         self.running.notice_libraries()
@@ -106,13 +103,7 @@ class LiveProcess:
         raise AssertionError
 
     def _attempt[T](
-        self,
-        ask: Question[T],
-        extent: Extent,
-        tools: list[Tool] | None,
-        *,
-        is_warm: bool,
-        is_last: bool,
+        self, ask: Question[T], extent: Extent, tools: list[Tool] | None, *, is_warm: bool, is_last: bool
     ) -> Look[T] | None:
         binary, mirror = self.binary, self.mirror
         heap = binary.reader.build.heap if binary else None
@@ -120,16 +111,14 @@ class LiveProcess:
         pause = hold.start()
         backend = PausedProcess(self.running, mirror, pause.registers, hold.release)
         if tools:
-            core = partial(
-                nameless_core, backend, hold.release, without=heap if extent is Extent.NEEDED else None
-            )
+            core = partial(backend.nameless_core, without=heap if extent is Extent.NEEDED else None)
             backend.debugger = Debugger(tools, core, self.running.executable, self.running.sysroot)
         failure: Exception | None = None
         program = cache(partial(Program, backend, binary))
         busy_sleepers: set[int] = set()
         try:
             with log.skipping("the running threads", InspectError):
-                busy_sleepers = self._in_unsafe_calls(program()) & set(pause.sleepers)
+                busy_sleepers = self._in_unsafe_calls(program().threads) & set(pause.sleepers)
             if not is_last and not busy_sleepers <= self.needed_sleepers:
                 self.needed_sleepers |= busy_sleepers
                 return None
@@ -165,9 +154,9 @@ class LiveProcess:
         ]
         return Look(answer, caveats, backend)
 
-    def _in_unsafe_calls(self, program: Program) -> set[int]:
+    def _in_unsafe_calls(self, threads: Threads) -> set[int]:
         """The OS threads that hold a capability. Only their registers say where their Haskell stacks end."""
-        return {program.threads.os_thread_of(thread) or self.pid for thread in program.threads.running()}
+        return {threads.os_thread_of(thread) or self.pid for thread in threads.running()}
 
     def _plan(self, heap: range | None, extent: Extent) -> _Plan:
         mirror = self.mirror
@@ -192,9 +181,8 @@ class LiveProcess:
         pages = [*islice(reversed(self._changing), _QUICK_PAGES), *islice(recent, _QUICK_PAGES)]
         # New objects are elsewhere at each pause: near the last ones, or in the nursery, which is first.
         young = [page & -_MEGABLOCK for page in reversed(self._changing) if heap and page in heap]
-        megablocks = list(
-            dict.fromkeys([*young, *heap[::_MEGABLOCK][:_QUICK_MEGABLOCKS]] if heap and young else ())
-        )[:_QUICK_MEGABLOCKS]
+        nursery = heap[::_MEGABLOCK][:_QUICK_MEGABLOCKS] if heap and young else ()
+        megablocks = list(dict.fromkeys([*young, *nursery]))[:_QUICK_MEGABLOCKS]
         for start in megablocks:
             mirror.copy_range(start, start + _MEGABLOCK)
         mirror.forget()

@@ -19,7 +19,8 @@ SYSCALL_STOP = signal.SIGTRAP | 0x80
 # __WALL and __WNOTHREAD: threads as well as processes, but only those of the calling thread.
 WAIT_OWN = 0x60000000
 GENERAL_REGISTERS, FLOATING_REGISTERS = 1, 2  # NT_PRSTATUS, NT_FPREGSET
-_SIGINFO_SIZE, _MAX_VECTOR = 128, 1024
+MAX_PARTS = 1024  # of one read
+_SIGINFO_SIZE = 128
 _REGISTERS_ROOM = array("B", bytes(1024))
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -37,7 +38,7 @@ def last_error() -> OSError:
 
 def read_into(pid: int, ours: Sequence[int], theirs: Sequence[int]) -> int:
     """Copy between two lists of address, size, address, size... The bytes copied before the first hole."""
-    local, remote = array("L", ours[: 2 * _MAX_VECTOR]), array("L", theirs[: 2 * _MAX_VECTOR])
+    local, remote = array("L", ours), array("L", theirs)
     count = _readv(pid, local.buffer_info()[0], len(local) // 2, remote.buffer_info()[0], len(remote) // 2, 0)
     return max(int(count), 0)
 

@@ -26,9 +26,7 @@ class Activity:
         self._pid = pid
         self._warm: dict[int, _Warm] = {}
         self._cold: deque[int] = deque()
-        self._glimpsed: dict[
-            int, float
-        ] = {}  # each thread's CPU time when it was last looked at as a cold one
+        self._glimpsed: dict[int, float] = {}  # each cold thread's CPU time at the last look
         self._counted = {t: self._cpu_time(t) for t in proc.threads_of(pid)}
 
     def close(self) -> None:
@@ -70,11 +68,8 @@ class Activity:
                     del times[gone]
         for _ in range(min(_MOST_COLD, -(-len(self._cold) // _COLD_SHARE))):
             if (thread := self._cold.pop()) not in self._warm:
-                used, before = (
-                    self._cpu_time(thread),
-                    self._glimpsed.get(thread, self._counted.get(thread, 0)),
-                )
-                self._glimpsed[thread] = used
+                before = self._glimpsed.get(thread, self._counted.get(thread, 0))
+                used = self._glimpsed[thread] = self._cpu_time(thread)
                 if used - before > _WARMING:
                     self.warm_up(thread)
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 from ghc_common.rts.blocks import Blocks
 from ghc_common.stop import Stop
 
+from ..live import ptrace
 from ..live.breakpoints import Breakpoints, Hit, Trigger
 from .modes import Sample, Sampler
 from .subject import Subject
@@ -37,17 +38,14 @@ class AllocationSampler(Sampler):
         super().__init__(subject, period)
         self._breakpoints = breakpoints
         reader = subject.binary.reader
-        self._at, self._word, self._youngest = reader.layout.offset, reader.word_size, reader.generations[0]
+        self._word, self._youngest = reader.word_size, reader.generations[0]
         self._block_size = reader.layout.constants["BLOCK_SIZE"]
         self._nurseries = {
-            c: _Nursery(self._get(c, "Capability.total_allocated")) for c in reader.capabilities
+            c: _Nursery(self.subject.field(c, "Capability.total_allocated")) for c in reader.capabilities
         }
         self._watched: dict[int, int] = {}  # the block that each OS thread watches
         self._large_pending = self._usual_size = 0.0
         self._ticks = 0
-
-    def _get(self, address: int, name: str) -> int:
-        return self.subject.word(address + self._at(name))
 
     def tick(self) -> Iterator[Sample]:
         stop, allocated = self.subject.now(), self._account()
@@ -57,14 +55,15 @@ class AllocationSampler(Sampler):
                 self._list_blocks(stop, capability, nursery)
             if is_missed or (not nursery.target and nursery.pending):
                 self._aim(capability, nursery, allocated[capability], near=bool(is_missed))
-            task = self._get(capability, "Capability.running_task")
-            if thread := task and self.subject.thread_of(task):
+            if thread := self.subject.os_thread_on(capability):
                 self._watch(stop, thread, nursery)
         self._ticks += 1
         return self._named()
 
     def _list_blocks(self, stop: Stop, capability: int, nursery: _Nursery) -> None:
-        descriptor = self._get(self._get(capability, "Capability.r.rNursery"), "nursery.blocks")
+        descriptor = self.subject.field(
+            self.subject.field(capability, "Capability.r.rNursery"), "nursery.blocks"
+        )
         nursery.places, self._ticks = {}, 0
         while descriptor and descriptor not in nursery.places and len(nursery.places) < _MAX_NURSERY_BLOCKS:
             nursery.places[descriptor] = len(nursery.places)
@@ -72,15 +71,18 @@ class AllocationSampler(Sampler):
         nursery.blocks = list(nursery.places)
 
     def _place(self, capability: int, nursery: _Nursery) -> int:
-        return nursery.places.get(self._get(capability, "Capability.r.rCurrentNursery"), 0)
+        return nursery.places.get(self.subject.field(capability, "Capability.r.rCurrentNursery"), 0)
 
     def _account(self) -> dict[int, float]:
         """Share out what has been allocated, as the present cycle of the collector has it. The small part."""
-        large = self._get(self._youngest, "generation.n_new_large_words") * self._word
+        large = self.subject.field(self._youngest, "generation.n_new_large_words") * self._word
         small = self._block_size * sum(self._place(c, nursery) for c, nursery in self._nurseries.items())
         share, shares = large / (large + small or 1), {}
         for capability, nursery in self._nurseries.items():
-            before, nursery.counted = nursery.counted, self._get(capability, "Capability.total_allocated")
+            before, nursery.counted = (
+                nursery.counted,
+                self.subject.field(capability, "Capability.total_allocated"),
+            )
             allocated = max(nursery.counted - before, 0) * self._word
             shares[capability] = allocated * (1 - share)
             nursery.pending += shares[capability]
@@ -99,27 +101,25 @@ class AllocationSampler(Sampler):
         pid, breakpoints = self.subject.pid, self._breakpoints
         if nursery.target and self._watched.get(thread) != nursery.target:
             self._watched[thread] = nursery.target
-            breakpoints.place(
-                pid, thread, _SMALL, stop.shared(Blocks).block_of(nursery.target), Trigger.WRITE
-            )
+            block = stop.shared(Blocks).block_of(nursery.target)
+            breakpoints.place(pid, thread, _SMALL, block, Trigger.WRITE)
         if self._large_pending and not breakpoints.has(thread, _LARGE):
-            every = random.randint(
-                1, max(1, min(_MOST_SKIPPED, int(self._large_pending / (self._usual_size or 1e18))))
-            )
-            counter = self._youngest + self._at("generation.n_new_large_words")
+            objects = int(self._large_pending / self._usual_size) if self._usual_size else 1
+            every = random.randint(1, max(1, min(_MOST_SKIPPED, objects)))
+            counter = self._youngest + stop.runtime.layout.offset("generation.n_new_large_words")
             breakpoints.place(pid, thread, _LARGE, counter, Trigger.WRITE, every)
 
     def at_hit(self, hit: Hit) -> None:
         try:
             shot = self.subject.capture(hit.thread, hit.registers)
             capability, size = shot.copied.capability, 0
-            in_use = {self._get(capability, f"Capability.{name}") for name in _USERS_OF_BLOCKS}
+            in_use = {self.subject.field(capability, f"Capability.{name}") for name in _USERS_OF_BLOCKS}
             if hit.name == _LARGE:
                 self._breakpoints.remove(hit.thread, _LARGE)
-                newest = self._get(self._youngest, "generation.large_objects")
-                size = self._get(newest, "bdescr.blocks") % (1 << 32)
+                newest = self.subject.field(self._youngest, "generation.large_objects")
+                size = self.subject.field(newest, "bdescr.blocks") % (1 << 32)
         finally:
-            self._breakpoints.resume(hit)
+            ptrace.resume(hit.thread)
         self._account()
         nursery = self._nurseries.get(capability)
         watched = 0

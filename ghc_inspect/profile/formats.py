@@ -31,7 +31,7 @@ def flamegraph(profile: Profile, title: str, notes: list[str]) -> str:
     stacks = (
         ([FlameFrame(*site) for site in sites], weight) for sites, weight in profile.by_function().items()
     )
-    return flame_graph_page(title, notes, stacks, "bytes" if profile.mode is Mode.ALLOCATION else "seconds")
+    return flame_graph_page(title, notes, stacks, profile.mode.unit)
 
 
 def speedscope(profile: Profile, title: str, notes: list[str]) -> str:
@@ -45,7 +45,7 @@ def speedscope(profile: Profile, title: str, notes: list[str]) -> str:
     sampled = {
         "type": "sampled",
         "name": title,
-        "unit": "bytes" if profile.mode is Mode.ALLOCATION else "seconds",
+        "unit": profile.mode.unit,
         "startValue": 0,
         "endValue": profile.total,
         "samples": [[numbers[site] for site in sites] for sites in stacks],

@@ -34,7 +34,6 @@ class Sampler:
         self._unnamed: deque[tuple[Shot, float]] = deque()
         self._naming_due = 0.0
         self.missed = 0.0  # the weight that no sample stands for
-        self._task_at = subject.binary.reader.layout.offset("Capability.running_task")
 
     def close(self) -> None:
         self._activity.close()
@@ -66,9 +65,8 @@ class Sampler:
             yield self.subject.sites_of(shot), weight
 
     def _running(self) -> list[int]:
-        for task in filter(None, (self.subject.word(c + self._task_at) for c in self.subject.capabilities)):
-            if thread := self.subject.thread_of(task):
-                self._activity.warm_up(thread)
+        for thread in filter(None, map(self.subject.os_thread_on, self.subject.capabilities)):
+            self._activity.warm_up(thread)
         return self._activity.running()
 
 
@@ -120,9 +118,7 @@ class WallSampler(Sampler):
         subject = self.subject
         with log.skipping("a sample", InspectError), Pause(subject.pid, subject.running.machine) as pause:
             pause.stop(self._running())
-            return self._read(
-                subject.now({t: subject.named(r) for t, r in pause.registers.items()}), is_still=True
-            )
+            return self._read(subject.now(pause.registers), is_still=True)
         return [((UNREADABLE,), 1)]
 
     def _read(self, stop: Stop, *, is_still: bool) -> list[Sample]:
@@ -147,10 +143,9 @@ class WallSampler(Sampler):
     def _sites(self, stop: Stop, record: Record, *, is_still: bool) -> Sites | None:
         thread = stop.threads.of_record(record)
         if stop.threads.is_executing(thread) and not is_still:
-            return self._running_sites(stop, thread)
-        if thread.id <= stop.threads.last_service_id and stop.threads.managers.service(
-            stop.backtrace(thread, 1).stack
-        ):
+            return self._running_sites(thread)
+        is_early = thread.id <= stop.threads.last_service_id
+        if is_early and stop.threads.managers.service(stop.backtrace(thread, 1).stack):
             self._services.add(thread.id)
             return None
         sites = self.subject.sites.of_thread(stop, thread)
@@ -164,8 +159,8 @@ class WallSampler(Sampler):
         is_collecting = not thread.blocked and collector_phase(stop.runtime) is not Phase.NONE
         return *sites, COLLECTOR if is_collecting else Site(f"[{thread.status}]", None, Owner.STATE)
 
-    def _running_sites(self, stop: Stop, thread: Thread) -> Sites:
-        os_thread = self.subject.thread_of(stop.runtime.field(thread.capability, "Capability.running_task"))
+    def _running_sites(self, thread: Thread) -> Sites:
+        os_thread = self.subject.os_thread_on(thread.capability)
         with suppress(InspectError):
             shot = self.subject.shoot_if_harmless(os_thread) if os_thread else None
             if shot and shot.copied.tso == thread.address:

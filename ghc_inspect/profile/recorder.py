@@ -5,15 +5,18 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Self
 
 from ghc_common import log
+from ghc_common.commands.dispatch import explain
 from ghc_common.errors import DamageError, InspectError, TransientError
 from ghc_common.loaded import Binary
 from ghc_common.profile.samples import UNREADABLE, Mode, Profile
 from ghc_common.target import proc
 from ghc_common.target.backend import UndecodableError
 
+from ..live import ptrace
 from ..live.backend import haskell_process
 from ..live.breakpoints import Breakpoints
 from .allocation import AllocationSampler
@@ -43,21 +46,19 @@ class Descendants:
 
 
 class Recorder:
-    """Start it with SIGCHLD blocked. Take `lock` to read `profile` or `subjects` while it runs."""
+    """It samples within a `with` block, which needs SIGCHLD blocked. Take `lock` to read it meanwhile."""
 
     def __init__(self, root: int, mode: Mode, rate: float) -> None:
         self.profile = Profile(mode)
         self.lock = threading.Lock()
         self.failure: BaseException | None = None
         self.problems: dict[str, None] = {}
-        self.programs: dict[str, Binary] = {}
+        self.programs: dict[str, None] = {}
         self.missed = 0.0
         self._period = 1 / rate
         self._family = Descendants(root)
         self.samplers: dict[int, Sampler] = {}
-        self._others: dict[
-            int, tuple[str, float]
-        ] = {}  # what each runs, and until when it may turn out Haskell
+        self._others: dict[int, tuple[str, float]] = {}  # each one's program, and when to give up on it
         self._breakpoints = Breakpoints()
         self._stopping = False
         self._thread = threading.Thread(target=self._run, daemon=True)
@@ -70,15 +71,37 @@ class Recorder:
     def is_running(self) -> bool:
         return self._thread.is_alive()
 
-    def start(self) -> None:
+    def __enter__(self) -> Self:
         sys.setswitchinterval(0.0005)  # A stopped thread must not wait for this process's other thread.
         with self.lock:
             self._discover()
         self._thread.start()
+        return self
 
-    def stop(self) -> None:
+    def __exit__(self, *_: object) -> None:
         self._stopping = True
         self._thread.join()
+
+    def wait(self, seconds: float | None, has_ended: Callable[[], bool]) -> bool:
+        """False if sampling or the program ended first. `has_ended` takes a moment to say."""
+        deadline = time.monotonic() + (seconds or float("inf"))
+        while time.monotonic() < deadline:
+            if has_ended() or not self.is_running:
+                return False
+        return True
+
+    def caveats(self) -> list[str]:
+        notes = list(self.problems)
+        if isinstance(self.failure, Exception):
+            notes.append(f"sampling ended early: {explain(self.failure)}")
+        if self.missed > self.profile.total / 10:
+            notes.append(
+                f"another {self.missed:.2f} s of CPU time passed while the profiler could not keep up"
+            )
+        sites = (site for sites, _ in self.profile.stacks() for site in sites)
+        if self.profile.samples and not any(site.location for site in sites):
+            notes.append("build with -finfo-table-map to see every function's name, and source lines")
+        return notes
 
     def _run(self) -> None:
         try:
@@ -108,10 +131,10 @@ class Recorder:
                     self._add(sampler, sampler.tick())
             # A fixed period could keep step with the program's own.
             due = max(due + self._period * random.uniform(0.5, 1.5), time.monotonic())
-            while not self._stopping and self._wait(due - time.monotonic()):
+            while not self._stopping and self._idle(due - time.monotonic()):
                 pass
 
-    def _wait(self, seconds: float) -> bool:
+    def _idle(self, seconds: float) -> bool:
         """False once the time is up."""
         if self.profile.mode is not Mode.ALLOCATION:
             time.sleep(min(max(seconds, 0), 0.05))
@@ -121,7 +144,7 @@ class Recorder:
                 with self.lock:
                     sampler.at_hit(hit)
             else:
-                self._breakpoints.resume(hit)
+                ptrace.resume(hit.thread)
             return True
         return seconds > 0.05
 
@@ -163,11 +186,10 @@ class Recorder:
             return False
         except InspectError, OSError:
             return False
-        self.programs[subject.name] = binary
+        self.programs[subject.name] = None
         if self.profile.mode is Mode.ALLOCATION:
             self.samplers[pid] = AllocationSampler(subject, self._period, self._breakpoints)
         else:
-            self.samplers[pid] = (CpuSampler if self.profile.mode is Mode.CPU else WallSampler)(
-                subject, self._period
-            )
+            sampler = CpuSampler if self.profile.mode is Mode.CPU else WallSampler
+            self.samplers[pid] = sampler(subject, self._period)
         return True

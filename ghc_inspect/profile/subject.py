@@ -4,17 +4,20 @@ import os
 from typing import NamedTuple
 
 from ghc_common import log
-from ghc_common.errors import InspectError
+from ghc_common.errors import InspectError, UnreadableError
 from ghc_common.loaded import Binary
-from ghc_common.profile.capture import Capture, Copied, SampleBackend
+from ghc_common.profile.capture import PAGE_BYTES, Capture, Copied
 from ghc_common.profile.samples import UNREADABLE, Sites
 from ghc_common.profile.sites import SiteReader
 from ghc_common.stop import Stop
 from ghc_common.target import proc
+from ghc_common.target.backend import Bytes, Mapping
 
 from ..live import syscalls
-from ..live.backend import RunningProcess
+from ..live.backend import ProcessView, RunningProcess
 from ..live.pause import Pause, sleeper_registers
+
+_MAX_LATE_READ = 1 << 18
 
 
 class Shot(NamedTuple):
@@ -23,6 +26,31 @@ class Shot(NamedTuple):
     thread: int
     registers: bytes
     copied: Copied
+
+
+class _SampleBackend(ProcessView):
+    """The copied pages, and behind them the running process."""
+
+    def __init__(self, subject: Subject, registers: dict[int, bytes], copied: Copied | None) -> None:
+        super().__init__(subject.running, registers)
+        self._mappings, self._pieces = subject.mappings, copied.pieces if copied else []
+
+    def read(self, address: int, size: int) -> Bytes:
+        for start, data in reversed(self._pieces):
+            if 0 <= address - start <= len(data) - size:
+                return data[address - start : address - start + size]
+        if size > _MAX_LATE_READ:
+            raise UnreadableError(address, "starts more than a sample may read")
+        first = PAGE_BYTES - address % PAGE_BYTES
+        if size > first and any(address < s + len(data) and s < address + size for s, data in self._pieces):
+            return bytes(self.read(address, first)) + self.read(address + first, size - first)
+        data = bytes(self.running.read(address, size))
+        if size > PAGE_BYTES:
+            self._pieces.append((address, data))  # A stack may be read twice, and must be the same.
+        return data
+
+    def mappings(self) -> list[Mapping]:
+        return self._mappings
 
 
 class Subject:
@@ -41,7 +69,7 @@ class Subject:
         self._adopt(binary)
 
     def _adopt(self, binary: Binary) -> None:
-        self.binary, self._mappings = binary, self.running.mappings()
+        self.binary, self.mappings = binary, self.running.mappings()
         self._capture = Capture(binary.runtime_at(self.running), self.read)
         self.sites = SiteReader(self._capture)
 
@@ -54,9 +82,10 @@ class Subject:
         except OSError, OverflowError:
             return b""
 
-    def word(self, address: int) -> int:
-        machine = self.running.machine
-        return int.from_bytes(self.read(machine.word_size, address), machine.byte_order)
+    def field(self, address: int, name: str) -> int:
+        """The word at a field of one of the runtime's structures, as it is now; 0 if it cannot be read."""
+        machine, offset = self.running.machine, self.binary.reader.layout.offset(name)
+        return int.from_bytes(self.read(machine.word_size, address + offset), machine.byte_order)
 
     @property
     def capabilities(self) -> list[int]:
@@ -71,39 +100,27 @@ class Subject:
         """Take in new code, mappings and capabilities."""
         with log.skipping("what the program has loaded", InspectError, OSError):
             self.running.notice_libraries()
-            self._mappings = self.running.mappings()
+            self.mappings = self.running.mappings()
             if not self.binary.is_current(self.running):
                 self._adopt(Binary(self.running))
             self._capture.capabilities = self.binary.runtime_at(self.running).capabilities
             self._haskell_c_sps, self._latest = {}, {}
-            self._tasks = {
-                thread: task for thread, task in self._tasks.items() if proc.read(thread, "schedstat")
-            }
+            self._tasks = {thread: task for thread, task in self._tasks.items() if proc.is_alive(thread)}
 
-    def now(self, registers: dict[int, dict[str, int]] | None = None, copied: Copied | None = None) -> Stop:
+    def now(self, registers: dict[int, bytes] | None = None, copied: Copied | None = None) -> Stop:
         """The process as it runs, but for what was copied."""
-        backend = SampleBackend(
-            self.running, self._mappings, registers or {}, copied.pieces if copied else []
-        )
-        stop = Stop(backend, self.binary)
-        stop.runtime.capabilities, stop.runtime.generations = (
-            self._capture.capabilities,
-            self.binary.reader.generations,
-        )
+        stop = Stop(_SampleBackend(self, registers or {}, copied), self.binary)
+        stop.runtime.capabilities = self.capabilities
+        stop.runtime.generations = self.binary.reader.generations
         return stop
-
-    def named(self, raw: bytes) -> dict[str, int]:
-        machine = self.running.machine
-        return dict(zip(machine.core_registers, machine.words(raw)))
 
     def shoot(self, thread: int) -> Shot | None:
         """Stop one OS thread for a moment. None if it is gone."""
         if thread not in self._tasks:
-            self.find_task(thread)
+            self._find_task(thread)
         elif thread in self._latest:
-            self.capture(
-                thread, self._latest[thread]
-            )  # A rehearsal fills the CPU's caches, and halves the pause.
+            # A rehearsal fills the CPU's caches, and halves the pause.
+            self.capture(thread, self._latest[thread])
         with Pause(self.pid, self.running.machine) as pause:
             pause.stop([thread])
             if thread not in pause.registers:
@@ -122,27 +139,26 @@ class Subject:
     def capture(self, thread: int, raw: bytes) -> Shot:
         """Of a thread that is stopped."""
         if thread not in self._tasks:
-            self._learn_task(thread, self.named(raw))
+            self._learn_task(thread, self.running.machine.registers_in(raw))
         words = self.running.machine.words(raw)
         c_sp, sp = words[self._c_sp], words[self._stg_sp]
         in_haskell = self._haskell_c_sps.get(thread) == c_sp
-        return Shot(
-            thread, raw, self._capture.take(self._tasks.get(thread, 0), 0 if in_haskell else c_sp, sp)
-        )
+        copied = self._capture.take(self._tasks.get(thread, 0), 0 if in_haskell else c_sp, sp)
+        return Shot(thread, raw, copied)
 
     def sites_of(self, shot: Shot) -> Sites:
-        machine, registers = self.running.machine, self.named(shot.registers)
-        stop = self.now({shot.thread: registers}, shot.copied)
+        stop = self.now({shot.thread: shot.registers}, shot.copied)
+        machine, registers = self.running.machine, stop.backend.registers(shot.thread)
         if shot.thread not in self._haskell_c_sps and stop.names.is_haskell_code(registers[machine.pc]):
             self._haskell_c_sps[shot.thread] = registers[machine.c_sp]
         with log.skipping("a sample", InspectError):
             return self.sites.of_os_thread(stop, shot.thread, shot.copied)
         return (UNREADABLE,)
 
-    def find_task(self, thread: int) -> None:
+    def _find_task(self, thread: int) -> None:
         """Look for the runtime's record of an OS thread among those that are at work."""
         with log.skipping("the task of an OS thread", InspectError):
-            stop = self.now({thread: self.named(self._latest.get(thread, b""))})
+            stop = self.now({thread: self._latest.get(thread, b"")})
             field, tasks = stop.runtime.field, stop.threads.tasks
             holding = (field(capability, "Capability.running_task") for capability in self.capabilities)
             calling = (field(call, "InCall.task") for call in tasks.foreign_calls.values())
@@ -156,12 +172,14 @@ class Subject:
         capability = registers[machine.stg_registers["BaseReg"]] - offset("Capability.r")
         if capability in self.capabilities:
             is_haskell = self.binary.names.is_haskell_code(registers[machine.pc])
-            if is_haskell and (task := self.word(capability + offset("Capability.running_task"))):
+            if is_haskell and (task := self.field(capability, "Capability.running_task")):
                 self._tasks[thread] = task
 
-    def thread_of(self, task: int) -> int | None:
-        if task not in self._tasks.values():
-            stop = self.now(dict.fromkeys(proc.threads_of(self.pid), {}))  # noqa: RUF024
+    def os_thread_on(self, capability: int) -> int | None:
+        """The one that holds a capability, if any does."""
+        task = self.field(capability, "Capability.running_task")
+        if task and task not in self._tasks.values():
+            stop = self.now(dict.fromkeys(proc.threads_of(self.pid), b""))
             thread = stop.threads.tasks.os_thread(task) if stop.runtime.way.threaded else self.pid
             if thread:
                 self._tasks[thread] = task

@@ -12,30 +12,21 @@ _WHAT = {Mode.CPU: "of CPU time", Mode.WALL: "of threads' time", Mode.ALLOCATION
 def summary(profile: Profile, limit: int) -> Report:
     def rows(costs: list[Cost]) -> list[Report]:
         return [
-            {
-                "function": site.function,
-                "location": site.location,
-                "owner": site.owner,
-                "self": own,
-                "total": total,
-            }
-            for site, own, total in costs[: limit or None]
+            {**site._asdict(), "self": own, "total": total} for site, own, total in costs[: limit or None]
         ]
 
     functions = profile.functions()
-    users = sorted(
-        (cost for cost in functions if cost.site.owner is Owner.USER), key=lambda cost: -cost.total
-    )
+    callers = sorted(functions, key=lambda cost: -cost.total)
     return {
         "mode": profile.mode,
-        "unit": "bytes" if profile.mode is Mode.ALLOCATION else "seconds",
+        "unit": profile.mode.unit,
         "programs": profile.programs,
         "samples": profile.samples,
         "lost": profile.lost,
         "total": profile.total,
         "collector_share": profile.share_of(COLLECTOR),
         "functions": rows([cost for cost in functions if cost.own]),
-        "callers": rows(users or sorted(functions, key=lambda cost: -cost.total)),
+        "callers": rows([cost for cost in callers if cost.site.owner is Owner.USER] or callers),
         "lines": rows([cost for cost in profile.lines() if cost.own]),
     }
 

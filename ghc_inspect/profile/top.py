@@ -1,10 +1,7 @@
 """`ghc-inspect top`"""
 
-import json
-import signal
-import sys
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 
 lazy from rich.live import Live
@@ -12,16 +9,14 @@ lazy from rich.text import Text
 
 from ghc_common import log
 from ghc_common.commands import dispatch
-from ghc_common.commands.spec import Argument, Command
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Line, Report, defuse, plural, render_all
+from ghc_common.render.text import Line, Report, plural, render_all
 lazy from ghc_common.commands.heap.shared import size
 lazy from ghc_common.profile.samples import Mode, Profile
 
-from ..arguments import parse_with_command, seconds
+from ..arguments import ShellCommand, seconds
 from ..session import VERBOSE, ShellSession
-from .command import ENDINGS, LIMIT, PID, RATE, caveats_of, check_rate
-lazy from ..live.process import LiveProcess
+from .sampling import DURATION, LIMIT, PID, RATE, check_rate, open_process
 lazy from . import summary
 lazy from .recorder import Recorder
 lazy from .subject import Subject
@@ -30,19 +25,17 @@ _REDRAW = 1.0  # seconds
 _WINDOW = 5  # redraws that the figures cover
 _ONCE = 2.0  # seconds
 
-COMMAND = Command(
+COMMAND = ShellCommand(
     "top",
-    "",
     "Show what a running program is doing, live.",
     PID,
     RATE,
-    Argument("--duration", "stop after this long: 90, 0.5, 10m, 1h", "text", "TIME"),
+    DURATION,
     LIMIT,
     VERBOSE,
     details=f"On a terminal it shows the last {_WINDOW} seconds until Ctrl-C.\n"
     f"Otherwise, and with --json, it prints one report, after {_ONCE:g} seconds by default.",
 )
-USAGE = COMMAND.usage(ShellSession.prefix)
 
 
 class _Meter:
@@ -50,14 +43,14 @@ class _Meter:
 
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self._readings: list[
-            tuple[float, Profile, int]
-        ] = []  # each: its length, its samples, bytes allocated
+        self._readings = deque[tuple[float, Profile, int]](maxlen=_WINDOW)  # seconds, samples, bytes
         self._since = time.monotonic()
         self._totals: dict[int, int] = {}
         self._states: Counter[str] = Counter()
+        with recorder.lock:
+            self._allocated()
 
-    def allocated(self) -> int:
+    def _allocated(self) -> int:
         """Since this was last called."""
         before, self._totals = self._totals, {s.pid: _total_allocated(s) for s in self._recorder.subjects}
         return sum(max(total - before.get(pid, total), 0) for pid, total in self._totals.items())
@@ -65,18 +58,16 @@ class _Meter:
     def read(self, limit: int) -> Report:
         recorder = self._recorder
         with recorder.lock:
-            caveats, now = caveats_of(recorder), time.monotonic()
-            self._readings.append((now - self._since, recorder.profile, self.allocated()))
+            caveats, now = recorder.caveats(), time.monotonic()
+            self._readings.append((now - self._since, recorder.profile, self._allocated()))
             self._since, recorder.profile = now, Profile(Mode.CPU)
             for _ in range(3):  # The program is not paused, and a collection may get in the way.
                 with log.skipping("the threads", InspectError):
                     self._states = sum(map(_thread_states, recorder.subjects), Counter())
                     break
-            del self._readings[:-_WINDOW]
             lengths, profiles, allocations = zip(*self._readings)
             report = summary.summary(Profile.of_all(profiles), limit)
         return {
-            "schema": dispatch.SCHEMA,
             **report,
             "programs": list(recorder.programs),
             "seconds": sum(lengths),
@@ -87,9 +78,8 @@ class _Meter:
 
 
 def _total_allocated(subject: Subject) -> int:
-    reader = subject.binary.reader
-    offset = reader.layout.offset("Capability.total_allocated")
-    return reader.word_size * sum(subject.word(capability + offset) for capability in subject.capabilities)
+    words = sum(subject.field(each, "Capability.total_allocated") for each in subject.capabilities)
+    return words * subject.running.machine.word_size
 
 
 def _thread_states(subject: Subject) -> Counter[str]:
@@ -108,55 +98,34 @@ def _text(report: Report) -> Iterator[Line]:
     yield f"{plural(sum(report['threads'].values()), 'thread')}: {states}"
     yield from summary.costs(report, "functions", "Function")
     yield from summary.costs(report, "callers", "Caller")
-    yield from dispatch.notes(report["caveats"])
+
+
+def _draw(screen: Live, meter: _Meter, limit: int) -> None:
+    room = max((screen.console.height - 11) // 2, 1)
+    report = meter.read(min(limit or room, room))
+    lines = [*_text(report), *dispatch.notes(report["caveats"])]
+    text = "\n".join(render_all(lines, ShellSession().display._replace(width=None)))
+    screen.update(Text.from_ansi(text, no_wrap=True, overflow="ellipsis"), refresh=True)
 
 
 def main(argv: list[str]) -> int:
-    parsed = parse_with_command(COMMAND, USAGE, argv)
-    if parsed is None:
-        return 0
-    options, command = parsed
+    options, command = COMMAND.parse_with_command(argv)
     if command or options.pid is None:
         raise InspectError("name a process, as in `ghc-inspect top --pid 1234`")
     check_rate(options.rate)
-    session, process = ShellSession(), LiveProcess(options.pid)
-    is_live = bool(session.terminal_width()) and not options.json
-    deadline = time.monotonic() + (
-        seconds("--duration", options.duration) or (float("inf") if is_live else _ONCE)
-    )
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCHLD, *ENDINGS})
-    recorder = Recorder(process.pid, Mode.CPU, options.rate)
-    recorder.start()
-    meter = _Meter(recorder)
-    with recorder.lock:
-        meter.allocated()
-
-    def wait(most: float) -> bool:
-        """False at the end."""
-        until = min(deadline, time.monotonic() + most)
-        while (left := until - time.monotonic()) > 0:
-            if signal.sigtimedwait(ENDINGS, min(left, 0.1)) or not (process.is_alive and recorder.is_running):
-                return False
-        return until < deadline
-
-    if is_live:
-        with Live(screen=True, auto_refresh=False) as screen:
-            while wait(_REDRAW):
-                report = meter.read(
-                    min(options.limit or sys.maxsize, max((screen.console.height - 11) // 2, 1))
-                )
-                lines = render_all(_text(report), session.display._replace(width=None))
-                screen.update(
-                    Text.from_ansi("\n".join(lines), no_wrap=True, overflow="ellipsis"), refresh=True
-                )
-    else:
-        wait(float("inf"))
-    report = meter.read(options.limit)
-    recorder.stop()
+    session, duration = ShellSession(), seconds("--duration", options.duration)
+    pid, has_ended = open_process(options.pid)
+    with Recorder(pid, Mode.CPU, options.rate) as recorder:
+        meter = _Meter(recorder)
+        if session.terminal_width() and not options.json:
+            deadline = time.monotonic() + (duration or float("inf"))
+            with Live(screen=True, auto_refresh=False) as screen:
+                while recorder.wait(_REDRAW, lambda: has_ended() or time.monotonic() > deadline):
+                    _draw(screen, meter, options.limit)
+        else:
+            recorder.wait(duration or _ONCE, has_ended)
+        report = meter.read(options.limit)
     if recorder.failure:
         raise recorder.failure
-    if options.json:
-        session.write(defuse(json.dumps(report)) + "\n")
-    else:
-        dispatch.write_lines(session, _text(report))
+    session.show(report, _text(report), as_json=options.json)
     return 0

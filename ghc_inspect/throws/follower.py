@@ -8,18 +8,16 @@ read back, or to enter `bracket`, which would hide it. The second wakes the thre
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import cast
 
 from ghc_common import log
 from ghc_common.errors import InspectError
 from ghc_common.exceptions.throw import Throw, catch_frames, running_thread
 from ghc_common.stackwalk import Stack
-from ghc_common.stop import Stop
 
 from .journal import UNSEEN, Journal
 from .likeness import collections
 from .record import ThrowRecord
-from .recording import Recording
+from .recording import RecordedStop
 from .unseen import handler_code, read_back
 
 _STOP_SECONDS = 100e-6  # that the kernel takes, around what is measured here
@@ -61,11 +59,10 @@ class ThreadState:
 
 
 class Follower:
-    def __init__(self, journal: Journal, budget: Budget, *, values: bool) -> None:
+    def __init__(self, journal: Journal, budget: Budget) -> None:
         self.journal = journal
         self._sites = journal.sites
         self._budget = budget
-        self._values = values
         self._catch_info = 0
         self._top_handlers: set[int] = set()
 
@@ -78,16 +75,15 @@ class Follower:
 
     def hit(self, thread: int, raw: bytes, state: ThreadState) -> Callable[[], None] | None:
         """Updates `state`. The result is long work that must be done before the thread goes on."""
-        started, machine = time.monotonic(), self.journal.running.machine
-        registers = dict(zip(machine.core_registers, machine.words(raw)))
-        pc = registers[machine.pc]
+        started, running = time.monotonic(), self.journal.running
+        pc = running.machine.registers_in(raw)[running.machine.pc]
         if pc == self._sites.in_io:
             state.in_io = True
         elif pc == self._sites.mask:
             self.wake(state, _GRACE // 2)
         else:
             with log.skipping("a throw", InspectError):
-                stop = self.journal.stop_of(thread, registers)
+                stop = RecordedStop(running, self.journal.binary, thread, raw)
                 if self.journal.is_overflow(stop):
                     return lambda: self.journal.add_overflow(stop)
                 self._read(stop, pc, state)
@@ -99,8 +95,8 @@ class Follower:
             self.journal.miss_some()
         state.code, state.is_resting, state.grace = self.awake().code, False, max(grace, 0)
 
-    def _read(self, stop: Stop, pc: int, state: ThreadState) -> None:
-        recording, record = cast("Recording", stop.backend), None
+    def _read(self, stop: RecordedStop, pc: int, state: ThreadState) -> None:
+        record = None
         try:
             if pc in (self._sites.synchronous, self._sites.asynchronous):
                 in_io, state.in_io = state.in_io, False
@@ -109,7 +105,7 @@ class Follower:
             elif state.is_resting and pc in state.code:
                 record = self._at_handler(stop, pc, state)
             elif state.awaited and pc in state.code:
-                text = recording.registers(recording.os_threads()[0])[stop.runtime.machine.c_arguments[1]]
+                text = stop.registers[stop.runtime.machine.c_arguments[1]]
                 state.awaited.message = stop.memory.c_string(text, _MAX_MESSAGE_BYTES).partition("\n")[0]
                 state.code, state.awaited = self.awake().code, None
             else:
@@ -117,23 +113,20 @@ class Follower:
             if record:
                 self._after_throw(stop, record, state)
         finally:
-            recording.is_over = True
+            stop.backend.is_over = True
 
-    def _after_throw(self, stop: Stop, record: ThrowRecord, state: ThreadState) -> None:
+    def _after_throw(self, stop: RecordedStop, record: ThrowRecord, state: ThreadState) -> None:
         state.grace = _GRACE if self._budget.charge() > 0 else state.grace - 1
         if state.is_resting:  # An exception from outside is rare, and may be the one that matters.
             self.wake(state, state.grace, forget=False)
+        last = state.awaited
         if state.grace < 0 and not record.ends_program:
             self._rest(stop, record, state)
-        elif not (
-            state.awaited
-            and state.awaited.is_uncaught
-            and state.awaited.throw.thread.id == record.throw.thread.id
-        ):
+        elif not (last and last.is_uncaught and last.throw.thread.id == record.throw.thread.id):
             state.code, state.awaited, state.writes = self.awake().code, record, 0
             self._await(stop, record.pointer, state)
 
-    def _await(self, stop: Stop, pointer: int, state: ThreadState) -> None:
+    def _await(self, stop: RecordedStop, pointer: int, state: ThreadState) -> None:
         """What was thrown is mostly a thunk, whose type and identity show once a handler has evaluated it."""
         record = state.awaited
         state.written = record.look_again(stop, pointer) if record else None
@@ -142,12 +135,12 @@ class Follower:
             if record.is_uncaught and record.is_failure:
                 # A stripped runtime's names are found through structures that it frees as it exits.
                 printing = stop.runtime.images.symbol_named("errorBelch")
-                if printing and self._values and stop.runtime.machine.c_arguments:
+                if printing and self.journal.values and stop.runtime.machine.c_arguments:
                     state.code = [*state.code[:3], printing.address]
                     return
             state.awaited = None
 
-    def _at_write(self, stop: Stop, state: ThreadState) -> None:
+    def _at_write(self, stop: RecordedStop, state: ThreadState) -> None:
         address, state.written, state.writes = state.written, None, state.writes + 1
         if address is None or collections(stop) != state.collections or state.writes > _MAX_WATCHED_WRITES:
             state.awaited = None  # The collector has moved it on another OS thread, or it is garbage.
@@ -156,7 +149,7 @@ class Follower:
         else:
             self._await(stop, address, state)
 
-    def _rest(self, stop: Stop, record: ThrowRecord, state: ThreadState) -> None:
+    def _rest(self, stop: RecordedStop, record: ThrowRecord, state: ThreadState) -> None:
         self.journal.miss_some()
         stack, may_wake = record.throw.stack, self._budget.charge() > -_MAX_DEBT
         handlers = [handler_code(stop, stack, index) for index in (*record.catches[:8], *record.catches[-1:])]
@@ -175,15 +168,14 @@ class Follower:
         state.code = [each for each in wanted if each and each not in handlers[:1]][:4]
         state.is_resting, state.grace, state.written, state.awaited = True, 0, None, None
 
-    def _at_handler(self, stop: Stop, pc: int, state: ThreadState) -> ThrowRecord | None:
-        machine, registers = stop.runtime.machine, stop.backend.registers(stop.backend.os_threads()[0])
-        thread = running_thread(stop, registers[machine.stg_registers["BaseReg"]])
+    def _at_handler(self, stop: RecordedStop, pc: int, state: ThreadState) -> ThrowRecord | None:
+        thread = running_thread(stop, stop.stg_register("BaseReg"))
         if self.journal.was_interrupted(thread.id):
             self.wake(state, _GRACE // 2, forget=False)
             return None
         self.wake(state, _GRACE // 2)
         found = read_back(stop, self._sites, self._catch_info)
-        exception = stop.memory.word(registers[machine.stg_registers["Sp"]] - machine.word_size)
+        exception = stop.memory.word(stop.stg_register("Sp") - stop.runtime.word_size)
         throw, is_whole = found or (
             Throw(thread, Stack(stop.walker.chunks), exception, is_async=False),
             False,
@@ -192,7 +184,6 @@ class Follower:
             return None
         record = self.journal.add(stop, throw, in_io=True, at_top=not is_whole)
         if not is_whole:
-            record.doubts = [
-                f"{UNSEEN} {'Its outer frames' if found else 'Its frames'} could not be read back."
-            ]
+            lost = "Its outer frames" if found else "Its frames"
+            record.doubts = [f"{UNSEEN} {lost} could not be read back."]
         return record

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
-from typing import cast
 
 from ghc_common.binary.closure_types import ClosureType
 from ghc_common.exceptions.sites import ThrowSites
@@ -13,7 +12,6 @@ from ghc_common.exceptions.throw import Throw, is_uncaught, throw_at
 from ghc_common.exceptions.value import thrown_value
 from ghc_common.loaded import Binary
 from ghc_common.render.text import Report
-from ghc_common.stop import Stop
 lazy from ghc_common.commands.triage.throws import story_json
 lazy from ghc_common.diagnose.throws import RUNTIME_KINDS, ThrowKind
 lazy from ghc_common.exceptions.story import VALUE_DEPTH, Fate, Story, ThrowStep, value_text
@@ -21,8 +19,8 @@ lazy from ghc_common.exceptions.story import VALUE_DEPTH, Fate, Story, ThrowStep
 from ..live.backend import RunningProcess
 from .likeness import collections
 from .record import ThrowRecord
-from .recording import Recording
-lazy from .links import ThrowLink, course, link_of
+from .recording import RecordedStop
+lazy from .links import course, link_of
 
 _RECENT = 128  # throws that are kept, and threads whose last throw is
 _UNSETTLED = 4  # the latest throws, whose exceptions may yet be evaluated
@@ -52,8 +50,8 @@ class Journal:
         """`handled` is the type whose handled throws are counted, if any."""
         self.running = running
         self.sites = sites
-        self._handled = handled
-        self._values = values
+        self.handled = handled
+        self.values = values
         self._recent = deque[ThrowRecord]()
         self._last_of_thread: dict[int, ThrowRecord] = {}
         self._uncounted = deque[ThrowRecord]()
@@ -68,12 +66,9 @@ class Journal:
         self.running.notice_libraries()
         return Binary(self.running)
 
-    def stop_of(self, thread: int, registers: dict[str, int]) -> Stop:
-        return Stop(Recording(self.running, thread, registers), self.binary)
-
-    def throw_at(self, stop: Stop) -> Throw | None:
+    def throw_at(self, stop: RecordedStop) -> Throw | None:
         """None too for the second half of a throw. Before GHC 9.10 an asynchronous one ends as any other."""
-        throw = throw_at(stop, stop.backend.os_threads()[0], self.sites)
+        throw = throw_at(stop, stop.os_thread, self.sites)
         last = self._last_of_thread.get(throw.thread.id) if throw and not throw.is_async else None
         if throw and last and last.throw.is_async and last.catches and stop.runtime.version < (9, 10, 0):
             is_delivery = throw.stack.keys[:1] == last.throw.stack.keys[last.catches[0] :][:1]
@@ -81,7 +76,7 @@ class Journal:
             return None if is_delivery else throw
         return None if throw and last and _has_left_transaction(stop, last.throw, throw) else throw
 
-    def add(self, stop: Stop, throw: Throw, *, in_io: bool, at_top: bool = False) -> ThrowRecord:
+    def add(self, stop: RecordedStop, throw: Throw, *, in_io: bool, at_top: bool = False) -> ThrowRecord:
         """`at_top` says that it is known to have reached the thread's last handler."""
         record = ThrowRecord(stop, throw, in_io=in_io, is_uncaught=at_top or is_uncaught(stop, throw))
         record.keep_frames()
@@ -94,7 +89,7 @@ class Journal:
             self.fatal = self.fatal or _Group(record, self._history())
         elif record.is_uncaught and len(self._deaths) < _MAX_GROUPS:
             self._deaths.setdefault(record.calls, _Group(record, self._history()[-_NEAR_HISTORY:])).times += 1
-        if self._handled:
+        if self.handled:
             self._uncounted.append(record)
             self._count(_UNSETTLED)
         self._remember(record)
@@ -102,7 +97,7 @@ class Journal:
 
     def _remember(self, record: ThrowRecord) -> None:
         self._recent.append(record)
-        size = cast("Recording", record.stop.backend).size
+        size = record.stop.backend.size
         while len(self._recent) > max(2, min(_RECENT, _MAX_KEPT_BYTES // max(size, 1))):
             self._recent.popleft()
         self._last_of_thread.pop(record.throw.thread.id, None)
@@ -129,31 +124,28 @@ class Journal:
             group = self._group_of.get(link.earlier) if link and link.is_rethrow else None
             if group:
                 group.times -= record.is_uncaught
-            elif not record.is_uncaught:
-                key = (
-                    record.calls,
-                    record.dictionaries or tuple(each.table.address for each in record.makers[:1]),
-                )
-                is_wanted = (
-                    self._handled == "all"
-                    or (key in self._counted)
-                    or record.thrown.matches(self._handled or "")
-                )
-                if is_wanted and (key in self._counted or len(self._counted) < _MAX_GROUPS):
-                    group = self._counted.setdefault(key, _Group(record))
-                    group.times += 1
+            elif not record.is_uncaught and (group := self._counted_group(record)):
+                group.times += 1
             if group:
                 self._group_of = {
                     each: self._group_of[each] for each in before[-_NEAR_HISTORY:] if each in self._group_of
                 }
                 self._group_of[record] = group
 
+    def _counted_group(self, record: ThrowRecord) -> _Group | None:
+        """None for a type that was not asked for, and beyond the limit on groups."""
+        key = record.calls, record.dictionaries or tuple(each.table.address for each in record.makers[:1])
+        is_new = key not in self._counted and len(self._counted) < _MAX_GROUPS
+        if is_new and (self.handled == "all" or record.thrown.matches(self.handled or "")):
+            self._counted[key] = _Group(record)
+        return self._counted.get(key)
+
     def was_interrupted(self, thread_id: int) -> bool:
         return thread_id in self._last_of_thread and self._last_of_thread[thread_id].throw.is_async
 
-    def is_overflow(self, stop: Stop) -> bool:
+    def is_overflow(self, stop: RecordedStop) -> bool:
         """Whether the runtime is throwing because the heap or a large stack is full."""
-        machine, registers = stop.runtime.machine, stop.backend.registers(stop.backend.os_threads()[0])
+        machine, registers = stop.runtime.machine, stop.registers
         if registers[machine.pc] != self.sites.asynchronous or not machine.c_arguments:
             return False
         tso, exception = (registers[name] for name in machine.c_arguments[1:3])
@@ -164,17 +156,13 @@ class Journal:
             return False
         return thrown_value(stop, exception).constructor in ("StackOverflow", "HeapOverflow")
 
-    def add_overflow(self, stop: Stop) -> None:
+    def add_overflow(self, stop: RecordedStop) -> None:
         """Memory is short, so it is explained at once and not copied."""
-        cast("Recording", stop.backend).keeps = False
+        stop.backend.keeps = False
         if throw := self.throw_at(stop):
             record = self.add(stop, throw, in_io=False)
-            story = Story([self._step(ThrowLink(record, False))], Fate.ENDED_PROGRAM)
-            record.report = story_json(story, self._values)
-
-    @property
-    def counts_handled(self) -> bool:
-        return self._handled is not None
+            story = Story([self._step(record)], Fate.ENDED_PROGRAM)
+            record.report = story_json(story, self.values)
 
     @property
     def explains_failure(self) -> bool:
@@ -183,19 +171,15 @@ class Journal:
 
     def reports(self, *, has_failed: bool) -> Iterator[Report]:
         """The process must be stopped. Threads that died matter only if the program has failed too."""
-        fatal = self.fatal if has_failed and self.fatal and self.fatal.first.is_failure else None
-        deaths = [
-            group
-            for group in self._deaths.values()
-            if (has_failed or self._handled) and group.first.is_failure
-        ]
         self._count(0)
-        handled = sorted(
-            (group for group in self._counted.values() if group.times), key=lambda group: -group.times
-        )
-        yield from self._merged([fatal] if fatal else [], Fate.ENDED_PROGRAM)
-        yield from self._merged(deaths, Fate.ENDED_THREAD)
-        yield from self._merged(handled, Fate.HANDLED)
+        if has_failed and self.fatal and self.fatal.first.is_failure:
+            yield from self._merged([self.fatal], Fate.ENDED_PROGRAM)
+        if has_failed or self.handled:
+            yield from self._merged(
+                [g for g in self._deaths.values() if g.first.is_failure], Fate.ENDED_THREAD
+            )
+        handled = [group for group in self._counted.values() if group.times]
+        yield from self._merged(sorted(handled, key=lambda group: -group.times), Fate.HANDLED)
 
     def _merged(self, groups: list[_Group], fate: Fate) -> Iterator[Report]:
         """Stacks that differ only far from the throw, or in the depth of a recursion, share a signature."""
@@ -222,42 +206,36 @@ class Journal:
         doubts = [*first.doubts, *(link.doubt for link in links if link.doubt)]
         if fate is Fate.HANDLED and self.has_gaps:
             doubts = ["Exceptions came too fast for all to be watched, so there were more than this."]
-        steps = [self._step(link) for link in links]
-        same = [
-            link.earlier
-            for link in takewhile(lambda link: link.is_rethrow, links[1:])
-            if link.earlier.payload
-        ]
-        if same and not first.payload:  # It was evaluated only after a rethrow.
-            known = self._step(ThrowLink(same[-1], is_rethrow=False))
+        steps = [self._step(link.earlier, link.is_rethrow) for link in links]
+        rethrows = takewhile(lambda link: link.is_rethrow, links[1:])
+        evaluated = [link.earlier for link in rethrows if link.earlier.payload]
+        if evaluated and not first.payload:  # It was evaluated only after a rethrow.
+            known = self._step(evaluated[-1])
             steps[0] = steps[0]._replace(thrown=known.thrown, value=known.value)
-        woken = []
-        if (
-            first.throw.is_async
-            and RUNTIME_KINDS.get(first.thrown.type or "") is ThrowKind.BLOCKED_INDEFINITELY
-        ):
-            together = {*group.history, *self._history()} - {first}
-            stuck = (
-                each for each in together if each.throw.is_async and each.collections == first.collections
-            )
-            woken = sorted(
-                (self._step(ThrowLink(each, False)) for each in stuck), key=lambda step: step.throw.thread.id
-            )
-        return story_json(Story(steps, fate, group.first.message, woken, group.times, doubts), self._values)
+        woken = [self._step(each) for each in self._woken_with(first, group.history)]
+        return story_json(Story(steps, fate, group.first.message, woken, group.times, doubts), self.values)
 
-    def _step(self, link: ThrowLink) -> ThrowStep:
-        record = link.earlier
-        recording = cast("Recording", record.value_stop.backend)
+    def _woken_with(self, first: ThrowRecord, history: Sequence[ThrowRecord]) -> list[ThrowRecord]:
+        """The throws to the other threads that the same collection found blocked for ever."""
+        kind = RUNTIME_KINDS.get(first.thrown.type or "") if first.throw.is_async else None
+        if kind is not ThrowKind.BLOCKED_INDEFINITELY:
+            return []
+        others = {*history, *self._history()} - {first}
+        stuck = (each for each in others if each.throw.is_async and each.collections == first.collections)
+        return sorted(stuck, key=lambda each: each.throw.thread.id)
+
+    def _step(self, record: ThrowRecord, is_rethrow: bool = False) -> ThrowStep:
+        recording = record.value_stop.backend
         thrown, value = record.thrown, None
-        for depth in () if link.is_rethrow else range(VALUE_DEPTH if self._values else 2, 0, -1):
-            misses, value = recording.misses, value_text(record.value_stop, thrown, self._values, depth)
+        for depth in () if is_rethrow else range(VALUE_DEPTH if self.values else 2, 0, -1):
+            misses, value = recording.misses, value_text(record.value_stop, thrown, self.values, depth)
             if recording.misses == misses:  # or it goes deeper than what was kept
                 break
             value = None
-        return ThrowStep(record.stop, record.throw, record.thrown, record.makers, value, not link.is_rethrow)
+        return ThrowStep(record.stop, record.throw, record.thrown, record.makers, value, not is_rethrow)
 
 
-def _has_left_transaction(stop: Stop, earlier: Throw, later: Throw) -> bool:
+def _has_left_transaction(stop: RecordedStop, earlier: Throw, later: Throw) -> bool:
     """`stg_raisezh` pops an `atomically` frame, and starts again."""
     popped = len(earlier.stack) - len(later.stack)
     if popped <= 0 or later.exception != earlier.exception:

@@ -10,9 +10,9 @@ from ghc_common.exceptions.throw import Throw, catch_frames, handler_of
 from ghc_common.exceptions.value import Thrown, makers, thrown_value, unwrap
 from ghc_common.render.text import Report
 from ghc_common.stacks.frame_names import describe_frame
-from ghc_common.stop import Stop
 
 from .likeness import Glimpse, collections, glimpse
+from .recording import RecordedStop
 
 _NEAR, _WHOLE_VALUE = 12, 700  # objects: to know an exception again, and to show it
 _KEPT_FRAMES = 48  # at each end, whose thunks and handlers can be named later
@@ -22,7 +22,7 @@ _SILENT_IN_THREADS = ("BlockedIndefinitelyOnMVar", "BlockedIndefinitelyOnSTM")
 
 
 class ThrowRecord:
-    def __init__(self, stop: Stop, throw: Throw, *, in_io: bool, is_uncaught: bool) -> None:
+    def __init__(self, stop: RecordedStop, throw: Throw, *, in_io: bool, is_uncaught: bool) -> None:
         self.stop = self.value_stop = stop
         self.throw = throw
         self.is_pure = not (in_io or throw.is_async)
@@ -54,7 +54,7 @@ class ThrowRecord:
             for index in self.catches[:_KEPT_FRAMES]:
                 stop.closures.value_at(handler_of(stop, stack, index))
 
-    def look_again(self, stop: Stop, pointer: int) -> int | None:
+    def look_again(self, stop: RecordedStop, pointer: int) -> int | None:
         """At the exception, which a handler may have evaluated since. The result is its thunk, if not."""
         with log.skipping("the exception", DamageError):
             closure = stop.closures.value_at(pointer)

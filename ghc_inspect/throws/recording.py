@@ -1,22 +1,18 @@
 """A stop that outlives its moment: what was read of it stays readable after the thread has gone on."""
 
 from ghc_common.errors import UnreadableError
-from ghc_common.target.backend import Backend, Bytes, Mapping
-from ghc_common.target.image import Image
+from ghc_common.loaded import Binary
+from ghc_common.stop import Stop
+from ghc_common.target.backend import Bytes
 
 from ..live import ptrace
-from ..live.backend import RunningProcess
+from ..live.backend import ProcessView, RunningProcess
 from ..live.mirror import PAGE
 
 
-class Recording(Backend):
-    """One OS thread is stopped, and the others may be running."""
-
-    def __init__(self, running: RunningProcess, thread: int, registers: dict[str, int]) -> None:
-        self.machine = running.machine
-        self._running = running
-        self._thread = thread
-        self._registers = registers
+class Recording(ProcessView):
+    def __init__(self, running: RunningProcess, registers: dict[int, bytes]) -> None:
+        super().__init__(running, registers)
         self._pages: dict[int, bytes] = {}
         self.keeps = True  # false for a look at gigabytes, which must be over before the thread goes on
         self.is_over = False
@@ -28,9 +24,9 @@ class Recording(Backend):
 
     def read(self, address: int, size: int) -> Bytes:
         if not self.keeps:
-            return self._running.read(address, size)
+            return self.running.read(address, size)
         first = address - address % PAGE
-        if size <= PAGE and first not in self._pages and (data := self._running.constants(address, size)):
+        if size <= PAGE and first not in self._pages and (data := self.running.constants(address, size)):
             return data
         pages = b"".join(map(self._page, range(first, address + size, PAGE)))
         return pages[address - first : address - first + size]
@@ -43,7 +39,7 @@ class Recording(Backend):
             ):
                 self.misses += 1
                 raise UnreadableError(start, "was not kept from the moment of the throw")
-            if not (page := ptrace.read(self._running.pid, start, PAGE)):
+            if not (page := ptrace.read(self.running.pid, start, PAGE)):
                 raise UnreadableError(start)
             self._pages[start] = page
         return self._pages[start]
@@ -54,17 +50,21 @@ class Recording(Backend):
         page[address % PAGE : address % PAGE + len(data)] = data
         self._pages[address - address % PAGE] = bytes(page)
 
-    def mappings(self) -> list[Mapping]:
-        return self._running.mappings()
 
-    def images(self) -> list[Image]:
-        return self._running.images()
+class RecordedStop(Stop):
+    """One OS thread is stopped, and the others may be running."""
 
-    def os_threads(self) -> list[int]:
-        return [self._thread]
+    backend: Recording
 
-    def registers(self, thread: int) -> dict[str, int]:
-        return self._registers if thread == self._thread else {}
+    def __init__(self, running: RunningProcess, binary: Binary, os_thread: int, registers: bytes) -> None:
+        super().__init__(Recording(running, {os_thread: registers}), binary)
+        self.os_thread = os_thread
+        self.registers = self.backend.registers(os_thread)
 
-    def fault(self) -> None:
-        return None
+    def stg_register(self, role: str) -> int:
+        return self.registers[self.runtime.machine.stg_registers[role]]
+
+    def restore(self, words: dict[int, int]) -> None:
+        for address, word in words.items():
+            self.backend.restore(address, word)
+        self.memory.forget()

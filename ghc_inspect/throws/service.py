@@ -11,6 +11,7 @@ from ghc_common.loaded import Binary
 from ghc_common.render.text import Report
 from ghc_common.target import proc
 
+from ..live import ptrace
 from ..live.breakpoints import Breakpoints, Trigger
 from ..live.process import LiveProcess
 from .follower import Budget, Follower, ThreadState
@@ -28,7 +29,7 @@ def watch_service(pid: int, seconds: float, handled: str, *, values: bool) -> li
     journal = Journal(running, sites_of(binary), handled, values=values)
     journal.binary = binary
     len(binary.ipe)  # It cannot be read once the process has ended.
-    watch = _Watch(pid, Follower(journal, Budget(*_BUDGET), values=values))
+    watch = _Watch(pid, Follower(journal, Budget(*_BUDGET)))
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     with ThreadPoolExecutor(1) as pool:  # Threads that sleep are let go only as their tracer ends.
         watching = pool.submit(watch.run, seconds)
@@ -44,7 +45,6 @@ class _Watch:
         self._follower = follower
         self._breakpoints = Breakpoints()
         self._states: dict[int, ThreadState] = {}
-        self._placed: dict[tuple[int, int], tuple[int, Trigger] | None] = {}
         self.is_over = threading.Event()
 
     def run(self, seconds: float) -> list[Report]:
@@ -66,7 +66,7 @@ class _Watch:
                         if follower.journal.fatal and not state.awaited:
                             return list(follower.journal.reports(has_failed=True))
                     finally:
-                        breakpoints.resume(hit)
+                        ptrace.resume(hit.thread)
         return []
 
     def _refresh(self) -> bool:
@@ -84,8 +84,7 @@ class _Watch:
         wanted = {slot: (address, Trigger.EXECUTE) for slot, address in enumerate(state.code) if address}
         wanted |= {_WRITE: (state.written, Trigger.WRITE)} if state.written else {}
         for slot in range(_WRITE + 1):
-            if self._placed.get((thread, slot)) != wanted.get(slot):
-                self._placed[thread, slot] = wanted.get(slot)
+            if slot in wanted:
+                self._breakpoints.place(self._pid, thread, slot, *wanted[slot])
+            else:
                 self._breakpoints.remove(thread, slot)
-                if slot in wanted:
-                    self._breakpoints.place(self._pid, thread, slot, *wanted[slot])

@@ -4,8 +4,6 @@ A throw only moves Sp, so its frames are still there. So is its Sp, which raiseE
 stack, in the red zone that signals leave alone. Only the catch frame has been overwritten.
 """
 
-from typing import cast
-
 from ghc_common.binary.closure_types import FUNCTIONS, ClosureType
 from ghc_common.exceptions.sites import ThrowSites
 from ghc_common.exceptions.throw import Throw, handler_of, running_thread
@@ -14,7 +12,7 @@ from ghc_common.stackwalk import Stack
 from ghc_common.stop import Stop
 from ghc_common.target.cpu import code_in
 
-from .recording import Recording
+from .recording import RecordedStop
 
 _RAISE_BYTES = 512
 
@@ -27,12 +25,11 @@ def handler_code(stop: Stop, stack: Stack, index: int) -> int | None:
     return stop.tables.entry_code(handler.table.address) if is_plain else None
 
 
-def read_back(stop: Stop, sites: ThrowSites, catch_info: int) -> tuple[Throw, bool] | None:
+def read_back(stop: RecordedStop, sites: ThrowSites, catch_info: int) -> tuple[Throw, bool] | None:
     """With whether its stack is whole. None unless the frames lead exactly to where the catch frame was."""
-    backend, machine, word = cast("Recording", stop.backend), stop.runtime.machine, stop.runtime.word_size
-    registers = backend.registers(backend.os_threads()[0])
-    base, sp, handler = (registers[machine.stg_registers[role]] for role in ("BaseReg", "Sp", "R1"))
-    start = _sp_at_throw(stop, sites, registers[machine.c_sp])
+    layout, word = stop.runtime.layout, stop.runtime.word_size
+    base, sp, handler = map(stop.stg_register, ("BaseReg", "Sp", "R1"))
+    start = _sp_at_throw(stop, sites, stop.registers[stop.runtime.machine.c_sp])
     if start is None:
         return None
     thread, exception = running_thread(stop, base), stop.memory.word(sp - word)
@@ -41,26 +38,17 @@ def read_back(stop: Stop, sites: ThrowSites, catch_info: int) -> tuple[Throw, bo
         block = stop.shared(Blocks).at(start)
         stack = stop.walker.walk(block.start, start, max_chunks=1) if block else None
         return (Throw(thread, stack, exception, False), False) if stack and stack.complete else None
-    size, offset = (
-        stop.runtime.layout.sizes["StgCatchFrame"],
-        stop.runtime.layout.offset("StgCatchFrame.handler"),
-    )
+    size, offset = layout.sizes["StgCatchFrame"], layout.offset("StgCatchFrame.handler")
     # A thread that was not masked has a frame to unmask it where the catch frame ended.
     for frame in (sp + word - size, sp - size):
         old = {at: stop.memory.word(at) for at in (frame, frame + offset)}
-        _restore(stop, {frame: catch_info, frame + offset: handler})
+        stop.restore({frame: catch_info, frame + offset: handler})
         stack = stop.walker.walk(thread.stack_object, start)
         catches = (stack[n].address for n, key in enumerate(stack.keys) if key == catch_info)
         if stack.complete and not stack.skipped_words and next(catches, None) == frame:
             return Throw(thread, stack, exception, is_async=False), True
-        _restore(stop, old)
+        stop.restore(old)
     return None
-
-
-def _restore(stop: Stop, words: dict[int, int]) -> None:
-    for address, word in words.items():
-        cast("Recording", stop.backend).restore(address, word)
-    stop.memory.forget()
 
 
 def _sp_at_throw(stop: Stop, sites: ThrowSites, c_sp: int) -> int | None:

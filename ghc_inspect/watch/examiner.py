@@ -3,11 +3,11 @@
 import os
 import re
 import signal
-import tempfile
 from argparse import Namespace
 from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import IO
+from functools import cache
+lazy import tempfile
+lazy from concurrent.futures import Future, ThreadPoolExecutor
 
 from ghc_common.commands import dispatch
 from ghc_common.errors import InspectError
@@ -15,20 +15,29 @@ from ghc_common.target import proc
 lazy from ghc_common.target.observations import Observations
 
 from ..ci.outcomes import Outcome
-from ..ci.triage import triage_core
-from ..live.backend import haskell_process
-from ..live.core_writer import OsThreads, new_core, write_core
-from ..live.mirror import Mirror
+lazy from ..ci.triage import triage_core
+lazy from ..live.backend import haskell_process
+lazy from ..live.core_writer import OsThreads, new_core, write_core
+lazy from ..live.mirror import Mirror
 lazy from ..live.watching import watched
 
-_MAX_REPORTS = 50
+MAX_REPORTS = 50
 _MAX_WATCHED = 16
+
+
+@cache
+def workers() -> ThreadPoolExecutor:
+    """For work on a process that is held, while the supervisor keeps the others going."""
+    return ThreadPoolExecutor(os.process_cpu_count())
+
+
+def title_of(pid: int) -> str:
+    return f"{proc.name_of(pid)} (process {pid})"
 
 
 class Examiner:
     def __init__(self, options: Namespace) -> None:
         self._options = options
-        self._pool = ThreadPoolExecutor(os.process_cpu_count())
         self._outcomes: list[Future[Outcome]] = []
         self._reports = 0
         self._seen: dict[int, Future[Observations]] = {}
@@ -41,7 +50,10 @@ class Examiner:
         return [future.result() for future in self._outcomes]
 
     def choose(self, family: dict[int, int]) -> Iterable[int]:
-        """Every Haskell program, the deepest first: cabal and stack only wait for the one below them."""
+        """Which processes to examine when time has run out, given the parent of each.
+
+        Every Haskell program, the deepest first: cabal and stack only wait for the one below them.
+        """
 
         def depth(pid: int) -> int:
             return 1 + depth(family[pid]) if pid in family else 0
@@ -50,7 +62,7 @@ class Examiner:
         return sorted(list(filter(haskell_process, family)) or leaves, key=lambda pid: (-depth(pid), pid))
 
     def watch(self, family: dict[int, int]) -> list[Future[Observations]]:
-        """All at once, since each is mostly sleep."""
+        """Start to look at their progress; all at once, since each look is mostly sleep."""
         processes = [*filter(None, map(haskell_process, reversed(family)))][:_MAX_WATCHED]
         pool = ThreadPoolExecutor(_MAX_WATCHED)
         self._seen = {process.pid: pool.submit(watched, process) for process in processes}
@@ -58,15 +70,16 @@ class Examiner:
         return [*self._seen.values()]
 
     def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Outcome]:
-        self._outcomes.append(self._pool.submit(self._examine, pid, threads, fatal))
+        """Start on a process, which is held until the future is done. `fatal` is its signal."""
+        self._outcomes.append(workers().submit(self._examine, pid, threads, fatal))
         return self._outcomes[-1]
 
     def _examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Outcome:
-        name = proc.name_of(pid)
+        title = title_of(pid)
         try:
             outcome = self._triage(pid, threads)
         except Exception as error:  # The command must go on, whatever becomes of its report.
-            outcome = Outcome(f"{name} (process {pid})", None, dispatch.explain(error))
+            outcome = Outcome(title, None, dispatch.explain(error))
         cause = f"died of {signal.Signals(fatal).name}" if fatal else "was still running"
         return outcome if outcome.report else outcome._replace(error=f"{cause}; {outcome.error}")
 
@@ -77,8 +90,8 @@ class Examiner:
         if process is None:
             raise InspectError("found no GHC runtime in it")
         self._reports += 1
-        if self._reports > _MAX_REPORTS:
-            raise InspectError(f"only the first {_MAX_REPORTS} failures are examined")
+        if self._reports > MAX_REPORTS:
+            raise InspectError(f"only the first {MAX_REPORTS} failures are examined")
         name = os.path.basename(process.images()[0].path)
         source, mirror = f"{name} (process {pid})", Mirror(process.pid)
         mirror.copy_all()
@@ -88,19 +101,16 @@ class Examiner:
         def triage(core: str, source: str) -> Outcome:
             return triage_core(source, self._options, core=core, sysroot=process.sysroot)
 
-        def fill(core: IO[bytes]) -> None:
-            write_core(core, process.pid, mirror, threads)
-
         if self._options.keep_core:
             path = os.path.join(self._options.keep_core, re.sub(r"[^\w.+-]", "_", f"core.{name}.{pid}"))
             while os.path.lexists(path):  # In containers, process ids repeat from run to run.
                 path += "+"
             try:
                 with new_core(path) as core:
-                    fill(core)
+                    write_core(core, process.pid, mirror, threads)
                 return triage(path, f"{source}, kept as {path}")
             except InspectError as error:
                 self.failures.append(str(error))
         with tempfile.TemporaryFile() as core:
-            fill(core)
+            write_core(core, process.pid, mirror, threads)
             return triage(f"/proc/{os.getpid()}/fd/{core.fileno()}", source)

@@ -6,7 +6,7 @@ them could put off a timeout for ever.
 """
 
 import signal
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ghc_common.target import proc
 
@@ -16,8 +16,7 @@ from ..live.syscalls import EndedCall
 _IGNORED_BY_DEFAULT = {signal.SIGCHLD, signal.SIGCONT, signal.SIGURG, signal.SIGWINCH}
 
 
-@dataclass
-class _Restart:
+class _Restart(NamedTuple):
     mask: int  # the thread's own
     done: int  # the bytes that a write had already written
     has_entered: bool = False
@@ -45,7 +44,7 @@ class Interruptions:
         """True once the restarted call has returned. Until then, this resumes the thread."""
         restart = self.restarted.get(thread)
         if restart and not restart.has_entered:
-            restart.has_entered = True
+            self.restarted[thread] = restart._replace(has_entered=True)
             ptrace.resume_to_syscall(thread)
             return False
         return True

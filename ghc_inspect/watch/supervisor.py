@@ -4,23 +4,23 @@ import os
 import signal
 import time
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass, field
-from typing import Any, Protocol
+lazy from concurrent.futures import Future
 
 from ghc_common.errors import InspectError
 from ghc_common.target import proc
 from ghc_common.target.signals import CRASH_SIGNALS
 
+from ..ci.outcomes import Outcome
 from ..live import ptrace, syscalls
-from ..live.core_writer import OsThreads
 from .endings import Endings
+from .examiner import Examiner
 from .interruptions import Interruptions
 from .launch import launch, let_go_of_descriptors
 from .relay import SIGNALS, Relay
 from .sanitizers import checks_for_leaks
 from .throws import Throws
+lazy from ..live.core_writer import OsThreads
 
 _CRASHES = {signal.Signals[name] for name in CRASH_SIGNALS}
 _PATIENCE = 5.0  # seconds, for a thread that is in an uninterruptible call
@@ -29,30 +29,25 @@ _POLL = 0.002
 _WATCH = 0.8  # seconds before the time runs out, in which progress is told from standing still
 
 
-class Examining(Protocol):
-    def examine(self, pid: int, threads: OsThreads, fatal: int | None) -> Future[Any]:
-        """Start on a process, which is held until the future is done. `fatal` is its signal."""
-
-    def watch(self, family: dict[int, int]) -> list[Future[Any]]:
-        """Start to look at how the processes are getting on. They must be kept going meanwhile."""
-
-    def choose(self, family: dict[int, int]) -> Iterable[int]:
-        """Which processes to examine when time has run out, given the parent of each."""
-
-
-@dataclass
 class _Held:
-    faulting: int | None = None
-    number: int | None = None
-    deadline: float = field(default_factory=lambda: time.monotonic() + _PATIENCE)
-    registers: dict[int, bytes] = field(default_factory=dict)
-    stops: dict[int, int] = field(default_factory=dict)  # the wait status of each thread, for later
-    examination: Future[Any] | None = None
-    is_dying: bool = False
+    """A process that is kept stopped to be examined: for a thread's fatal signal, or as time has run out."""
+
+    def __init__(self, faulting: int | None = None, number: int | None = None) -> None:
+        self.faulting, self.number = faulting, number
+        self.deadline = time.monotonic() + _PATIENCE
+        self.registers: dict[int, bytes] = {}
+        self.stops: dict[int, int] = {}  # the wait status of each thread, for later
+        self.examination: Future[Outcome] | None = None
+        self.is_dying = False
+
+    def os_threads(self) -> OsThreads:
+        registers = dict(sorted(self.registers.items(), key=lambda item: item[0] != self.faulting))
+        floating = {t: ptrace.registers(t, ptrace.FLOATING_REGISTERS) or b"" for t in registers}
+        return OsThreads(registers, floating, ptrace.signal_info(self.faulting) if self.faulting else None)
 
 
 class Supervisor:
-    def __init__(self, examiner: Examining, throws: Throws, endings: Endings) -> None:
+    def __init__(self, examiner: Examiner, throws: Throws, endings: Endings) -> None:
         self._throws = throws
         self._endings = endings
         self._examiner = examiner
@@ -183,22 +178,14 @@ class Supervisor:
         if held.examination is None:
             waiting = [t for t in proc.threads_of(pid) if t not in held.registers]
             held.registers |= {t: values for t in waiting if (values := ptrace.registers(t))}
-            if time.monotonic() > held.deadline or not any(
-                t not in held.registers and proc.is_alive(t) for t in waiting
-            ):
-                registers = dict(sorted(held.registers.items(), key=lambda item: item[0] != held.faulting))
-                floating = {t: ptrace.registers(t, ptrace.FLOATING_REGISTERS) or b"" for t in registers}
-                info = ptrace.signal_info(held.faulting) if held.faulting else None
+            is_still = not any(proc.is_alive(t) for t in waiting if t not in held.registers)
+            if is_still or time.monotonic() > held.deadline:
                 self._endings.at_failure(pid)
-                held.examination = self._examiner.examine(
-                    pid, OsThreads(registers, floating, info), held.number
-                )
+                held.examination = self._examiner.examine(pid, held.os_threads(), held.number)
         elif held.is_dying:
             if not proc.living_thread(pid):
                 del self._held[pid]
-            elif (
-                time.monotonic() > held.deadline
-            ):  # The first process of a container can survive its own abort.
+            elif time.monotonic() > held.deadline:  # A container's first process can survive its own abort.
                 self._root_fault = None if pid == self._root else self._root_fault
                 self._release(pid)
         elif held.examination.done() and not self._endings.is_busy(pid):

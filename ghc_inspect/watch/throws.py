@@ -3,36 +3,31 @@
 import signal
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.errors import InspectError
 from ghc_common.target import proc
 lazy from ghc_common.binary.info_tables import InfoTables
-lazy from ghc_common.exceptions.sites import throw_sites
+lazy from ghc_common.exceptions.sites import ThrowSites, throw_sites
 lazy from ghc_common.rts.releases import find_runtime
 
 from ..live import ptrace, syscalls
-from ..live.backend import RunningProcess
 from .debug_registers import DebugRegisters, is_hit
+lazy from ..live.backend import RunningProcess
 lazy from ..throws.follower import Budget, Follower, ThreadState
 lazy from ..throws.journal import Journal
-
-if TYPE_CHECKING:
-    from ghc_common.exceptions.sites import ThrowSites
 
 # Seconds that stops may take at once, and their share of the time after that.
 _BUDGET, _COUNTING_BUDGET = (0.2, 0.01), (20.0, 0.25)
 _SHORTEST_REST = 0.25
 
 
-@dataclass
 class _Thread:
-    pid: int
-    registers: DebugRegisters
-    state: ThreadState | None = None  # None until the program's entry, when its libraries are there
+    def __init__(self, pid: int, thread: int, state: ThreadState | None = None) -> None:
+        self.pid = pid
+        self.registers = DebugRegisters(thread)
+        self.state = state  # None until the program's entry, when its libraries are there
 
 
 class Throws:
@@ -63,7 +58,7 @@ class Throws:
         for thread in [thread for thread, known in self._threads.items() if known.pid == pid]:
             self.forget(thread)
         if not self._is_over and proc.program_id(pid) not in self._not_haskell:
-            self._threads[pid] = known = _Thread(pid, DebugRegisters(pid))
+            self._threads[pid] = known = _Thread(pid, pid)
             self._unwatched[pid] = "this machine gives no hardware breakpoints"
             known.registers.set([proc.entry_point(pid)])
 
@@ -85,7 +80,7 @@ class Throws:
                 running.pid = pid
                 self._follow(running, self._followers[parent].journal.sites)
             if pid in self._followers:
-                self._threads[thread] = _Thread(pid, DebugRegisters(thread), self._followers[pid].awake())
+                self._threads[thread] = _Thread(pid, thread, self._followers[pid].awake())
                 self._arm(thread)
         elif thread in self._resting and not self._followers[self._threads[thread].pid].seconds_to_wake:
             known = self._threads[thread]
@@ -129,7 +124,7 @@ class Throws:
     def _follow(self, running: RunningProcess, sites: ThrowSites) -> Follower:
         journal = Journal(running, sites, self._handled, values=self._values)
         budget = Budget(*_COUNTING_BUDGET if self._handled else _BUDGET)
-        self._followers[running.pid] = Follower(journal, budget, values=self._values)
+        self._followers[running.pid] = Follower(journal, budget)
         return self._followers[running.pid]
 
     def _arm(self, thread: int) -> None:

@@ -34,12 +34,10 @@ from .watched import status, ticking, wait_until
 def sample(pid, mode, count):
     """Until there are so many samples, however long that takes."""
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
-    recorder = Recorder(pid, Mode(mode), 2000)
-    recorder.start()
     try:
-        wait_until(lambda: recorder.profile.samples >= count or not recorder.is_running)
+        with Recorder(pid, Mode(mode), 2000) as recorder:
+            wait_until(lambda: recorder.profile.samples >= count or not recorder.is_running)
     finally:
-        recorder.stop()
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     assert recorder.failure is None
     return recorder.profile
