@@ -23,7 +23,7 @@ def launch(argv: list[str], mask: Iterable[int], before: Callable[[int], None], 
     if pid == 0:
         os.close(go_end)
         if bound:
-            ptrace.libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
+            signal_at_parents_death(signal.SIGKILL)
         if not os.read(wait_end, 1):
             os._exit(1)
         signal.signal(signal.SIGCHLD, child_action)
@@ -35,6 +35,10 @@ def launch(argv: list[str], mask: Iterable[int], before: Callable[[int], None], 
         os.close(wait_end)
         os.close(go_end)
     return pid
+
+
+def signal_at_parents_death(number: int) -> None:
+    ptrace.libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0)
 
 
 def _execute(argv: list[str], mask: Iterable[int]) -> NoReturn:

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 
 from ..live import ptrace
+from .launch import exit_as, let_go_of_descriptors, signal_at_parents_death
 
 SIGNALS = signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}
 _SUSPENDS = {signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU}
@@ -20,13 +21,13 @@ _HANDLERS, _SUSPENDING = 0.1, 2.0  # seconds for the command's other processes, 
 
 
 class Relay:
-    """Make it with SIGNALS blocked, and before any thread."""
+    """Make it with SIGNALS blocked, and before any thread. `job` is the process that the shell waits for."""
 
-    def __init__(self) -> None:
+    def __init__(self, job: int) -> None:
+        self._job, self._group = job, os.getpgrp()
         questions, self._ask = os.pipe()
         self._answers, answer = os.pipe()
-        self.witness = os.fork()
-        if self.witness == 0:
+        if os.fork() == 0:
             _witness(questions, answer)
         os.close(questions)
         os.close(answer)
@@ -39,7 +40,7 @@ class Relay:
 
     def receive(self, info: signal.struct_siginfo) -> None:
         number = info.si_signo
-        if info.si_pid == os.getpid() or (number == signal.SIGCHLD and info.si_code > 0):
+        if _is_our_own(info):
             return
         if number in _SUSPENDS or number == signal.SIGCONT:
             self._suspended_at = time.monotonic() if number in _SUSPENDS else None
@@ -51,15 +52,15 @@ class Relay:
         while self._waiting and self._waiting[0][0] <= now:
             info = self._waiting.pop(0)[1]
             with suppress(ProcessLookupError, PermissionError):
-                if not (self._reached_witness(info.si_signo) and os.getpgid(command) == os.getpgrp()):
+                if not (self._reached_witness(info.si_signo) and os.getpgid(command) == self._group):
                     _send(command, info)
-        # After Ctrl-Z, the shell waits for this process to stop.
-        if self._suspended_at is not None and now - self._suspended_at >= (
-            _HANDLERS if is_stopped else _SUSPENDING
-        ):
+        # After Ctrl-Z, the shell waits for the job to stop.
+        patience = _HANDLERS if is_stopped else _SUSPENDING
+        if self._suspended_at is not None and now - self._suspended_at >= patience:
             self._suspended_at = None
             if is_stopped:
-                os.kill(os.getpid(), signal.SIGSTOP)
+                with suppress(ProcessLookupError):
+                    os.kill(self._job, signal.SIGSTOP)
 
     def _reached_witness(self, number: int) -> bool:
         try:
@@ -67,6 +68,30 @@ class Relay:
             return os.read(self._answers, 1) == b"\1"
         except OSError:
             return False
+
+
+def continue_in_child() -> None:
+    """Return in a child, which gets SIGCHLD if this process is killed, and so can tidy up even then.
+
+    This process only passes signals on to it, and ends as it does. SIGNALS must be blocked.
+    """
+    child_action = signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    child = os.fork()
+    if child == 0:
+        signal.signal(signal.SIGCHLD, child_action)
+        signal_at_parents_death(signal.SIGCHLD)
+        return
+    let_go_of_descriptors(keep=())
+    while True:
+        if not _is_our_own(info := signal.sigwaitinfo(SIGNALS)):
+            _send(child, info)
+        while (ended := os.waitpid(-1, os.WNOHANG))[0]:  # A container's first process has orphans too.
+            if ended[0] == child:
+                exit_as(os.waitstatus_to_exitcode(ended[1]))
+
+
+def _is_our_own(info: signal.struct_siginfo) -> bool:
+    return info.si_pid == os.getpid() or (info.si_signo == signal.SIGCHLD and info.si_code > 0)
 
 
 def _send(command: int, info: signal.struct_siginfo) -> None:

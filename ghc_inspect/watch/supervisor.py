@@ -17,7 +17,7 @@ from .endings import Endings
 from .examiner import Examiner
 from .interruptions import Interruptions
 from .launch import launch, let_go_of_descriptors
-from .relay import SIGNALS, Relay
+from .relay import SIGNALS, Relay, continue_in_child
 from .sanitizers import checks_for_leaks
 from .throws import Throws
 lazy from ..live.core_writer import OsThreads
@@ -53,6 +53,7 @@ class Supervisor:
         self._examiner = examiner
         self._interruptions = Interruptions()
         self._held: dict[int, _Held] = {}
+        self._job = os.getpid()  # the process that the user started, and may kill
         self._root = 0
         self._root_stopped = False
         self._root_fault: int | None = None
@@ -61,11 +62,13 @@ class Supervisor:
     def run(self, argv: list[str], timeout: float | None, descriptors: Iterable[int]) -> int | None:
         """The command's exit code, negative for a signal, or None if time ran out and it was ended.
 
-        Of the inherited descriptors, this process keeps only those given. Signals stay blocked afterwards.
+        It returns in a child of this process, since a tracer that is killed leaves its breakpoints behind.
+        Of the inherited descriptors, that child keeps only those given. Its signals stay blocked.
         """
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
-        self._relay, started = Relay(), time.monotonic()
-        self._root = launch(argv, mask, _seize, bound=True)
+        continue_in_child()
+        self._relay, started = Relay(self._job), time.monotonic()
+        self._root = launch(argv, mask, _start_tracing, bound=True)
         let_go_of_descriptors(descriptors)
         self._serve(timeout and max(timeout - _WATCH, timeout / 2), lambda: self._code is not None)
         watches = self._examiner.watch(self._family()) if self._code is None else []
@@ -82,7 +85,13 @@ class Supervisor:
         self._serve(None, lambda: not (self._held or self._endings.is_busy()))
         self._leave_breakpoints()
         self._leave_restarted_calls()
+        if self._is_killed:
+            os._exit(1)
         return code
+
+    @property
+    def _is_killed(self) -> bool:
+        return os.getppid() != self._job
 
     def _family(self) -> dict[int, int]:
         """The parent of the command, of every process that this one traces, and of their descendants."""
@@ -105,7 +114,9 @@ class Supervisor:
             remaining = deadline - time.monotonic()
             if done() or remaining <= 0:
                 return
-            if self._relay.is_busy and self._code is None:
+            if self._code is None and self._is_killed:
+                os.kill(self._root, signal.SIGKILL)
+            elif self._code is None and self._relay.is_busy:
                 self._relay.pass_on(self._root, is_stopped=self._root_stopped)
             busy = self._held or self._endings.is_busy() or self._relay.is_busy or self._code is not None
             pause = 0 if thread else min(remaining, _POLL if busy else self._throws.seconds_to_wake())
@@ -236,7 +247,10 @@ class Supervisor:
             ptrace.detach(thread, ptrace.signal_in(status >> 8))
 
 
-def _seize(pid: int) -> None:
+def _start_tracing(pid: int) -> None:
+    # The tracer leaves the job's group, so as not to be killed with it. The group of a session's leader
+    # ignores Ctrl-Z, but would not if the command's parent were in another group of that session.
+    os.setsid() if os.getsid(0) == os.getpgrp() else os.setpgid(0, 0)
     try:
         ptrace.seize(pid, ptrace.FOLLOW)
     except OSError:

@@ -1,7 +1,9 @@
 """`ghc-inspect run` on programs that end by an exception. Each one's source says which throw is the first."""
 
 import json
+import os
 import re
+import signal
 import subprocess
 import sys
 from functools import cache
@@ -9,8 +11,8 @@ from functools import cache
 import pytest
 
 from tests.exception_cases import FLAVOURS, FOLDER, executable
-from tests.shell.watched import status, wait_until
-from tests.support import Live, build, cli, environment, ipe_flags, make_core, running, session, validate
+from tests.shell.watched import is_gone, status, wait_until
+from tests.support import CLI, Live, build, cli, environment, ipe_flags, make_core, running, session, validate
 
 SLOW = pytest.mark.slow
 # The kind, the type, and what the stack of the first throw must have.
@@ -190,6 +192,19 @@ def test_a_descendant_that_outlives_the_command_can_still_throw(tmp_path):
     assert cli("run", "--", "sh", "-c", f"exec >/dev/null 2>&1; {script} {waiting}").ok
     (tmp_path / "go").touch()
     wait_until(lambda: "survived" in (tmp_path / "out").read_text())
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_a_descendant_can_still_throw_after_run_is_killed(kill):
+    script = f"exec 3<&0; setsid {executable()} on-input <&3 & echo $$ $! >&2; wait"
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    argv = [*CLI, "run", "--", "sh", "-c", script]
+    with subprocess.Popen(argv, env=environment(), text=True, process_group=0, **streams) as process:
+        command, descendant = map(int, process.stderr.readline().split())
+        assert process.stdout.readline() == "ready\n"
+        kill(process.pid, signal.SIGKILL)
+        wait_until(lambda: is_gone(command) and status(descendant, "TracerPid") == "0")
+        assert process.communicate() == ("survived\n", "")
 
 
 @SLOW
