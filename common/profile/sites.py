@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import ClosureType
 from ..binary.code_name import NamedBy
@@ -16,6 +16,7 @@ from .capture import TOP_CHUNKS
 from .samples import C_THREAD, COLLECTOR, OMITTED, SCHEDULER, Owner, Site
 
 if TYPE_CHECKING:
+    from ..cstack.frames import CFrame
     from ..cstack.live_sp import Activation
     from ..rts.threads import Thread
     from ..stacks.frame_names import FrameName
@@ -30,6 +31,11 @@ _WITH_CODE = (FrameKind.RETURN, FrameKind.UPDATE, FrameKind.RUNNING)
 _BYTECODE = Site("[interpreted code]", None, Owner.USER)
 
 
+class _CCode(NamedTuple):
+    title: str
+    is_hidden: bool  # in a system library, which has symbols only for what it exports
+
+
 class SiteReader:
     """Raises DamageError for a stack that cannot be read whole."""
 
@@ -38,7 +44,7 @@ class SiteReader:
         self._frames: dict[int, Site | None] = {}  # by a stack's keys
         self._running: dict[int, Site | None] = {}  # by pc
         self._c_stacks: dict[tuple[str, int], list[tuple[list[tuple[int, int]], list[Site]]]] = {}
-        self._c_code: dict[tuple[int, str | None], Site] = {}
+        self._c_code: dict[int, _CCode] = {}  # by pc
 
     def of_os_thread(self, stop: Stop, os_thread: int, copied: Copied) -> Sites:
         """What an OS thread is spending its time on."""
@@ -78,9 +84,8 @@ class SiteReader:
         known = self._capture.oldest_chunks
         if len(known) > _MAX_REMEMBERED:
             known.clear()
-        chunk = known.pop(thread.id, 0) or self._capture.find_oldest(
-            copied.older if copied else top.objects[-1]
-        )
+        start = copied.older if copied else top.objects[-1]
+        chunk = known.pop(thread.id, 0) or self._capture.find_oldest(start)
         stack = stop.walker.walk(chunk, max_chunks=1)
         if not len(stack) or stack[-1].table.type != ClosureType.STOP_FRAME:
             raise DamageError(chunk, "the stack's oldest chunk has moved")
@@ -108,35 +113,47 @@ class SiteReader:
     def _c_frames(self, stop: Stop, os_thread: int) -> list[Site]:
         """Outermost first, as far back as Haskell code."""
         registers, machine = stop.backend.registers(os_thread), stop.runtime.machine
-        leaf = self._c_site(stop, registers[machine.pc], None)
+        leaf = self._c_code_at(stop, registers[machine.pc])
         if len(self._c_stacks) > _MAX_REMEMBERED:
             self._c_stacks.clear()
-        known = self._c_stacks.setdefault((leaf.function, registers[machine.c_sp]), [])
+        known = self._c_stacks.setdefault((leaf.title, registers[machine.c_sp]), [])
         # The search is slow, and the same calls leave the same return addresses in the same places.
         for returns, sites in known:
             if all(stop.memory.word_at(slot) == address for slot, address in returns):
                 return sites
         frames, caller = c_runs(Process(stop.backend, stop), os_thread, registers)[0]
-        sites = list(dict.fromkeys(self._c_site(stop, f.instruction, f.imported) for f in frames))[::-1]
+        sites = list(dict.fromkeys(self._c_sites(stop, frames)[::-1]))[::-1]
         callers = filter(None, [*frames[1:], caller])
-        known[:] = [
-            ([(frame.sp - machine.word_size, frame.pc) for frame in callers], sites),
-            *known[:_MAX_SHAPES],
-        ]
+        returns = [(frame.sp - machine.word_size, frame.pc) for frame in callers]
+        known[:] = [(returns, sites), *known[:_MAX_SHAPES]]
+        return sites
+
+    def _c_sites(self, stop: Stop, frames: list[CFrame]) -> list[Site]:
+        """Outermost first. An offset in libc says little, so it comes with the nearest caller's name."""
+        sites, caller = [], ""
+        for frame in reversed(frames):
+            code = self._c_code_at(stop, frame.instruction)
+            title = frame.imported or code.title
+            if frame.imported or not code.is_hidden:
+                caller = title
+            elif caller:
+                title += f" (under {caller})"
+            sites.append(Site(title, None, Owner.C))
         return sites
 
     def _innermost_c(self, stop: Stop, os_thread: int) -> list[Site]:
-        return [self._c_site(stop, stop.backend.registers(os_thread)[stop.runtime.machine.pc], None)]
+        code = self._c_code_at(stop, stop.backend.registers(os_thread)[stop.runtime.machine.pc])
+        # Only the call to it says that such code is `memcpy`.
+        return self._c_frames(stop, os_thread)[-1:] if code.is_hidden else [Site(code.title, None, Owner.C)]
 
-    def _c_site(self, stop: Stop, pc: int, imported: str | None) -> Site:
-        if (pc, imported) not in self._c_code:
+    def _c_code_at(self, stop: Stop, pc: int) -> _CCode:
+        if pc not in self._c_code:
             process = Process(stop.backend, stop)
-            extent = process.function_at(pc)
-            name = imported or process.symbol_name(pc) or (extent and process.code_title(extent.start))
-            line = stop.backend.source_line(pc)
+            symbol, extent = process.symbol_name(pc), process.function_at(pc)
+            name = symbol or (extent and process.code_title(extent.start))
             title = c_title(name) if name else f"[{process.file_name(pc) or 'unnamed code'}]"
-            self._c_code[pc, imported] = Site(title, f"{line.file}:{line.line}" if line else None, Owner.C)
-        return self._c_code[pc, imported]
+            self._c_code[pc] = _CCode(title, not symbol and process.in_system_library(pc))
+        return self._c_code[pc]
 
 
 def _is_collecting(stop: Stop, copied: Copied) -> bool:

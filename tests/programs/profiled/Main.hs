@@ -15,6 +15,7 @@ import System.IO
 
 foreign import ccall safe "grind" safeGrind :: Int -> IO Int
 foreign import ccall unsafe "grind" unsafeGrind :: Int -> IO Int
+foreign import ccall safe "order" order :: Int -> IO Int
 
 spin :: Int -> Int
 spin = go 1
@@ -39,6 +40,7 @@ work "deep" n = evaluate (deep (40000 + n))
 work "large" n = evaluate (Bytes.length (Bytes.replicate 20000 (fromIntegral n)))
 work "safe" n = safeGrind (50000 + n)
 work "unsafe" n = unsafeGrind (50000 + n)
+work "sort" n = order n
 work "sleep" n = n <$ threadDelay 3000
 work name _ = fail name
 {-# NOINLINE work #-}
