@@ -122,15 +122,12 @@ class Breakpoints:
         return None
 
     def forget_the_dead(self) -> None:
-        """A process cannot end until its tracer has reaped its threads."""
-        for thread, pid in list(self._traced.items()):
+        for thread in list(self._traced):
             with suppress(ChildProcessError):
                 event = ptrace.next_event(thread, os.WEXITED)
                 if event is None or event.si_code == os.CLD_TRAPPED:
                     continue
-                # The exit status of a child of this process is not for the tracer to take.
-                if thread != pid or proc.status_of(pid).get("PPid") != str(os.getpid()):
-                    os.waitpid(thread, ptrace.WAIT_OWN)
+                ptrace.reap(thread)
             del self._traced[thread]
             self._remove_all(thread)
 

@@ -7,6 +7,7 @@ if it does wake, the pause says so.
 import os
 import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from itertools import batched
 from typing import Self
 
@@ -98,14 +99,28 @@ class Pause:
             if registers := ptrace.registers(thread):
                 self.registers[thread] = registers
                 syscalls.restart_if_failed(thread, registers)
-        elif thread != self._pid:
-            os.waitpid(thread, ptrace.WAIT_OWN)  # or its process could never be reaped
+        else:
+            ptrace.reap(thread)
         return True
 
     def woken(self) -> set[int]:
         """The sleepers that have run since the pause began."""
         now = {thread: proc.activity(thread) for thread in self._asleep}
         return {t for t, (state, count) in now.items() if state not in "SD" or count != self._asleep[t]}
+
+
+def release_stragglers() -> None:
+    """Let go of the threads that stopped too late for a pause, or died in one.
+
+    That happens by itself when the thread that made the pause ends. One that goes on must call this.
+    """
+    with suppress(ChildProcessError):
+        while event := ptrace.next_event(None, os.WSTOPPED | os.WEXITED):
+            if event.si_code == os.CLD_TRAPPED:
+                syscalls.restart_if_failed(event.si_pid, ptrace.registers(event.si_pid))
+                ptrace.detach(event.si_pid, ptrace.signal_in(event.si_status))
+            elif not ptrace.reap(event.si_pid):
+                return
 
 
 def sleeper_registers(sleep: proc.Sleep, machine: Machine) -> bytes:

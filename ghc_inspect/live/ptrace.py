@@ -5,6 +5,7 @@ import os
 import signal
 from array import array
 from collections.abc import Sequence
+lazy from threading import get_native_id
 
 from ghc_common.errors import InspectError
 from ghc_common.target import proc
@@ -56,11 +57,11 @@ def seize(thread: int, options: int = 0) -> None:
 
 
 def attach(pid: int, thread: int) -> bool:
-    """The same, for a process that the user named. False for a thread that has ended."""
+    """The same, or a refusal with advice. False for a thread that has ended, or is not yet let go of."""
     try:
         seize(thread)
     except OSError:
-        if proc.is_alive(thread):
+        if proc.is_alive(thread) and proc.status_of(thread).get("TracerPid") != str(get_native_id()):
             raise refusal(pid, thread) from None
         return False
     return True
@@ -94,6 +95,18 @@ def next_event(thread: int | None, kinds: int) -> os.waitid_result | None:
     """
     flags = kinds | os.WNOHANG | os.WNOWAIT | WAIT_OWN
     return os.waitid(os.P_PID, thread, flags) if thread else os.waitid(os.P_ALL, 0, flags)
+
+
+def reap(thread: int) -> bool:
+    """A process cannot end until its tracer has reaped its threads.
+
+    False for a child of this process, whose exit status is not for the tracer to take.
+    """
+    status = proc.status_of(thread)
+    if (status.get("Tgid"), status.get("PPid")) == (str(thread), str(os.getpid())):
+        return False
+    os.waitpid(thread, WAIT_OWN)
+    return True
 
 
 def signal_in(stop: int) -> int:

@@ -5,7 +5,8 @@ import random
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from ghc_common import log
@@ -19,6 +20,7 @@ from ghc_common.target.backend import UndecodableError
 from ..live import ptrace
 from ..live.backend import haskell_process
 from ..live.breakpoints import Breakpoints
+from ..live.pause import release_stragglers
 from .allocation import AllocationSampler
 from .modes import CpuSampler, Sample, Sampler, WallSampler
 from .subject import Subject
@@ -128,7 +130,8 @@ class Recorder:
                         subject.refresh()
                     refresh = due + _REFRESH
                 for sampler in self.samplers.values():
-                    self._add(sampler, sampler.tick())
+                    with _skipping_damage(sampler.subject):
+                        self._add(sampler.subject, sampler.tick())
             # A fixed period could keep step with the program's own.
             due = max(due + self._period * random.uniform(0.5, 1.5), time.monotonic())
             while not self._stopping and self._idle(due - time.monotonic()):
@@ -137,25 +140,26 @@ class Recorder:
     def _idle(self, seconds: float) -> bool:
         """False once the time is up."""
         if self.profile.mode is not Mode.ALLOCATION:
+            release_stragglers()
             time.sleep(min(max(seconds, 0), 0.05))
         elif hit := self._breakpoints.wait(min(seconds, 0.05)):
             sampler = self.samplers.get(hit.pid)
             if isinstance(sampler, AllocationSampler):
-                with self.lock:
+                with self.lock, _skipping_damage(sampler.subject):
                     sampler.at_hit(hit)
             else:
                 ptrace.resume(hit.thread)
             return True
         return seconds > 0.05
 
-    def _add(self, sampler: Sampler, samples: Iterable[Sample]) -> None:
-        with log.skipping("a tick", DamageError, TransientError):
-            for sites, weight in samples:
-                if sites[0] is not UNREADABLE or sampler.subject.is_alive:
-                    self.profile.add(sampler.subject.name, sites, weight)
+    def _add(self, subject: Subject, samples: Iterable[Sample]) -> None:
+        for sites, weight in samples:
+            if sites[0] is not UNREADABLE or subject.is_alive:
+                self.profile.add(subject.name, sites, weight)
 
     def _close(self, sampler: Sampler) -> None:
-        self._add(sampler, sampler.flush())
+        with _skipping_damage(sampler.subject):
+            self._add(sampler.subject, sampler.flush())
         self.missed += sampler.missed
         sampler.close()
 
@@ -193,3 +197,14 @@ class Recorder:
             sampler = CpuSampler if self.profile.mode is Mode.CPU else WallSampler
             self.samplers[pid] = sampler(subject, self._period)
         return True
+
+
+@contextmanager
+def _skipping_damage(subject: Subject) -> Iterator[None]:
+    """Any read can fail as a process ends, and the others must still be sampled."""
+    try:
+        yield
+    except (InspectError, OSError) as error:
+        if subject.is_alive and not isinstance(error, DamageError | TransientError):
+            raise
+        log.skipped("a sample", error)

@@ -93,8 +93,9 @@ class Subject:
 
     @property
     def is_alive(self) -> bool:
-        """False also once it has started another program."""
-        return bool(self.read(1, self.running.images()[0].start))
+        """False as soon as it begins to end, and also once it has started another program."""
+        start = self.running.images()[0].start
+        return bool(self.running.dumped(start, 1) and self.read(1, start))
 
     def refresh(self) -> None:
         """Take in new code, mappings and capabilities."""

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import os
 import re
 import shutil
 import signal
@@ -16,6 +17,7 @@ from ghc_common.profile.samples import COLLECTOR, Mode, Owner, Profile, Site
 from ghc_common.target import proc
 from ghc_inspect.profile import formats
 from ghc_inspect.profile.recorder import Recorder
+from ghc_inspect.profile.subject import Subject
 from tests.support import (
     CLI,
     DEFAULT_GHC,
@@ -36,7 +38,10 @@ def sample(pid, mode, count):
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
     try:
         with Recorder(pid, Mode(mode), 2000) as recorder:
-            wait_until(lambda: recorder.profile.samples >= count or not recorder.is_running)
+            for part in range(1, 11):  # Each wait has a deadline.
+                wait_until(
+                    lambda n=count * part / 10: recorder.profile.samples >= n or not recorder.is_running
+                )
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
     assert recorder.failure is None
@@ -108,14 +113,61 @@ def test_threads_that_change_while_they_are_read():
 
 def test_a_command_and_its_children_are_followed_and_unchanged(tmp_path):
     script = '"$0" spin 400 && "$1" churn 20000; exit 3'
-    command = ["sh", "-c", script, program(), shutil.copy(program(), tmp_path / "second")]
-    result = cli("profile", "--json", "-o", tmp_path / "out.folded", "--", *command)
+    # A sample makes a busy thread leave the CPU, which of itself only the runtime's timer does.
+    until_sampled = f"""
+        for program in "$0" "$1"; do
+            "$program" spin {FOREVER} >/dev/null &
+            until awk '/^Name/ {{t = /ticker/}} /^voluntary/ && !t {{n += $2}} END {{exit n < 100}}' \\
+                /proc/$!/task/*/status; do sleep 0.02; done
+            kill $!
+        done 2>/dev/null
+    """
+    programs = program(), shutil.copy(program(), tmp_path / "second")
+    options = "--json", "--rate", 1000, "-o", tmp_path / "out.folded"
+    result = cli("profile", *options, "--", "sh", "-c", until_sampled + script, *programs)
     *output, last = result.output.splitlines()
-    alone = subprocess.run(command, capture_output=True, text=True, check=False)
+    alone = subprocess.run(["sh", "-c", script, *programs], capture_output=True, text=True, check=False)
     assert (result.status, output) == (3, alone.stdout.splitlines())
     validate("profile", json.loads(last))
     lines = (tmp_path / "out.folded").read_text().splitlines()
     assert all(re.fullmatch(r"(prog|second);.* \d+", line) for line in lines)
+
+
+def test_a_program_that_ends_during_a_sample_holds_up_nothing(monkeypatch):
+    def die(subject, thread, raw):
+        os.kill(subject.pid, signal.SIGKILL)
+        return capture(subject, thread, raw)
+
+    capture = Subject.capture
+    monkeypatch.setattr(Subject, "capture", die)
+    argv = ["sh", "-c", f'"$0" spin {FOREVER}; exit 3', program()]
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as shell:
+        shell.stdout.readline()
+        with Recorder(shell.pid, Mode.CPU, 100) as recorder:
+            wait_until(lambda: shell.poll() == 3)
+    assert recorder.failure is None
+
+
+@pytest.mark.parametrize(
+    ("work", "path"),
+    [
+        ("sort", r";order;qsort;.*libc\.so\.6\+0x\w+ \(under qsort\)"),
+        # The runtime copies frames to each new chunk of a stack.
+        pytest.param("deep", r"\[scheduler\];mem(cpy|move) ", marks=pytest.mark.slow),
+    ],
+    ids=["sort", "deep"],
+)
+def test_libc_code_with_no_symbol_is_named_by_its_caller(work, path):
+    def is_seen():
+        with recorder.lock:
+            return re.search(path, formats.folded(recorder.profile, "", []))
+
+    with (
+        working(work, FOREVER, 1, 0, "+RTS", "-kb15k") as process,
+        Recorder(process.pid, Mode.CPU, 2000) as recorder,
+    ):
+        wait_until(is_seen)
+    assert not [cost for cost in recorder.profile.functions() if re.fullmatch(r"libc\S*", cost.site.function)]
 
 
 @pytest.mark.parametrize("mode", Mode)
