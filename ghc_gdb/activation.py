@@ -38,8 +38,12 @@ def _consider(objfile: gdb.Objfile) -> None:
             activate(progspace)
 
 
+def on_new_objfile(event: gdb.NewObjFileEvent) -> None:
+    _consider(event.new_objfile)
+
+
 def watch_for_haskell() -> None:
-    gdb.events.new_objfile.connect(lambda event: _consider(event.new_objfile))
+    gdb.events.new_objfile.connect(on_new_objfile)
     gdb.events.clear_objfiles.connect(_deactivate)
     for progspace in gdb.progspaces():
         for objfile in progspace.objfiles():

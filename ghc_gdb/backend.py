@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
-import os
 import re
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, TypeVar
+from contextlib import suppress
 
 import gdb
 
 from ghc_common import log
 from ghc_common.errors import InspectError, UnreadableError
-from ghc_common.target.backend import NOT_STARTED, Fault, Mapping, NativeFrame, SourceLine
+from ghc_common.target.backend import NOT_STARTED, Fault, Mapping
 from ghc_common.target.debugger_backend import DebuggerBackend, LoadedFile
 from ghc_common.target.machine import machine_named
 from ghc_common.target.signals import exception_fault, signal_fault
 
-from .os_threads import kernel_id, register
+from .native import NativeGdb
+from .os_threads import kernel_id
 from .paths import with_any_paths
-
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
-
-T = TypeVar("T")
 
 # gdb 13 has no API for the core's name or for where a file is loaded, so these come from `info files`.
 _CORE = re.compile(r"^Local core dump file:\s+`(.*)',\s+file type", re.MULTILINE)
@@ -31,22 +25,14 @@ _TEXT = re.compile(r"^\s*(0x\w+) - 0x\w+ is \.text(?: in (.*))?$", re.MULTILINE)
 _MAPPING = re.compile(r"^ *(0x\w+) +(0x\w+) +0x\w+ +(0x\w+) +([-rwx]{3})\S *(/.*\S)?", re.MULTILINE)
 _STOP_SIGNAL = re.compile(r"stopped (?:with|at) signal (SIG\w+)")
 _FAILED_AT = re.compile(r"at address (0x[0-9a-f]+)")
-_SHOWN_BY_ADDRESS = (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION, gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_FUNC)
 
 
-def _despite_unwinding(action: Callable[[], T]) -> T:
-    """gdb's first use of a frame looks for its caller, and on s390x fails if it finds none. It looks once."""
-    with suppress(gdb.error):
-        return action()
-    return action()
-
-
-class GdbBackend(DebuggerBackend):
+class GdbBackend(NativeGdb, DebuggerBackend):
     sysroot_remedy = "`set sysroot` names a folder with the process's files"
 
     def __init__(self) -> None:
-        self._inferior = gdb.selected_inferior()
-        self.has_process = self._inferior.pid != 0
+        inferior = gdb.selected_inferior()
+        self.has_process = inferior.pid != 0
         listing = with_any_paths(lambda: gdb.execute("info files", to_string=True))
         core, program = _CORE.search(listing), _EXECUTABLE.search(listing)
         if program is None and core is None:
@@ -56,7 +42,7 @@ class GdbBackend(DebuggerBackend):
         if kind.startswith("mach-o"):
             raise InspectError("a macOS program can be read only in lldb")
         system = "windows" if kind.startswith("pe") else "linux"
-        self.machine = machine_named(self._inferior.architecture().name(), system)
+        NativeGdb.__init__(self, inferior, machine_named(inferior.architecture().name(), system))
         executable = _local(program[1]) if program else None
         files = [
             LoadedFile(_local(path) or executable or "", int(text, 16))
@@ -65,7 +51,7 @@ class GdbBackend(DebuggerBackend):
         ]
         files.sort(key=lambda file: file.path != executable)
         self._texts = [file.text for file in files]
-        super().__init__(executable, files, self._inferior.pid, core[1] if core else None)
+        DebuggerBackend.__init__(self, executable, files, inferior.pid, core[1] if core else None)
 
     def read_through_debugger(self, address: int, size: int) -> bytes:
         try:
@@ -95,30 +81,6 @@ class GdbBackend(DebuggerBackend):
         threads = sorted(self._inferior.threads(), key=lambda thread: (thread != selected, thread.num))
         return [kernel_id(thread) for thread in threads]
 
-    @contextmanager
-    def _innermost_frame(self, wanted_id: int) -> Iterator[gdb.Frame]:
-        """gdb reads frames only from the selected thread, so the user's selection is put back afterwards."""
-        selected = gdb.selected_thread()
-        wanted = next((thread for thread in self._inferior.threads() if kernel_id(thread) == wanted_id), None)
-        if wanted is None:
-            raise gdb.error("the thread has exited")
-        if wanted == selected:
-            yield _despite_unwinding(gdb.newest_frame)
-            return
-        frame = _despite_unwinding(gdb.selected_frame)
-        try:
-            wanted.switch()
-            yield _despite_unwinding(gdb.newest_frame)
-        finally:
-            selected.switch()
-            _despite_unwinding(frame.select)
-
-    def _register(self, frame: gdb.Frame, name: str) -> int | None:
-        try:
-            return register(frame, name, self.machine)
-        except (gdb.error, ValueError):
-            return None
-
     def registers_from_debugger(self, thread: int) -> dict[str, int]:
         with suppress(gdb.error), self._innermost_frame(thread) as frame:
             values = {name: self._register(frame, name) for name in self.machine.core_registers}
@@ -145,54 +107,7 @@ class GdbBackend(DebuggerBackend):
         address = int(info["_sifields"]["_sigfault"]["si_addr"])
         return signal_fault(thread, int(info["si_signo"]), int(info["si_code"]), address)
 
-    def native_frames(self, thread: int, limit: int, is_last: Callable[[int], bool]) -> list[NativeFrame]:
-        frames: list[NativeFrame] = []
-        with suppress(gdb.error), self._innermost_frame(thread) as newest:
-            frame: gdb.Frame | None = newest
-            is_caller = False
-            while frame is not None and len(frames) < limit:
-                line = frame.find_sal()
-                frames.append(
-                    NativeFrame(
-                        frame.pc(),
-                        self._register(frame, self.machine.c_sp) or 0,
-                        self._register(frame, self.machine.stg_registers["Sp"]),
-                        frame.name(),
-                        _source_line(line),
-                        is_caller,
-                    )
-                )
-                if is_last(frame.pc()):
-                    break
-                if frame.type() != gdb.INLINE_FRAME:
-                    is_caller = frame.type() != gdb.SIGTRAMP_FRAME
-                frame = frame.older()
-        return frames
-
-    def source_line(self, address: int) -> SourceLine | None:
-        return _source_line(gdb.find_pc_line(address))
-
-    def evaluate(self, expression: str) -> int:
-        try:
-            try:
-                value = gdb.parse_and_eval(expression)
-            except gdb.error as error:
-                if "unknown type" not in str(error):
-                    raise
-                value = gdb.parse_and_eval(f"&({expression})")  # A symbol with no debug information.
-            if value.type.strip_typedefs().code in _SHOWN_BY_ADDRESS and value.address is not None:
-                value = value.address
-            return int(value) % (1 << 8 * self.machine.word_size)
-        except gdb.error as error:
-            raise InspectError(f"cannot read {expression!r} as an address: {error}") from None
-
 
 def _local(path: str) -> str:
     """A file that gdb reads from a remote system may be on this one too. It is checked before it is used."""
     return path.removeprefix("target:")
-
-
-def _source_line(line: gdb.Symtab_and_line) -> SourceLine | None:
-    return (
-        SourceLine(os.path.basename(line.symtab.filename), line.line) if line.symtab and line.line else None
-    )

@@ -4,14 +4,12 @@ import json
 import os
 import re
 import select
-import shutil
+import time
 from collections.abc import Callable
-from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import IO, Any, NamedTuple, Self
-lazy import socket
+lazy import shutil
 lazy import subprocess
-lazy import tempfile
 
 from ghc_common import log
 from ghc_common.errors import InspectError
@@ -22,6 +20,7 @@ from ghc_common.target.dwarf_lines import line_at
 from .install.layout import debugger_kind, debuggers_on_path
 
 _PATIENCE = 600  # seconds
+_KEPT_OUTPUT = 1 << 16
 # No init file, no script that the program or its folder supplies, and no download.
 _OPTIONS = {
     "gdb": ["--nx", "--batch", "-iex", "set auto-load off", "-ex"],
@@ -64,8 +63,82 @@ def choose_tools(wanted: str | None) -> list[Tool]:
     return [Tool(kind, path)]
 
 
+def _pipe() -> tuple[IO[bytes], IO[bytes]]:
+    read, write = os.pipe()
+    return open(read, "rb"), open(write, "wb", buffering=0)
+
+
+class _Child:
+    """A running debugger. It ends when this process does, since its pipe of questions then closes.
+
+    Pipes serve throughout: `socket`, `tempfile` and `ExitStack` would add a tenth to the time of a triage.
+    """
+
+    def __init__(self, tool: Tool, request: dict[str, object], files: list[IO[bytes]]) -> None:
+        log.debug("starting %s", tool.path)
+        questions, self._questions = _pipe()
+        self._answers, answers = _pipe()
+        self._output, output = _pipe()
+        os.set_blocking(self._output.fileno(), False)
+        self._printed = b""
+        request = {**request, "questions": questions.fileno(), "answers": answers.fileno()}
+        try:
+            with questions, answers, output:
+                self._process = subprocess.Popen(
+                    [tool.path, *_OPTIONS[tool.kind], _PREFIXES[tool.kind] + _START],
+                    env={**os.environ, "GHC_INSPECT_REQUEST": json.dumps(request), "DEBUGINFOD_URLS": ""},
+                    pass_fds=[file.fileno() for file in (questions, answers, *files)],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            self._close_pipes()
+            raise _UnsuitableError(f"it cannot be started ({error.strerror})") from error
+
+    def close(self) -> None:
+        self._process.kill()  # A debugger is slow to free what it has read.
+        self._process.wait()
+        self._close_pipes()
+
+    def _close_pipes(self) -> None:
+        for pipe in (self._questions, self._answers, self._output):
+            pipe.close()
+
+    def exchange(self, message: object) -> dict[str, Any]:
+        try:
+            self._questions.write(json.dumps(message).encode() + b"\n")
+            self._await_answer()
+            reply: dict[str, Any] = json.loads(self._answers.readline())
+        except OSError, ValueError:
+            self._take_output()
+            last = re.findall(r"\S.*", os.fsdecode(self._printed))[-2:] or ["it ended without a word"]
+            raise _UnsuitableError(" ".join(last)) from None
+        if "unsuitable" in reply:
+            raise _UnsuitableError(reply["unsuitable"])
+        return reply
+
+    def _await_answer(self) -> None:
+        waiting, deadline = select.poll(), time.monotonic() + _PATIENCE
+        waiting.register(self._answers, select.POLLIN)
+        waiting.register(self._output, select.POLLIN)
+        while (left := deadline - time.monotonic()) > 0:
+            if self._answers.fileno() in dict(waiting.poll(1000 * left)):
+                return
+            if self._take_output() == b"":
+                waiting.unregister(self._output)
+        raise _UnsuitableError(f"it took more than {_PATIENCE} seconds")
+
+    def _take_output(self) -> bytes | None:
+        """Or the debugger would block. None if it has printed nothing new, and empty at the end."""
+        new = self._output.read(_KEPT_OUTPUT)
+        self._printed = (self._printed + (new or b""))[-_KEPT_OUTPUT:]
+        return new
+
+
 class Debugger:
-    """Started at the first question. It ends when this process does, since its socket then closes."""
+    """The first of some tools that works, started at the first question."""
 
     def __init__(
         self, tools: list[Tool], open_core: Callable[[], IO[bytes]], executable: str, sysroot: str | None
@@ -73,8 +146,7 @@ class Debugger:
         self.tools = list(tools)  # those that have not failed
         self.failures: list[str] = []
         self._open_core, self._executable, self._sysroot = open_core, executable, sysroot
-        self._resources = ExitStack()
-        self._line: IO[bytes] | None = None
+        self._child: _Child | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -83,17 +155,18 @@ class Debugger:
         self.close()
 
     def close(self) -> None:
-        self._resources.close()
-        self._line = None
+        if self._child:
+            self._child.close()
+        self._child = None
 
     def ask(self, cpu: str, question: list[object], is_last: Callable[[int], bool] = bool) -> Any:
         """None if no debugger can answer."""
         while self.tools:
             try:
-                self._line = self._line or self._start(self.tools[0], cpu)
-                reply = self._exchange(self._line, question)
+                self._child = self._child or self._start(self.tools[0], cpu)
+                reply = self._child.exchange(question)
                 while "is_last" in reply:
-                    reply = self._exchange(self._line, is_last(reply["is_last"]))
+                    reply = self._child.exchange(is_last(reply["is_last"]))
             except _UnsuitableError as error:
                 self.failures.append(f"{self.tools.pop(0).path} could not unwind the C stack: {error}")
                 self.close()
@@ -103,57 +176,20 @@ class Debugger:
             return reply["answer"]
         return None
 
-    def _start(self, tool: Tool, cpu: str) -> IO[bytes]:
-        log.debug("starting %s", tool.path)
-        keep = self._resources.enter_context
-        ours, theirs = map(keep, socket.socketpair())
-        core = keep(self._open_core())
-        executable = keep(open(self._executable, "rb"))  # noqa: SIM115
+    def _start(self, tool: Tool, cpu: str) -> _Child:
         # Debuggers' Python takes paths as UTF-8. The real one is better, since symbols may lie beside it.
         is_text = os.path.realpath(self._executable).isprintable()
-        self._output = keep(tempfile.TemporaryFile())  # noqa: SIM115
         specs = filter(None, map(find_spec, ("ghc_common", f"ghc_{tool.kind}", "elftools")))
-        request = {
-            "kind": tool.kind,
-            "cpu": cpu,
-            "socket": theirs.fileno(),
-            "core": f"/dev/fd/{core.fileno()}",
-            "executable": os.path.abspath(self._executable) if is_text else f"/dev/fd/{executable.fileno()}",
-            "sysroot": self._sysroot and os.path.abspath(self._sysroot),
-            "path": [os.path.dirname(os.path.dirname(os.path.abspath(s.origin or ""))) for s in specs],
-        }
-        try:
-            process = subprocess.Popen(
-                [tool.path, *_OPTIONS[tool.kind], _PREFIXES[tool.kind] + _START],
-                env={**os.environ, "GHC_INSPECT_REQUEST": json.dumps(request), "DEBUGINFOD_URLS": ""},
-                pass_fds=[theirs.fileno(), core.fileno(), executable.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=subprocess.STDOUT,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise _UnsuitableError(f"it cannot be started ({error.strerror})") from error
-        keep(process)
-        self._resources.callback(process.kill)  # A debugger is slow to free what it has read.
-        theirs.close()
-        return keep(ours.makefile("rb"))
-
-    def _exchange(self, line: IO[bytes], message: object) -> dict[str, Any]:
-        try:
-            os.write(line.fileno(), json.dumps(message).encode() + b"\n")
-            waiting = select.poll()
-            waiting.register(line, select.POLLIN)
-            if not waiting.poll(1000 * _PATIENCE):
-                raise _UnsuitableError(f"it took more than {_PATIENCE} seconds")
-            reply: dict[str, Any] = json.loads(line.readline())
-        except OSError, ValueError:
-            self._output.seek(0)
-            last = re.findall(r"\S.*", os.fsdecode(self._output.read()))[-2:] or ["it ended without a word"]
-            raise _UnsuitableError(" ".join(last)) from None
-        if "unsuitable" in reply:
-            raise _UnsuitableError(reply["unsuitable"])
-        return reply
+        with self._open_core() as core, open(self._executable, "rb") as program:
+            request: dict[str, object] = {
+                "kind": tool.kind,
+                "cpu": cpu,
+                "core": f"/dev/fd/{core.fileno()}",
+                "executable": os.path.abspath(self._executable) if is_text else f"/dev/fd/{program.fileno()}",
+                "sysroot": self._sysroot and os.path.abspath(self._sysroot),
+                "path": [os.path.dirname(os.path.dirname(os.path.abspath(s.origin or ""))) for s in specs],
+            }
+            return _Child(tool, request, [core, program])
 
 
 class AidedBackend(Backend):

@@ -1,23 +1,32 @@
-"""A debugger's side of the shell command's questions: a line of JSON each way, over a socket."""
+"""A debugger's side of the shell command's questions: a line of JSON each way, through pipes."""
 
 from __future__ import annotations
 
 import gc
 import json
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ..errors import InspectError
 
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from ..target.backend import Backend
+    from ..target.backend import NativeFrame
+    from ..target.machine import Machine
 
 
-def answer_questions(request: dict[str, Any], open_core: Callable[[], Backend]) -> None:
+class _Unwinder(Protocol):
+    machine: Machine
+
+    def native_frames(self, thread: int, limit: int, is_last: Callable[[int], bool]) -> list[NativeFrame]: ...
+
+    def evaluate(self, expression: str) -> int: ...
+
+
+def answer_questions(request: dict[str, Any], open_core: Callable[[], _Unwinder]) -> None:
     gc.disable()
-    with open(request["socket"], "rb", closefd=False) as questions, open(request["socket"], "w") as answers:
+    with open(request["questions"], "rb") as questions, open(request["answers"], "w") as answers:
 
         def say(**reply: object) -> None:
             print(json.dumps(reply), file=answers, flush=True)
