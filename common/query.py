@@ -6,17 +6,17 @@ import re
 
 from .target.backend import SourceLine
 
-_SOURCE_LINE = re.compile(r"(.+\.\w+):(\d{1,9})(?::[\d:-]*)?")
+_SOURCE_LINE = r"(.+\.\w+):(\d{1,9})(?::[\d:-]*)?"
 # Not `(,)` or `(:|)`, which are constructors.
-_ADDRESS = re.compile(r"\d[^:]*|[$*&][\w(].*|\(\s*[a-z\d$*&].*")
+_ADDRESS = r"\d[^:]*|[$*&][\w(].*|\(\s*[a-z\d$*&].*"
 
 
 def source_line(query: str) -> SourceLine | None:
     """`File.hs:LINE`, with any columns after it."""
-    match = _SOURCE_LINE.fullmatch(query)
+    match = re.fullmatch(_SOURCE_LINE, query)
     return SourceLine(match[1].removeprefix("./"), int(match[2])) if match else None
 
 
 def is_surely_address(query: str) -> bool:
     """Whether it is a number, a register or a debugger's expression, and so cannot be a Haskell name."""
-    return _ADDRESS.fullmatch(query) is not None
+    return re.fullmatch(_ADDRESS, query) is not None

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
 
 _VERSIONED = re.compile(r"-\d+(?:\.\d+)*(?:-.*)?$")
-_CABAL_STORE_UNIT = re.compile(r".+-[0-9a-f]{8,}")
-_LIBRARY_MODULE = re.compile(r"(?:Data|Control|Foreign|System|Unsafe|Text)\.")
+_CABAL_STORE_UNIT = r".+-[0-9a-f]{8,}"
+_LIBRARY_MODULE = r"(?:Data|Control|Foreign|System|Unsafe|Text)\."
 _GHC_PACKAGES = frozenset(
     "array base binary bytestring containers deepseq directory exceptions filepath ghc ghc-bignum ghc-boot "
     "ghc-compact ghc-experimental ghc-heap ghc-internal ghc-prim ghci haskeline mtl os-string parsec pretty "
@@ -79,11 +79,13 @@ class Name(NamedTuple):
             return Author.USER
         if unit:
             # stack names the user's packages as it names the others, but those seldom have source lines.
-            return Author.USER if self.location and not _CABAL_STORE_UNIT.fullmatch(unit) else Author.PACKAGE
+            return (
+                Author.USER if self.location and not re.fullmatch(_CABAL_STORE_UNIT, unit) else Author.PACKAGE
+            )
         if module.startswith(("GHC.", "GHCi.")):
             return Author.GHC
         if module:
-            return Author.PACKAGE if _LIBRARY_MODULE.match(module) and not self.location else Author.USER
+            return Author.PACKAGE if re.match(_LIBRARY_MODULE, module) and not self.location else Author.USER
         return Author.USER if self.location or self.source is NamedBy.BYTECODE else Author.UNKNOWN
 
     @property

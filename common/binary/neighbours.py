@@ -25,7 +25,7 @@ RETURN_LABEL = re.compile(
 LABEL = re.compile(
     RETURN_LABEL.pattern + r"|[rsu](?=[a-z]*[0-9A-Z])[0-9A-Za-z]{2,6}_(?:info|entry|slow)(?:\$def)?"
 )
-_LIBRARY = re.compile(r"libHS(.+)-ghc\d+\.\d+\.\d+")
+_LIBRARY = r"libHS(.+)-ghc\d+\.\d+\.\d+"
 
 
 class Origin(NamedTuple):
@@ -71,7 +71,7 @@ class Neighbours:
             return Origin()
         origins = _origins_beside(image, address)
         origin = _shared(*origins) if len(origins) == 2 else Origin()
-        if not origin.unit and (library := _LIBRARY.match(os.path.basename(image.path))):
+        if not origin.unit and (library := re.match(_LIBRARY, os.path.basename(image.path))):
             return Origin(library[1])
         return origin if origin.unit else self._between_constructors(address)
 

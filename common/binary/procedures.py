@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from ..target.cpu import code_in
 from .closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType
 from .neighbours import LABEL
-from .runtime_symbols import RuntimeSymbols
 from .zencoding import parse_internal_symbol
 
 if TYPE_CHECKING:
@@ -42,7 +41,10 @@ class Procedures:
         self._images = runtime.images
         self._tables = tables
         self._code = code
-        self._recovered = self._images.recovered = RuntimeSymbols(runtime, tables, code)
+        if not runtime.has_symbols:
+            from .runtime_symbols import RuntimeSymbols
+
+            self._images.recovered = RuntimeSymbols(runtime, tables, code)
         self._slow_entries: dict[int, InfoTable | None] = {}
         # A debugger asks about the same few instructions at every step.
         self.table_before = lru_cache(_REMEMBERED)(self._table_before)
@@ -69,7 +71,7 @@ class Procedures:
         if self.entered_slowly(pc):
             return None
         table = next(self._tables_before(pc), None)
-        procedure = table and self._recovered.before(pc)
+        procedure = table and self._images.recovered and self._images.recovered.before(pc)
         return None if table and procedure and procedure.address > table.address else table
 
     def entered_slowly(self, pc: int) -> InfoTable | None:

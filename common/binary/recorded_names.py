@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .provenance import Provenance
 
 # A description with a unit ends in a unique, which starts with a digit for the names that GHC itself knows.
-_KNOWN_KEY = re.compile(r"_\d[0-9A-Za-z]{1,3}$")
+_KNOWN_KEY = r"_\d[0-9A-Za-z]{1,3}$"
 _PROFILING_DESCRIPTION = re.compile(r"<((?:[^.:]+(?:\.\d[^.:]*)*:(?=\w))?)(.+)>", re.DOTALL)
 _LITERATE_COLUMN = 3  # where a top-level binding starts after `> `
 # Their defaults are inlined into every handler and every throw.
@@ -97,7 +97,7 @@ class RecordedNames:
             )
         elif described := _PROFILING_DESCRIPTION.fullmatch(self._profiling_description(table)):
             unit, module, local = parse_constructor(f"{described[1] or '-:'}{described[2]}")
-            binding = written_names.from_local(_KNOWN_KEY.sub("", local) if described[1] else local)
+            binding = written_names.from_local(re.sub(_KNOWN_KEY, "", local) if described[1] else local)
             name = Name(None, module, source=NamedBy.PROFILING, unit=unit if described[1] else None)
         else:
             return None

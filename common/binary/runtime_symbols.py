@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
+from .. import log
 from ..errors import InspectError
 from ..target.image import Symbol
 from .closure_types import ClosureType
@@ -70,7 +71,7 @@ _APPLY = (
 _APPLY_VECTORS = "ap_v16:N+ ap_v32:N+ ap_v64:N+"  # until _VECTOR_FILES
 # Code that is known to end where the next symbol or table starts. The exceptions are followed, in some
 # release, by code that has neither, or by the end of their file.
-_ENDS_AT_NEXT = re.compile(
+_ENDS_AT_NEXT = (
     r"stg_(?!ap_pppppp_|ap_7_|threadStatuszh|setThreadAllocationCounterzh|killThreadzh|raise|paniczh|"
     r"absentErrorzh|compact|cast|control0zh|keepAlivezh|promptzh|cloneMyStackzh|decodeStackzh|"
     r"sendCloneStackMessagezh|asyncDoProczh|annotateStackzh|thawSmallArrayzh)"
@@ -89,11 +90,9 @@ class RuntimeSymbols:
     @cached_property
     def _found(self) -> tuple[dict[str, int], dict[int, int]]:
         """Addresses by name, and the sizes known so far by address."""
-        runtime = self._runtime
-        try:
-            return ({}, {}) if runtime.has_symbols else runtime.image.remembered("symbols", self._find)
-        except InspectError:
-            return {}, {}
+        with log.skipping("the names of a stripped runtime's code", InspectError):
+            return self._runtime.image.remembered("symbols", self._find)
+        return {}, {}
 
     @cached_property
     def _extent(self) -> tuple[int, int]:
@@ -189,7 +188,7 @@ class RuntimeSymbols:
         if (
             not following
             or following[0] - address > _MAX_PROCEDURE_BYTES
-            or not _ENDS_AT_NEXT.fullmatch(name)
+            or not re.fullmatch(_ENDS_AT_NEXT, name)
         ):
             return 0
         table = next(self._code.between(address + 1, following[0]), None)

@@ -13,9 +13,7 @@ from .. import log
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-_SWITCHES = re.compile(
-    rb"^State:\t(.).*^voluntary_ctxt_switches:\t(\d+)\s+\w+:\t(\d+)", re.MULTILINE | re.DOTALL
-)
+_SWITCHES = rb"(?ms)^State:\t(.).*^voluntary_ctxt_switches:\t(\d+)\s+\w+:\t(\d+)"
 _AT_ENTRY = 9
 
 
@@ -94,7 +92,7 @@ def signals(thread: int, *sets: str) -> set[int]:
 
 def activity(thread: int) -> tuple[str, int]:
     """A thread's state, as `ps` shows it, and how often it has left the CPU. "X" once it is gone."""
-    found = _SWITCHES.search(read(thread, "status"))
+    found = re.search(_SWITCHES, read(thread, "status"))
     return (found[1].decode(), int(found[2]) + int(found[3])) if found else ("X", 0)
 
 

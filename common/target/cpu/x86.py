@@ -12,10 +12,10 @@ from .code import CALL_BYTES, SI_KERNEL, Access, AccessKind, Code, Refused, StgR
 if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
-_NO_ACCESS = re.compile(r"lea|nop|prefetch\w*")
+_NO_ACCESS = r"lea|nop|prefetch\w*"
 # By what they do to their first operand.
-_STORES = re.compile(r"[vk]?mov\w*|stos\w|set\w+|fi?stt?p?|v?p?extr\w+|pop")
-_LOADS = re.compile(r"cmp(?:s\w)?|test|push|i?div|i?mul|bt|fi?ld|scas\w")
+_STORES = r"[vk]?mov\w*|stos\w|set\w+|fi?stt?p?|v?p?extr\w+|pop"
+_LOADS = r"cmp(?:s\w)?|test|push|i?div|i?mul|bt|fi?ld|scas\w"
 _CALL_SITE_BYTES = 64  # A longer stretch is a whole function.
 _PROLOGUE_BYTES = 48
 _BRANCH_REACH = 512
@@ -87,10 +87,12 @@ class X86(Code):
         if mnemonic == "ret":
             return [self._access(AccessKind.RETURN, registers, self._machine.c_sp, 0)]
         found = []
-        for position, operand in enumerate(() if _NO_ACCESS.fullmatch(mnemonic) else operands.split(", ")):
+        for position, operand in enumerate(
+            () if re.fullmatch(_NO_ACCESS, mnemonic) else operands.split(", ")
+        ):
             use = AccessKind.JUMP if mnemonic in ("call", "jmp") else AccessKind.READ
-            if use is AccessKind.READ and not position and not _LOADS.fullmatch(mnemonic):
-                use = AccessKind.WRITE if _STORES.fullmatch(mnemonic) else AccessKind.EITHER
+            if use is AccessKind.READ and not position and not re.fullmatch(_LOADS, mnemonic):
+                use = AccessKind.WRITE if re.fullmatch(_STORES, mnemonic) else AccessKind.EITHER
             if use is AccessKind.JUMP and operand[:1].isalpha() and "[" not in operand:
                 found.append(self._access(use, registers, operand, 0))
             elif "[" in operand and "fs:" not in operand and "gs:" not in operand:
