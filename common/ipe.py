@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from .binary.provenance import Provenance
     from .discovery.runtime import Runtime
 
-_MAX_NODES = 1_000_000
 _SEARCHES_BEFORE_INDEXING = 64
 
 
@@ -44,12 +43,9 @@ class IpeIndex:
         return list(self._scanned(kind))
 
     def _listed(self, kind: type[IpeNode], address: int) -> list[IpeNode]:
-        field = self._runtime.field
-        addresses: dict[int, None] = {}
-        while address and address not in addresses and len(addresses) < _MAX_NODES:
-            addresses[address] = None
-            address = field(address, "IpeBufferListNode.next")
-        return [kind(self._runtime, node) for node in addresses if field(node, "IpeBufferListNode.count")]
+        runtime = self._runtime
+        nodes = runtime.linked(address, "IpeBufferListNode.next")
+        return [kind(runtime, node) for node in nodes if runtime.field(node, "IpeBufferListNode.count")]
 
     def _scanned(self, kind: type[IpeNode]) -> Iterator[IpeNode]:
         runtime = self._runtime

@@ -31,9 +31,8 @@ def ghc_arg(number: gdb.Value) -> gdb.Value:
     table = program.names.table_before(frame.pc())
     if table is None or not is_at_entry(program, table, frame.pc()):
         raise InspectError("arguments are known only at a function's entry; use `ghc break`")
-    for field in arguments_at_entry(program, activation_of(frame, program), table):
-        if field.name == f"argument {int(number)}":
-            return field_value(field)
+    if field := arguments_at_entry(program, activation_of(frame, program), table).get(int(number)):
+        return field_value(field)
     raise InspectError(f"this function has no argument {int(number)} that can be read")
 
 

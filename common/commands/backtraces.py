@@ -149,7 +149,7 @@ def _running_json(stop: Stop, activation: Activation, view: StackView) -> Report
     }
     table = stop.names.table_before(instruction(activation))
     if table and (arguments := arguments_at_entry(stop, activation, table)):
-        report["arguments"] = [field_json(stop, field, view.value_depth or 2) for field in arguments]
+        report["arguments"] = [field_json(stop, field, view.value_depth or 2) for field in arguments.values()]
     return report
 
 

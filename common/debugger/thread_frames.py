@@ -26,8 +26,6 @@ if TYPE_CHECKING:
     from ..stacks.frames import Frame
     from ..stackwalk import Stack
 
-_MAX_NESTED_CALLS = 10_000
-
 
 class Caption(NamedTuple):
     title: str
@@ -137,8 +135,8 @@ class ThreadFrames:
     def arguments(self, number: int) -> list[Field]:
         table = number == 0 and self.program.names.table_before(self.activation.pc)
         with log.skipping("a function's arguments", DamageError):
-            fields = arguments_at_entry(self.program, self.activation, table) if table else []
-            return [field._replace(name=f"arg{field.name.split()[1]}") for field in fields]
+            fields = arguments_at_entry(self.program, self.activation, table) if table else {}
+            return [field._replace(name=f"arg{place}") for place, field in fields.items()]
         return []
 
     def slots(self, number: int) -> list[Field]:
@@ -192,18 +190,13 @@ class EntriesIntoHaskell:
 def _calls_by_os_thread(program: Stop) -> dict[int | None, list[Thread]]:
     threads = program.threads
     calls: dict[int | None, list[Thread]] = {}
-    for tso, _ in sorted(threads.tasks.foreign_calls.items(), key=lambda call: -_nesting(program, call[1])):
+    for tso, _ in sorted(
+        threads.tasks.foreign_calls.items(), key=lambda call: -threads.tasks.nesting(call[1])
+    ):
         # The interpreter makes its calls from C, so they have no place among compiled code.
         if not (thread := threads.at(tso)).interpreted:
             calls.setdefault(threads.os_thread_of(thread), []).append(thread)
     return calls
-
-
-def _nesting(program: Stop, in_call: int) -> int:
-    depth = 0
-    while in_call and depth < _MAX_NESTED_CALLS:
-        in_call, depth = program.runtime.field(in_call, "InCall.prev_stack"), depth + 1
-    return depth
 
 
 def depth_in_bytes(depths: list[tuple[range, int]], address: int) -> int:

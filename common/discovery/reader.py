@@ -9,6 +9,8 @@ from ..layouts import Version, format_version, load_layout
 from ..target.memory import Memory
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
     from ..binary.identity import Identity
     from ..target.backend import Backend
     from ..target.image import Images
@@ -70,6 +72,14 @@ class Reader:
         if size == self.word_size:
             return self.memory.word(address + offset)
         return self.memory.integer(address + offset, size)
+
+    def linked(self, address: int, link: str, limit: int = 1_000_000) -> Iterator[int]:
+        """The members of a C list, whose field `link` leads on. A cycle ends it, as a null pointer does."""
+        seen: set[int] = set()
+        while address and address not in seen and len(seen) < limit:
+            seen.add(address)
+            yield address
+            address = self.field(address, link)
 
     def is_code(self, address: int) -> bool:
         if segment := self.images.segment_at(address):

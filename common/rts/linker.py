@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-from contextlib import suppress
 from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple, cast
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
 
     from ..discovery.runtime import Runtime
 
-_MAX_OBJECTS = 100_000
 _SECTIONS_COMPARED = 64
 _MAX_PATH = 4096
 _MAX_SECTION_BYTES = 1 << 30
@@ -149,21 +147,19 @@ def _names_by_value(runtime: Runtime, prefix: str) -> dict[int, str]:
 
 def loaded_objects(runtime: Runtime) -> list[LinkedObject]:
     """Oldest first. A break in the list ends it; shared libraries have no sections here, and are left out."""
-    objects: dict[int, LinkedObject] = {}
+    objects: list[LinkedObject] = []
     variable = runtime.variable("objects")
     with log.skipping("the rest of the linker's objects", DamageError):
-        address = runtime.memory.word(variable) if variable else 0
-        while address and address not in objects and len(objects) < _MAX_OBJECTS:
-            objects[address] = LinkedObject(runtime, address)
-            address = runtime.field(address, "ObjectCode.next")
-    return [found for found in reversed(objects.values()) if found.sections]
+        first = runtime.memory.word(variable) if variable else 0
+        objects.extend(LinkedObject(runtime, at) for at in runtime.linked(first, "ObjectCode.next"))
+    return [found for found in reversed(objects) if found.sections]
 
 
 def linker_state(runtime: Runtime) -> object:
     """Something cheap to read that changes whenever an object is loaded."""
     if variable := runtime.symbol("objects"):
         # The newest object may take the place of one that was unloaded, so its sections are compared too.
-        with suppress(DamageError):
+        with log.skipping("the newest of the linker's objects", DamageError):
             if newest := runtime.memory.word(variable):
                 first, count = (
                     runtime.field(newest, f"ObjectCode.{name}") for name in ("sections", "n_sections")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -60,7 +59,7 @@ def _running(stop: Stop, thread: Thread) -> Running:
     guesses = [(0, value) for value in _registers(stop, thread, activation, code)]
     chunk = stop.walker.walk(stack, activation.sp, max_chunks=1)
     settled = raw_end = activation.sp + chunk.skipped_words * word if len(chunk) else end
-    with suppress(DamageError):
+    with log.skipping("a running thread's newest frames", DamageError):
         for frame in islice(stop.frames.between(settled, end), _UNSETTLED_FRAMES):
             if frame.table.type == ClosureType.UNDERFLOW_FRAME:
                 break
@@ -95,7 +94,7 @@ def _registers(stop: Stop, thread: Thread, activation: Activation, code: InfoTab
     values = [*(activation.registers or actual).values()]
     if "R2" not in runtime.machine.stg_registers:
         values += [runtime.field(thread.capability, name) for name in _REGISTERS_IN_MEMORY]
-    with suppress(DamageError):
+    with log.skipping("what a running thread has on the C stack", DamageError):
         values += [stop.memory.word(activation.c_sp + at) for at in _spills(stop, activation, code)]
         if activation.c_pc is not None:
             # What lies below the innermost frame is left over from earlier calls.

@@ -13,7 +13,7 @@ from ..errors import DamageError
 if TYPE_CHECKING:
     from ..discovery.runtime import Runtime
 
-_MAX_IN_CALLS = 1_000_000
+_MAX_NESTING = 10_000
 _PTHREAD_BYTES, _MUSL_PTHREAD_BYTES = 2048, 64
 _MAX_STACK_IN_USE = 1 << 20
 
@@ -29,19 +29,19 @@ class Tasks:
         calls: dict[int, int] = {}
         for capability in runtime.capabilities:
             with log.skipping("a capability's foreign calls", DamageError):
-                call = runtime.field(capability, "Capability.suspended_ccalls")
-                while call and len(calls) < _MAX_IN_CALLS:
-                    tso = runtime.field(call, "InCall.suspended_tso")
-                    if tso in calls:
-                        break
-                    calls[tso] = call
-                    call = runtime.field(call, "InCall.next")
+                first = runtime.field(capability, "Capability.suspended_ccalls")
+                for call in runtime.linked(first, "InCall.next"):
+                    calls.setdefault(runtime.field(call, "InCall.suspended_tso"), call)
         return calls
 
     def caller(self, in_call: int) -> int:
         """The TSO whose foreign call made this in-call, or 0."""
         outer = self._runtime.field(in_call, "InCall.prev_stack")
         return self._runtime.field(outer, "InCall.suspended_tso") if outer else 0
+
+    def nesting(self, in_call: int) -> int:
+        """How many in-calls its OS thread is in, with this one."""
+        return sum(1 for _ in self._runtime.linked(in_call, "InCall.prev_stack", _MAX_NESTING))
 
     def os_thread(self, task: int) -> int | None:
         """The kernel's id for a task's thread. Only the threaded runtime records anything about it."""

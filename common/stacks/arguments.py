@@ -20,15 +20,15 @@ def is_at_entry(stop: Stop, table: InfoTable, pc: int) -> bool:
     return pc in (table.address, code_in(stop.memory).past_checks(table.address))
 
 
-def arguments_at_entry(stop: Stop, activation: Activation, table: InfoTable) -> list[Field]:
-    """Those that can be placed for certain, numbered as compiled. Floating-point ones are left out."""
+def arguments_at_entry(stop: Stop, activation: Activation, table: InfoTable) -> dict[int, Field]:
+    """Those that can be placed for certain, by their numbers as compiled. None is floating-point."""
     if table.type not in FUNCTIONS or activation.sp is None or not activation.registers:
-        return []
+        return {}
     if not is_at_entry(stop, table, activation.pc):
-        return []
+        return {}
     roles = stop.runtime.machine.stg_registers
     registers = [roles[name] for name in _REGISTERS if name in roles]
-    fields, at = [], activation.sp
+    fields, at = {}, activation.sp
     for number, kind in enumerate(_kinds(stop, table), 1):
         if kind in "FD" and registers:
             continue  # It has a register of another kind.
@@ -38,7 +38,7 @@ def arguments_at_entry(stop: Stop, activation: Activation, table: InfoTable) -> 
             value = activation.registers[registers.pop(0)]
         else:
             value, at = stop.memory.word(at), at + stop.runtime.word_size
-        fields.append(Field(f"argument {number}", 0, value, is_pointer=kind == "P"))
+        fields[number] = Field(f"argument {number}", 0, value, is_pointer=kind == "P")
     return fields
 
 

@@ -42,13 +42,13 @@ class FrameKind(StrEnum):
 
 K = FrameKind
 
-# The kind, the words for it, and the field that holds the code it stands for.
+# The kind, the words for it and for the code that it holds, and the field that holds that.
 _CONTROL_FRAMES = {
-    T.CATCH_FRAME: (K.CATCH, "catch, with a handler", "StgCatchFrame.handler"),
-    T.CATCH_STM_FRAME: (K.CATCH_STM, "catchSTM, with a handler", "StgCatchSTMFrame.handler"),
-    T.CATCH_RETRY_FRAME: (K.CATCH_RETRY, "orElse, with an alternative", "StgCatchRetryFrame.alt_code"),
-    T.ATOMICALLY_FRAME: (K.ATOMICALLY, "atomically, with a transaction", "StgAtomicallyFrame.code"),
-    T.RET_FUN: (K.FUNCTION, "about to enter a function", "StgRetFun.fun"),
+    T.CATCH_FRAME: (K.CATCH, "catch", ", with a handler", "StgCatchFrame.handler"),
+    T.CATCH_STM_FRAME: (K.CATCH_STM, "catchSTM", ", with a handler", "StgCatchSTMFrame.handler"),
+    T.CATCH_RETRY_FRAME: (K.CATCH_RETRY, "orElse", ", with an alternative", "StgCatchRetryFrame.alt_code"),
+    T.ATOMICALLY_FRAME: (K.ATOMICALLY, "atomically", ", with a transaction", "StgAtomicallyFrame.code"),
+    T.RET_FUN: (K.FUNCTION, "about to enter a function", "", "StgRetFun.fun"),
 }
 _FIXED_FRAMES = {
     T.STOP_FRAME: (K.STOP, "start of the thread"),
@@ -114,7 +114,7 @@ class FrameName(NamedTuple):
             topics = (topic for part, topic in _PLUMBING_TOPICS.items() if part in (name.name or ""))
             return next(topics, "the runtime")
         if self.kind in (K.CATCH, K.CATCH_STM, K.CATCH_RETRY):
-            return self.lead.partition(",")[0]
+            return next(words for kind, words, *_ in _CONTROL_FRAMES.values() if kind is self.kind)
         return name.package or name.module or ("thunks" if self.kind is K.UPDATE else "unnamed code")
 
 
@@ -124,12 +124,12 @@ def describe_frame(stop: Stop, frame: Frame) -> FrameName:
     if frame.table.type in _FIXED_FRAMES:
         return FrameName(*_FIXED_FRAMES[frame.table.type])
     if frame.table.type in _CONTROL_FRAMES:
-        kind, words, field = _CONTROL_FRAMES[frame.table.type]
+        kind, words, holding, field = _CONTROL_FRAMES[frame.table.type]
         code = _code_of(stop, stop.runtime.field(frame.address, field))
         name = stop.names.of_table(code) if code else Name()
         if code and name.name:
-            return FrameName(kind, f"{words} in ", name, code.address)
-        return FrameName(kind, f"{words} in {name.place}" if name.place else words.partition(",")[0], name)
+            return FrameName(kind, f"{words}{holding} in ", name, code.address)
+        return FrameName(kind, f"{words}{holding} in {name.place}" if name.place else words, name)
     name = stop.names.of_table(frame.table)
     if name.source is not NamedBy.RUNTIME:
         return FrameName(K.RETURN, "", name, frame.table.address)

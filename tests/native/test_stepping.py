@@ -99,12 +99,12 @@ def test_gdbs_own_finish_follows_it_too(name):
 def test_values_are_read_from_the_registers_that_their_types_say(name):
     with started(name, "values") as opened:
         values = []
-        for function in ("half", "narrow", "pair", "firstOf"):
+        for function in ("tiny", "narrow", "pair", "firstOf"):
             run_to(opened, name, function)
             values.append(opened.json("finish")["value"])
         opened.execute("continue")
-        half, narrow, pair, first = opened.stdout.splitlines()
-        assert values == [half, narrow, f"(# {pair[1:-1].replace(',', ', ')} #)", first]
+        tiny, narrow, pair, first = opened.stdout.splitlines()
+        assert values == [tiny, narrow, f"(# {pair[1:-1].replace(',', ', ')} #)", first]
 
 
 @pytest.mark.parametrize("name", BOTH)

@@ -64,9 +64,9 @@ recovers n = do
   pure $! first + 1
 {-# NOINLINE recovers #-}
 
-half :: Int -> Double
-half n = fromIntegral n / 2
-{-# NOINLINE half #-}
+tiny :: Int -> Double
+tiny n = fromIntegral n / 2e9
+{-# NOINLINE tiny #-}
 
 narrow :: Int -> Int8
 narrow n = fromIntegral (negate n)
@@ -83,7 +83,7 @@ firstOf (n : _) = Just $! n
 
 values :: Int -> IO ()
 values n = do
-  say . show $! half n
+  say . show $! tiny n
   say . show $! narrow n
   say . show $! pair n
   say . show $! firstOf [n]
