@@ -11,6 +11,7 @@ from ..errors import InspectError
 
 if TYPE_CHECKING:
     from ..program import Program
+    from ..target.image import Images
     from .session import Session
     from .spec import Command
 
@@ -39,7 +40,7 @@ def complete(command: Command, line: str, session: Session) -> list[str] | Fallb
         return Fallback.FILES
     try:
         names = _paths(session.program, typed)
-        names = names or (haskell_names(session.program, typed) if typed[:1].isupper() else [])
+        names = names or (haskell_names(session.program.runtime.images, typed) if typed[:1].isupper() else [])
     except InspectError:
         names = []
     return names or Fallback.EXPRESSIONS
@@ -57,7 +58,7 @@ def _paths(program: Program, typed: str) -> list[str]:
     return [typed[:start] + step for step in steps if step.startswith(typed[start:])]
 
 
-def haskell_names(program: Program, prefix: str) -> list[str]:
+def haskell_names(images: Images, prefix: str) -> list[str]:
     """Top-level names that start with `prefix`; the modules alone, where those would be too many."""
     module, _, name = prefix.rpartition(".")
     fragments = {zencoding.encode(prefix)}
@@ -67,7 +68,7 @@ def haskell_names(program: Program, prefix: str) -> list[str]:
     homes = set()
     own = f"_{zencoding.encode(module)}"
     for fragment in fragments:
-        for symbol in program.runtime.images.symbols_containing(fragment, "_closure"):
+        for symbol in images.symbols_containing(fragment, "_closure"):
             home = symbol.name.rsplit("_", 2)[0]
             if len(names) > _MAX_NAMES and home in homes and not f"_{home}".endswith(own):
                 continue  # Only its module would be listed, and decoding tens of thousands takes a while.
@@ -76,6 +77,5 @@ def haskell_names(program: Program, prefix: str) -> list[str]:
                 names.add((parsed.module, parsed.name))
                 homes.add(home)
     crowded = len(names) > _MAX_NAMES
-    return sorted(
-        {f"{home}." if crowded and home != module else f"{home}.{binding}" for home, binding in names}
-    )
+    listed = {f"{home}." if crowded and home != module else f"{home}.{binding}" for home, binding in names}
+    return sorted(listed)

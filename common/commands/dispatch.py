@@ -55,14 +55,15 @@ def parse(
         if argument.kind == "flag":
             parser.add_argument(*argument.names, action="store_true")
             continue
-        many = argument.kind == "address"
+        # An address is the rest of the line, since an expression may have spaces.
+        required, optional = ("+", "*") if argument.kind == "address" else (None, "?")
         parser.add_argument(
             *argument.names,
             type={"count": _count, "path": os.path.expanduser}.get(argument.kind, str),  # type: ignore[arg-type]
             metavar=argument.metavar,
             default=argument.default,
             choices=argument.choices or None,
-            nargs=None if argument.is_option else (("+", "*") if many else (None, "?"))[argument.optional],
+            nargs=None if argument.is_option else optional if argument.optional else required,
         )
     options = parser.parse_args(words, argparse.Namespace(invoked=command.name))
     for argument in command.arguments:

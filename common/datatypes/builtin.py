@@ -155,6 +155,5 @@ def _declared(text: str, package: str, module: str) -> Declaration:
     declaration = parse_declaration(text.replace("@", "{-# UNPACK #-}"), "", {":": 5, ":|": 5, ":%": 7})
     assert declaration
     head = Type(declaration.head.name, declaration.head.arguments, module, package)
-    return Declaration(
-        declaration.kind, head, tuple(c._replace(result=head) for c in declaration.constructors)
-    )
+    constructors = tuple(each._replace(result=head) for each in declaration.constructors)
+    return Declaration(declaration.kind, head, constructors)

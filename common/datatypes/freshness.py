@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from functools import partial
-from itertools import islice, takewhile
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from .builtin import builtin
@@ -87,13 +87,11 @@ def _has_labels(
 
 def _shown_labels(constructor: str, data: StaticData) -> list[str]:
     """The strings of a derived `Show` lie in reverse. Any that another module has too may be missing."""
-    found = [
-        each for each in data.constants_up_to(f"{constructor} {{") if re.fullmatch(r".* \{(\S+ = )?", each[0])
-    ]
+    strings = data.constants_up_to(f"{constructor} {{")
+    found = [each for each in strings if re.fullmatch(r".* \{(\S+ = )?", each[0])]
     if len(found) != 1 or data.has_namesakes(constructor):
         return []  # Another module may have a constructor of the same name.
     opening, *before = found[0]
-    labels = (
-        re.fullmatch(r"(?:, )?\(?([^\s()]+)\)? = ", each) for each in [opening.partition("{")[2], *before]
-    )
-    return [label[1] for label in takewhile(bool, islice(labels, opening.endswith("{"), None)) if label]
+    pieces = [opening.partition("{")[2], *before][opening.endswith("{") :]
+    labels = (re.fullmatch(r"(?:, )?\(?([^\s()]+)\)? = ", each) for each in pieces)
+    return [label[1] for label in takewhile(bool, labels) if label]

@@ -61,7 +61,9 @@ class Solver:
         visible = {tuple(m.storage for m in r.members if not isinstance(m.storage, Opaque)) for r in found}
         if len(visible) != 1 or len(found) >= _MAX_SOLUTIONS or (len(found) > 1 and declared.worker):
             return None
-        return found[-1] if self._primitives.keeps_order(found[-1].slots) else None
+        sizes = {slot.size for slot in found[-1].slots if isinstance(slot, Scalar)}
+        is_reordered = self._primitives.sorts_fields_by_size and sizes - {self._primitives.word}
+        return None if is_reordered else found[-1]
 
     def _solutions(
         self,
@@ -181,9 +183,8 @@ class Solver:
         slots: list[Pointer | Scalar] = []
         for each in primitives:
             size, end = self._primitives.size(each), self._primitives.end_of((each,), end)
-            slots.append(
-                Pointer(next(pointers)) if each in POINTERS else Scalar(start + end - size, size, each)
-            )
+            is_pointer = each in POINTERS
+            slots.append(Pointer(next(pointers)) if is_pointer else Scalar(start + end - size, size, each))
         return self._record(constructor, declared, ways, slots, declared.worker is not None)
 
     def _record(
@@ -196,14 +197,12 @@ class Solver:
     ) -> Record:
         """Any dictionaries are the first of the slots."""
         rest, members = iter(slots[len(slots) - len(_flat(ways)) :]), []
-        offsets = sorted(slot.offset for slot in slots)
+        in_order = tuple(sorted(slots, key=lambda slot: slot.offset))
         for field, way in zip(declared.fields, ways):
             own = tuple(islice(rest, len(way.primitives)))
-            number = min((offsets.index(slot.offset) + 1 for slot in own), default=0)
+            number = min((in_order.index(slot) + 1 for slot in own), default=0)
             members.append(Member(field.label, field.type, self._storage(way, own, is_typed), number))
-        return Record(
-            constructor, declared, tuple(members), tuple(sorted(slots, key=lambda slot: slot.offset))
-        )
+        return Record(constructor, declared, tuple(members), in_order)
 
     def _storage(self, way: _Way, slots: tuple[Pointer | Scalar, ...], is_typed: bool) -> Storage:
         declaration = way.declaration
@@ -230,9 +229,8 @@ class Solver:
         for primitive, place in zip(wanted, sum_places(wanted, kinds)):
             slot, size = slots[place], self._primitives.size(primitive)
             if isinstance(slot, Scalar):
-                slot = Scalar(
-                    slot.offset + (slot.size - size) * self._primitives.is_big_endian, size, primitive
-                )
+                padding = slot.size - size if self._primitives.is_big_endian else 0
+                slot = Scalar(slot.offset + padding, size, primitive)
             found.append(slot)
         return tuple(found)
 

@@ -15,11 +15,8 @@ if TYPE_CHECKING:
 LIFTED, UNLIFTED = POINTERS = "lifted", "unlifted"
 # The constructors that only box a primitive.
 BOXES = {
-    **{
-        f"{box}{bits}#": f"{name}{bits}#"
-        for box, name in (("I", "Int"), ("W", "Word"))
-        for bits in ("", 8, 16, 32, 64)
-    },
+    **{f"I{bits}#": f"Int{bits}#" for bits in ("", 8, 16, 32, 64)},
+    **{f"W{bits}#": f"Word{bits}#" for bits in ("", 8, 16, 32, 64)},
     "C#": "Char#",
     "D#": "Double#",
     "F#": "Float#",
@@ -51,9 +48,9 @@ class Primitives(NamedTuple):
     def unpacks_sums(self) -> bool:
         return self.version >= (9, 6)
 
-    def keeps_order(self, slots: Iterable[tuple[object, ...]]) -> bool:
-        """Releases after 9.14 sort fields by size."""
-        return self.version < (9, 15) or all(slot[1:2] in ((), (self.word,)) for slot in slots)
+    @property
+    def sorts_fields_by_size(self) -> bool:
+        return self.version >= (9, 15)
 
     def boxed_by(self, primitive: str) -> str:
         """Given `Int8#`, what `Int8` holds: an `Int#` until 9.2, as did `Int64` until 9.4."""
@@ -84,9 +81,8 @@ class Primitives(NamedTuple):
 
 
 def _slot(primitive: str) -> int:
-    return _SLOT_ORDER.index(
-        primitive if primitive in _SLOT_ORDER else "Word64#" if "64" in primitive else "Word#"
-    )
+    word = "Word64#" if "64" in primitive else "Word#"
+    return _SLOT_ORDER.index(primitive if primitive in _SLOT_ORDER else word)
 
 
 def _shared(a: int, b: int) -> int | None:

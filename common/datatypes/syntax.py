@@ -48,14 +48,10 @@ class Type(NamedTuple):
             return f"({', '.join(map(str, arguments))})"
         if name in (UNBOXED_TUPLE, UNBOXED_SUM):
             return f"(# {(', ' if name == UNBOXED_TUPLE else ' | ').join(map(str, arguments))} #)"
-        parts = [
-            f"({each})" if each.arguments and each.name[0] not in "[(" else str(each) for each in arguments
-        ]
-        return (
-            f"{parts[0]} -> {arguments[1]}"
-            if name == FUNCTION and len(parts) == 2
-            else " ".join([name, *parts])
-        )
+        parts = [f"({a})" if a.arguments and a.name[0] not in "[(" else str(a) for a in arguments]
+        if name == FUNCTION and len(parts) == 2:
+            return f"{parts[0]} -> {arguments[1]}"
+        return " ".join([name, *parts])
 
 
 UNKNOWN = Type("_")
@@ -96,9 +92,8 @@ def match(pattern: Type, type: Type) -> dict[str, Type]:
         return {} if pattern.arguments else {pattern.name: type}
     if pattern.name != type.name or len(pattern.arguments) != len(type.arguments):
         return {}
-    return {
-        name: bound for pair in zip(pattern.arguments, type.arguments) for name, bound in match(*pair).items()
-    }
+    pairs = zip(pattern.arguments, type.arguments)
+    return {name: bound for pair in pairs for name, bound in match(*pair).items()}
 
 
 def tokens_of(text: str) -> list[Token]:
@@ -130,8 +125,9 @@ def split(tokens: Sequence[Token], separator: str) -> list[list[Token]]:
 
 
 def is_operator(token: Token) -> bool:
-    is_word = not isinstance(token, str) or token[-1].isalnum()
-    return not is_word and re.fullmatch(_SYMBOLS, unqualified(str(token))) is not None
+    if not isinstance(token, str) or token[-1].isalnum():
+        return False
+    return re.fullmatch(_SYMBOLS, unqualified(token)) is not None
 
 
 def unqualified(name: str) -> str:
@@ -149,9 +145,7 @@ def signature(tokens: list[Token]) -> Signature:
         elif arrows and tokens[arrows[0]] == "=>":
             context, tokens = tokens[: arrows[0]], tokens[arrows[0] + 1 :]
             inside = context[0].tokens if len(context) == 1 and isinstance(context[0], Brackets) else context
-            constraints = (
-                [unqualified(t) for t in each if isinstance(t, str)] for each in split(inside, ",")
-            )
+            constraints = ([unqualified(t) for t in c if isinstance(t, str)] for c in split(inside, ","))
             dictionaries += sum("~#" not in each and "~R#" not in each for each in constraints)
         else:
             *arguments, result = split(tokens, "->")

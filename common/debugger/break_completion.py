@@ -15,10 +15,10 @@ _BINDING = re.compile(r"[a-z_][\w']*")
 
 def break_locations(program: Program, typed: str) -> list[str]:
     """Exported names, those that only provenance knows, and source files."""
-    module, _, start = typed.rpartition(".")
-    found = set(haskell_names(program, typed)) if typed[:1].isupper() else set()
+    (module, _, start), images = typed.rpartition("."), program.runtime.images
+    found = set(haskell_names(images, typed)) if typed[:1].isupper() else set()
     if module:
-        internal = haskell_names(program, f"{module}.Internal.{start}")
+        internal = haskell_names(images, f"{module}.Internal.{start}")
         found.update(name.replace(".Internal.", ".", 1) for name in internal)
     # Until a module is chosen, its bindings would swamp the list, and take long to read.
     for known in program.ipe.modules:

@@ -115,9 +115,8 @@ def _simple(stop: Stop, text: str) -> int | None:
         return _register(stop, text[1:])
     if name := HASKELL_NAME.fullmatch(text):
         return _top_level(stop, name[1], name[2])
-    if re.fullmatch(r"&?\w+_(closure|info)", text) or (
-        text.isidentifier() and not stop.backend.has_expressions
-    ):
+    is_symbol = text.isidentifier() and not stop.backend.has_expressions
+    if is_symbol or re.fullmatch(r"&?\w+_(closure|info)", text):
         symbol = stop.runtime.images.symbol_named(text.lstrip("&"))
         return symbol.address if symbol else None
     return None

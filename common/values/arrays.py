@@ -108,9 +108,8 @@ def vector(context: Context, closure: Cell) -> Node:
     if array.type in ARRAYS:
         return Node(("[", elements(context, array, offset, count), "]"), ATOM, "[...]")
     title = f"<unboxed vector of {amount(count, 'element')}"
-    return Node(
-        (title, f" from index {offset:,}" if offset else "", " in ", Value(pointer), ">"), ATOM, f"{title}>"
-    )
+    start = f" from index {offset:,}" if offset else ""
+    return Node((title, start, " in ", Value(pointer), ">"), ATOM, f"{title}>")
 
 
 def _is_storable(cell: Cell) -> bool:
@@ -134,10 +133,8 @@ def _packed_elements(context: Context, cell: Cell, type: Type) -> tuple[int, Cal
     first = declaration.constructors[0]
     if type.name.startswith("(,"):
         *pointers, count = unpack(cell, pointers=len(type.arguments), words=1)
-        columns = [
-            _packed_elements(context, context.closures.value_at(p), t)
-            for p, t in zip(pointers, type.arguments)
-        ]
+        vectors = map(context.closures.value_at, pointers)
+        columns = [_packed_elements(context, *pair) for pair in zip(vectors, type.arguments)]
         if any(length < count for length, _ in columns):
             raise Mismatch
         return count, lambda n: literal(

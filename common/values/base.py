@@ -113,13 +113,17 @@ def annotation(context: Context, closure: Closure) -> Closure:
 @prints("base", "Stack", "EmptyCallStack", "PushCallStack", "FreezeCallStack")
 def call_stack(context: Context, closure: Closure) -> Node:
     def each() -> Iterator[Item]:
-        cell = closure
+        cell, seen = closure, set[int]()
         while (name := name_under(call_stack, cell)) != "EmptyCallStack":
-            if name != "PushCallStack" or len(cell.pointers) != 3:
-                yield Gap(Value(cell.pointers[0] if name and cell.pointers else cell.address, ATOM))
+            is_intact = len(cell.pointers) == {"PushCallStack": 3, "FreezeCallStack": 1}.get(name or "")
+            if not is_intact or cell.address in seen:
+                yield Gap(Value(cell.address, ATOM))
                 return
-            yield Entry(Value(cell.pointers[0]), Value(cell.pointers[1]))
-            cell = context.closures.value_at(cell.pointers[2])
+            seen.add(cell.address)
+            *entry, rest = map(Value, cell.pointers)
+            if entry:
+                yield Entry(*entry)
+            cell = context.closures.value_at(rest.pointer)
 
     return Node(("[", Items(each), "]"), ATOM, "[...]")
 

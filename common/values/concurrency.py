@@ -35,9 +35,8 @@ def _queue(context: Context, title: str, front: int, back: int, *after: Part) ->
             newest.append(Gap(literal(Node("<older elements>"))))
         yield from reversed(newest)
 
-    return angled(
-        title, "[", Items(lambda: chain(list_elements(context, front), oldest_first())), "]", *after
-    )
+    items = Items(lambda: chain(list_elements(context, front), oldest_first()))
+    return angled(title, "[", items, "]", *after)
 
 
 @prints("stm", "TQueue", "TQueue", unpacked=True)

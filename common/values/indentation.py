@@ -28,13 +28,8 @@ def indented(pieces: list[str], ends: dict[int, int], width: int) -> str:
             if len(line) + before[last + 1] - before[index] < width:
                 line, index = line + "".join(pieces[index : last + 1]), last + 1
                 continue
-            nodes.append(
-                (
-                    last,
-                    min(len(line) - len(line.lstrip(" ")), max(width - _LEAST_ROOM, 0)),
-                    next_node[index] > last,
-                )
-            )
+            indent = min(len(line) - len(line.lstrip(" ")), max(width - _LEAST_ROOM, 0))
+            nodes.append((last, indent, next_node[index] > last))
         if index in following:
             _, indent, is_plain = nodes[-1]
             fills = is_plain and (pieces[index] is FILL or pieces[index] is FILLING_SPACE)

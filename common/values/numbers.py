@@ -29,9 +29,8 @@ def box_scalar(context: Context, cell: Cell) -> Scalar:
     if name is None or cell.pointers:
         raise Mismatch
     if isinstance(cell, Unpacked):
-        return Scalar(
-            cell.record.slots[0].offset, context.memory.word_size, _SMALL_INTEGERS[name], boxed=True
-        )
+        offset = cell.record.slots[0].offset
+        return Scalar(offset, context.memory.word_size, _SMALL_INTEGERS[name], boxed=True)
     primitive = context.primitives.boxed_by(BOXES.get(name) or _SMALL_INTEGERS[name])
     size = context.primitives.size(primitive)
     if cell.table.non_pointers != -(-size // context.memory.word_size):

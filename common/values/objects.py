@@ -70,9 +70,8 @@ def _string_constant(context: Context, closure: Closure) -> Node:
     data = context.memory.c_bytes(context.memory.word(closure.address + closure.size), 4 * limit + 1)
     text = data.replace(b"\xc0\x80", b"\0").decode(errors="replace")  # GHC's spelling of NUL
     cut = len(text) > limit
-    return Node(
-        f"<thunk for {string_literal(text[:limit])}{'...' * cut}>", public="<thunk for a string>", cut=cut
-    )
+    shown = string_literal(text[:limit]) + "..." * cut
+    return Node(f"<thunk for {shown}>", public="<thunk for a string>", cut=cut)
 
 
 def _applying(title: str, function: int, arguments: list[Field]) -> Node:
@@ -85,9 +84,8 @@ def _application(context: Context, closure: Closure) -> Node:
 
 
 def _selector(context: Context, closure: Closure) -> Node:
-    return angled(
-        f"thunk selecting field {closure.table.layout + 1} of", Value(closure["selectee"], ATOM, "selectee")
-    )
+    title = f"thunk selecting field {closure.table.layout + 1} of"
+    return angled(title, Value(closure["selectee"], ATOM, "selectee"))
 
 
 def _black_hole(context: Context, closure: Closure) -> Node:
@@ -126,9 +124,8 @@ def _mvar(context: Context, closure: Closure) -> Node:
 
 
 def _weak(context: Context, closure: Closure) -> Node:
-    return angled(
-        "Weak", Value(closure["value"], ATOM, "value"), " with key ", Value(closure["key"], ATOM, "key")
-    )
+    value, key = (Value(closure[name], ATOM, name) for name in ("value", "key"))
+    return angled("Weak", value, " with key ", key)
 
 
 def element(context: Context, array: Closure, index: int) -> Value:

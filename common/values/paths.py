@@ -50,10 +50,7 @@ def parse_steps(text: str) -> list[Step]:
     found = re.findall(STEP, text)
     if "".join(found) != text:
         raise InspectError(f'cannot read the path {text}; its steps are like .name, .2, [0] and ["key"]')
-    return [
-        Step(each[1:].strip("()"), True) if each[0] == "." else Step(each[1:-1].strip(), False)
-        for each in found
-    ]
+    return [Step(s[1:].strip("()"), True) if s[0] == "." else Step(s[1:-1].strip(), False) for s in found]
 
 
 def walk(stop: Stop, value: Value, steps: Sequence[Step]) -> Value:

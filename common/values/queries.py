@@ -103,9 +103,8 @@ Query = Comparison | Not | Junction
 def parse_path(text: str) -> FieldPath:
     """With or without its first dot. A lone dot is the value itself."""
     text = text.strip()
-    return FieldPath(
-        tuple(parse_steps("" if text == "." else text if text.startswith((".", "[")) else f".{text}"))
-    )
+    path = "" if text == "." else text if text.startswith((".", "[")) else f".{text}"
+    return FieldPath(tuple(parse_steps(path)))
 
 
 def parse_query(text: str) -> Query:
@@ -157,11 +156,9 @@ class _QueryParser:
         left = self._operand()
         name = name or self._accept(*_OPERATORS)
         if name is None:
-            return (
-                Comparison(left, Relation.EQUAL, ConstructorName("True"))
-                if isinstance(left, FieldPath)
-                else self.fail("a comparison")
-            )
+            if not isinstance(left, FieldPath):
+                self.fail("a comparison")
+            return Comparison(left, Relation.EQUAL, ConstructorName("True"))
         right, (forward, backward) = self._operand(), _OPERATORS[name]
         if forward and isinstance(left, FieldPath):
             comparison = Comparison(left, forward, right)
@@ -185,8 +182,6 @@ class _QueryParser:
         self.tokens.pop()
         if literal is not None:
             return literal
-        return (
-            parse_path(token["path"])
-            if token["path"]
-            else ConstructorName(token["constructor"].rpartition(".")[2])
-        )
+        if token["path"]:
+            return parse_path(token["path"])
+        return ConstructorName(token["constructor"].rpartition(".")[2])

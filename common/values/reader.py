@@ -40,11 +40,9 @@ class Reading(NamedTuple):
 def typed(child: Value, bindings: dict[str, Type] | None) -> Value:
     """A part of a node, with the type that it has there."""
     type = child.type
-    if not type.arguments:
-        return (
-            child._replace(type=bindings.get(type.name, UNKNOWN)) if bindings and type.is_variable else child
-        )
-    return child._replace(type=substitute(type, bindings or {})) if type.has_variables else child
+    if type.arguments:
+        return child._replace(type=substitute(type, bindings or {})) if type.has_variables else child
+    return child._replace(type=bindings.get(type.name, UNKNOWN)) if bindings and type.is_variable else child
 
 
 def read(context: Context, value: Value, unwrapped: int = 0) -> Reading:
@@ -120,12 +118,10 @@ def _inside(context: Context, value: Value, declaration: Declaration) -> Value |
         found = context.closures.value_at(value.pointer)
         if found.type in _CODE or builtin(declaration.head.name, declaration.head.module):
             return None
+        # The closure is the wrapper's own if it has its name, or one that the module may have left out.
         name = found.constructor
-        if (
-            name
-            and name.module == declaration.head.module
-            and (name.name == constructor.name or not context.types.declares(name))
-        ):
+        is_at_home = name and name.module == declaration.head.module
+        if name and is_at_home and (name.name == constructor.name or not context.types.declares(name)):
             return None
     return value._replace(type=constructor.fields[0].type)
 

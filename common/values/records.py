@@ -75,12 +75,8 @@ def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
     if declared.fixity is not None:
         left, right = (field._replace(precedence=declared.fixity + 1) for field in fields)
         operator = name if is_operator(name) else f"`{name}`"
-        return Node(
-            (left, SPACE, f"{operator} ", right),
-            declared.fixity,
-            f"... {operator} ...",
-            constructor=name,
-        )
+        parts = [left, SPACE, f"{operator} ", right]
+        return Node(parts, declared.fixity, f"... {operator} ...", constructor=name)
     return prefixed(name, fields)
 
 
@@ -118,12 +114,12 @@ def scalar_node(context: Context, address: int, scalar: Scalar) -> Node:
     if scalar.boxed:
         return node
     if primitive in _SUFFIXES or context.stop.runtime.version >= (9, 8):
-        suffix = _SUFFIXES.get(primitive) or f"#{primitive[:-1]}"
-        return node._replace(parts=f"{node.parts}{suffix}", precedence=ATOM)
-    word = "int" if primitive.startswith("Int") else "word"
-    return node._replace(
-        parts=f"({word}To{primitive} {node.parts}#{'#' * (word == 'word')})", precedence=ATOM
-    )
+        text = f"{node.parts}{_SUFFIXES.get(primitive, '#' + primitive[:-1])}"
+    elif primitive.startswith("Int"):
+        text = f"(intTo{primitive} {node.parts}#)"
+    else:
+        text = f"(wordTo{primitive} {node.parts}##)"
+    return node._replace(parts=text, precedence=ATOM)
 
 
 def opaque_node(context: Context, address: int, type: Type, storage: Opaque) -> Node:

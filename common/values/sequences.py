@@ -181,9 +181,8 @@ def _packed(
     except UnicodeDecodeError:
         raise Mismatch from None
     complete = spine.whole and len(data) == total and len(text) <= limit
-    return _string(
-        text[:limit], amount(total, "byte", exact=spine.ended), complete, spine.tail, encoding != "latin-1"
-    )
+    size_text = amount(total, "byte", exact=spine.ended)
+    return _string(text[:limit], size_text, complete, spine.tail, unicode=encoding != "latin-1")
 
 
 @prints("text", "Lazy", "Empty")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
     from ...closure_decode import Closure
     from ...render.text import Line, Report, Span
-    from ...rts.threads import Thread
+    from ...rts.threads import Thread, Threads
     from ...stop import Stop
     from ...values.fields import NamedField
 
@@ -60,7 +60,7 @@ def _add_contents(report: Report, stop: Stop, closure: Closure, limit: int, opti
     if closure.shape.tail is Tail.BYTES:
         report["bytes"] = stop.memory.read(closure.tail_address, min(closure.length, limit)).hex()
     view = StackView(options.elements, value_depth=_FIELD_DEPTH if options.raw else None)
-    if thread := _thread_of(stop, closure):
+    if thread := _thread_of(stop.threads, closure):
         report["stack"] = stack_json(stop, stop.backtrace(thread), view)
     elif closure.shape.tail is Tail.STACK:
         report["stack"] = frames_json(stop, stop.walker.walk(closure.address), view)
@@ -78,11 +78,11 @@ def _field_json(stop: Stop, closure: Closure, field: NamedField) -> Report:
     return {**report, "address": hex(field.address), "label": field.name, "size": field.size, "type": kind}
 
 
-def _thread_of(stop: Stop, closure: Closure) -> Thread | None:
+def _thread_of(threads: Threads, closure: Closure) -> Thread | None:
     """A TSO's thread, or the one that is running on a STACK and has left its saved pointer stale."""
     if closure.type == ClosureType.TSO:
-        return stop.threads.at(closure.address)
-    running = stop.threads.running() if closure.type == ClosureType.STACK else []
+        return threads.at(closure.address)
+    running = threads.running() if closure.type == ClosureType.STACK else []
     return next((thread for thread in running if thread.stack_object == closure.address), None)
 
 

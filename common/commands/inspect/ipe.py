@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
+    from ...binary.info_tables import InfoTables
     from ...binary.provenance import Provenance
     from ...program import Program
     from ...render.text import Line, Report
@@ -34,7 +35,7 @@ def run(session: Session, options: Namespace) -> Report:
     entries = entries or [_by_address(program, query)]
     return {
         "total": len(entries),
-        "entries": [_entry_json(program, entry) for entry in entries[: options.limit or None]],
+        "entries": [_entry_json(program.tables, entry) for entry in entries[: options.limit or None]],
     }
 
 
@@ -63,8 +64,8 @@ def _by_address(program: Program, query: str) -> Provenance:
     return entry
 
 
-def _entry_json(program: Program, entry: Provenance) -> Report:
-    table = program.tables.find(entry.info)
+def _entry_json(tables: InfoTables, entry: Provenance) -> Report:
+    table = tables.find(entry.info)
     return {
         **{key: getattr(entry, key) for key in _KEYS},
         "info": hex(entry.info),

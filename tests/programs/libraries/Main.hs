@@ -67,6 +67,7 @@ main = do
   file <- openFile "/dev/null" ReadMode
   agree (file, stdout)
   agree here
+  agree (freezeCallStack (freezeCallStack here))
 
   queues@(Queues tasks bounded chan) <- Queues <$> newTQueueIO <*> newTBQueueIO 8 <*> newChan
   atomically $ mapM_ (writeTQueue tasks) [Task 1, Task 2, Task 3] >> mapM_ (writeTBQueue bounded) [4, 5]
