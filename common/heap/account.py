@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
+
 from .. import log
 from ..errors import UnreadableError
-from .arrays import even_sample
-from .fragmentation import SPARSE, Fragmentation
-from .space import Space
+from ..rts.blocks import Blocks
+from .arrays import even_sample, totals
+from .fragmentation import Category, Fragmentation
 
 if TYPE_CHECKING:
     from ..stop import Stop
@@ -32,21 +34,20 @@ class Account(NamedTuple):
 
 def account_for_memory(stop: Stop) -> Account:
     use = stop.shared(Fragmentation)
-    blocks, taken = use.megablocks()
-    unused, whole = use.block_size - use.live_bytes, len(blocks) * use.per_megablock * use.block_size
-    stranded = int((blocks - taken)[(taken > 0) & (taken < SPARSE * blocks)].sum()) * use.block_size
-    free = int(unused[use.blocks_of("free")].sum()) - stranded
-    fragmentation = int(unused[use.blocks_of("pinned") & (use.live_bytes > 0)].sum()) + stranded
-    descriptors = whole - int(blocks.sum()) * use.block_size
-    nursery = int(unused[use.blocks_of("nursery and runtime")].sum()) + descriptors
-    live = int(use.live_bytes.sum())
-    garbage = whole - live - nursery - fragmentation - free
+    unused = totals(use.category, use.block_size - use.live_bytes, len(Category)).tolist()
+    stranded = int(use.free_blocks[use.is_sparse].sum()) * use.block_size
+    free = unused[Category.FREE] - stranded
+    pinned = use.live_bytes[(use.category == Category.PINNED) & (use.live_bytes > 0)]
+    fragmentation = int((use.block_size - pinned).sum()) + stranded
+    descriptors = use.heap_bytes - int(np.count_nonzero(use.category)) * use.block_size
+    nursery, live = unused[Category.NURSERY] + descriptors, int(use.live_bytes.sum())
+    garbage = use.heap_bytes - live - nursery - fragmentation - free
     return Account(live, garbage, nursery, fragmentation, free, stop.shared(bytes_outside))
 
 
 def bytes_outside(stop: Stop) -> int:
     """The anonymous memory that the process has written, without the Haskell heap."""
-    blocks = stop.shared(Space).blocks
+    blocks = stop.shared(Blocks)
     mappings = [
         each
         for each in stop.memory.mappings
@@ -65,7 +66,7 @@ def bytes_outside(stop: Stop) -> int:
 
 def _estimate_written(stop: Stop, mapping: Mapping, samples: int) -> int:
     """A core does not say which pages were touched, but those that were not hold only zeros."""
-    blocks, pages = stop.shared(Space).blocks, (mapping.end - mapping.start) // _PAGE
+    blocks, pages = stop.shared(Blocks), (mapping.end - mapping.start) // _PAGE
     chosen = (even_sample(samples) * pages).astype(int).tolist() if pages > samples else range(pages)
     written, zeros = 0, bytes(_PAGE)
     with log.skipping("a mapping that the core leaves out", UnreadableError):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     from numpy.typing import DTypeLike
 
@@ -20,27 +20,34 @@ _GOLDEN_RATIO = 0.6180339887
 class Column:
     """An array that grows at its end. Room that is `expected`, and never used, takes no memory."""
 
-    def __init__(self, dtype: DTypeLike, expected: int = 0) -> None:
+    def __init__(self, dtype: DTypeLike, expected: int = 0, first: Sequence[int] = ()) -> None:
         self._data, self._length = np.empty(expected, dtype), 0
+        self.extend(first)
 
     def __len__(self) -> int:
         return self._length
 
-    def extend(self, values: Array | list[int]) -> None:
+    @property
+    def values(self) -> Array:
+        return self._data[: self._length]
+
+    def extend(self, values: Array | Sequence[int]) -> None:
         end = self._length + len(values)
         if end > len(self._data):
-            self._data, earlier = np.empty(2 * end, self._data.dtype), self._data[: self._length]
-            self._data[: self._length] = earlier
+            self._move_to(np.empty(2 * end, self._data.dtype))
         self._data[self._length : end], self._length = values, end
 
     def widen(self, dtype: DTypeLike) -> None:
         if dtype != self._data.dtype:
-            self._data, earlier = np.empty(len(self._data), dtype), self._data[: self._length]
-            self._data[: self._length] = earlier
+            self._move_to(np.empty(len(self._data), dtype))
+
+    def _move_to(self, data: Array) -> None:
+        data[: self._length] = self.values
+        self._data = data
 
     def take(self) -> Array:
         """Everything so far, which leaves the column empty."""
-        data, self._data, self._length = self._data[: self._length], np.empty(0, self._data.dtype), 0
+        data, self._data, self._length = self.values, np.empty(0, self._data.dtype), 0
         return data
 
     def take_with(self, places: Array, values: Array | int) -> Array:

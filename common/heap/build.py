@@ -9,7 +9,6 @@ import numpy as np
 from .. import log
 from ..binary.closure_types import ClosureType
 from ..errors import DamageError, InspectError
-from ..rts.running import running_threads
 from .arrays import Column, Ranks, distinct, slices
 from .graph import Graph
 from .kinds import Kinds
@@ -34,8 +33,7 @@ def graph_of(stop: Stop) -> Graph:
 
 def _read_graph(stop: Stop) -> Graph:
     space, kinds, statics = stop.shared(Space), Kinds(stop.binary, stop.memory), stop.binary.shared(Statics)
-    running = running_threads(stop)
-    scan = Scan(stop, space, kinds, statics.extents, running)
+    scan = Scan(stop, space, kinds, statics.extents)
     with progress(stop, "reading the heap") as advance:
         groups = space.blocks.megablock_groups
         for number, group in enumerate(groups):
@@ -52,7 +50,7 @@ def _read_graph(stop: Stop) -> Graph:
     scan.add_kinds([0])
     kind = scan.kinds.take()
     locator = Locator(space, positions[:scanned], compact_of_block, static_addresses, len(positions))
-    roots = find_roots(stop, kinds, positions, kind[: len(positions)], running)
+    roots = find_roots(stop, kinds, positions, kind[: len(positions)])
     pointers = np.concatenate([each.pointers for each in roots.sets])
     scan.add_edges(pointers)
     scan.degrees.extend([len(pointers)])
@@ -64,10 +62,10 @@ def _read_graph(stop: Stop) -> Graph:
     log.debug("the graph has %d objects, %d static closures, %d edges", scanned, len(static_kinds), len(tags))
     return Graph(
         space,
-        kinds,
         locator,
-        roots,
         stop.backend.poll_interrupt,
+        kinds,
+        roots,
         positions,
         kind,
         starts,
@@ -109,7 +107,7 @@ def _lay_out(scan: Scan, keys: Array, dependants: Array) -> tuple[Array, Array, 
         raise InspectError(f"the heap holds more than {_MAX_EDGES:,} pointers, which is the limit")
     order = np.argsort(keys, kind="stable")[np.count_nonzero(keys == 0) :]
     keys, dependants = keys[order], scan.encode(dependants[order])
-    starts = scan.degrees.take()  # Each node's is one place on, so that their sums can replace them.
+    starts = scan.degrees.take()
     np.add.at(starts, keys + 1, 1)
     np.cumsum(starts, out=starts)
     earlier = np.searchsorted(keys, keys)

@@ -69,7 +69,7 @@ def cost_centre_stacks(stop: Stop) -> Iterator[tuple[Label, Array]]:
     """Each with the live nodes that were allocated under it."""
     graph = graph_of(stop)
     nodes = indices_of(graph.live[: graph.heap_end])
-    stacks = graph.space.field(graph.positions[nodes], "StgHeader.prof.ccs")
+    stacks = graph.field(nodes, "StgHeader.prof.ccs")
     order = np.argsort(stacks, kind="stable")
     for stack, run in runs(stacks[order]):
         yield _stack_label(stop, stack), nodes[order[run]]

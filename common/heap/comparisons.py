@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .. import log
-from ..binary.closure_types import CONSTRUCTORS, INDIRECTIONS, MUT_VARS, MVARS, ClosureType
+from ..binary.closure_types import CONSTRUCTORS, MUT_VARS, MVARS, ClosureType
 from ..datatypes.storage import Pointer, Record, Scalar, Sum
 from ..datatypes.syntax import LIST
 from ..errors import DamageError, InspectError
@@ -60,13 +60,6 @@ class Truth(IntEnum):
     TRUE = 2
 
 
-def addresses_of(graph: Graph, nodes: Array) -> Array:
-    is_static = nodes >= graph.heap_end
-    addresses = graph.space.addresses(graph.positions[np.where(is_static, 0, nodes)])
-    addresses[is_static] = graph.locator.statics[nodes[is_static] - graph.heap_end]
-    return addresses
-
-
 def _outcomes(holds: Array) -> Array:
     result: Array = holds.astype(np.uint8) * np.uint8(Truth.TRUE)
     return result
@@ -82,7 +75,7 @@ class Comparer:
 
     def of(self, nodes: Array) -> Array:
         if isinstance(self._other, FieldPath):
-            return self._singly(addresses_of(self._graph, nodes), Value(0), self._path.steps)
+            return self._singly(self._graph.addresses(nodes), Value(0), self._path.steps)
         return self._closures(nodes, Value(0), self._path.steps, 0)
 
     # One value
@@ -152,20 +145,7 @@ class Comparer:
         return words_at(self._stop.memory, addresses + np.uint64(offset))
 
     def _nodes(self, pointers: Array) -> Array:
-        """Past indirections. A black hole that is still being evaluated is kept."""
-        graph = self._graph
-        nodes, is_indirect = graph.nodes_at(pointers), graph.kinds.among(INDIRECTIONS)
-        is_owner = graph.kinds.among([ClosureType.TSO, ClosureType.BLOCKING_QUEUE])
-        at = np.flatnonzero(is_indirect[graph.kind[nodes]])
-        for _ in range(_MAX_STEPS):
-            if not len(at):
-                break
-            offset = self._stop.runtime.layout.offset("StgInd.indirectee")
-            following = graph.nodes_at(self._words(addresses_of(graph, nodes[at]), offset))
-            is_done = ~is_owner[graph.kind[following]]
-            nodes[at[is_done]] = following[is_done]
-            at = at[is_done & is_indirect[graph.kind[following]]]
-        return nodes
+        return self._graph.past_indirections(self._graph.nodes_at(pointers))
 
     def _groups(self, nodes: Array) -> Iterator[Array]:
         """The places of the nodes of each constructor, or of each other type of closure."""
@@ -182,7 +162,7 @@ class Comparer:
         """`like` has their type."""
         outcomes = np.zeros(len(nodes), np.uint8)
         for places in self._groups(nodes):
-            addresses = addresses_of(self._graph, nodes[places])
+            addresses = self._graph.addresses(nodes[places])
             outcomes[places] = self._alike(addresses, Value(0, type=like.type), steps, depth + 1)
         return outcomes
 
@@ -297,7 +277,7 @@ class Comparer:
             sizes = self._graph.sizes_of(arrays)
             if np.any((np.maximum(starts + lengths, lengths) > sizes) & (arrays < self._graph.heap_end)):
                 return None
-            starts += addresses_of(self._graph, arrays)
+            starts += self._graph.addresses(arrays)
         elif name_under(byte_string, cell) == "BS" and count == 3:
             (starts, lengths), encoding = (
                 (self._words(addresses, offset) for offset in offsets[1:]),
@@ -319,7 +299,7 @@ class Comparer:
             heads = self._nodes(self._words(addresses, self._header))
             outcomes[places[~is_value[graph.kind[heads]]]] = Truth.THUNK
             same = is_value[graph.kind[heads]] & (
-                self._words(addresses_of(graph, heads), self._header) == ord(character)
+                self._words(graph.addresses(heads), self._header) == ord(character)
             )
             tails = self._nodes(self._words(addresses[same], self._header + self._stop.memory.word_size))
             places, kind = places[same], graph.kind[tails]
@@ -327,7 +307,7 @@ class Comparer:
             goes_on = is_value[kind] & (graph.kinds.fields[kind] == 2)
             if index == len(wanted) - 1:
                 outcomes[places[is_value[kind] & ~goes_on]] = Truth.TRUE
-            places, addresses = places[goes_on], addresses_of(graph, tails[goes_on])
+            places, addresses = places[goes_on], graph.addresses(tails[goes_on])
         self.has_compared = True
         return outcomes if self._relation is Relation.EQUAL else np.uint8(Truth.TRUE) - outcomes
 

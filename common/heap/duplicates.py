@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from .. import log
-from ..binary.closure_types import CONSTRUCTORS, INDIRECTIONS, ClosureType
+from ..binary.closure_types import ClosureType
 from ..errors import DamageError
-from .arrays import largest, lookup, run_starts, runs, totals
+from .arrays import largest, lookup, marked, run_starts, runs, totals
 from .build import graph_of
 from .labels import Labels
 from .progress import progress
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .graph import Graph
 
 _DIGEST_BYTES = 16
-_MAX_INDIRECTIONS = 8
+_READ_BYTES = 1 << 20
 _LIST_MODULES = ("GHC.Types", "GHC.Internal.Types")
 
 
@@ -68,18 +68,15 @@ def duplicates(stop: Stop, limit: int) -> tuple[int, list[Duplicate]]:
 
 
 def _byte_arrays(stop: Stop, graph: Graph) -> _Copies:
-    space = graph.space
     nodes = graph.live_among([ClosureType.ARR_WORDS])
     nodes = nodes[~np.isin(nodes, list(graph.malformed))]
-    lengths = space.field(graph.positions[nodes], "StgArrBytes.bytes").view(np.int64)
+    lengths = graph.field(nodes, "StgArrBytes.bytes").view(np.int64)
     _, same, counts = np.unique(lengths, return_inverse=True, return_counts=True)
     nodes, lengths = nodes[counts[same] > 1], lengths[counts[same] > 1]
-    starts = space.addresses(graph.positions[nodes]).view(np.int64) + stop.runtime.layout.offset(
-        "StgArrBytes.payload"
-    )
+    starts = graph.addresses(nodes).view(np.int64) + stop.runtime.layout.offset("StgArrBytes.payload")
     digests, readable = np.zeros((len(nodes), _DIGEST_BYTES // 8), np.uint64), np.zeros(len(nodes), bool)
     with progress(stop, "comparing byte arrays") as advance:
-        for _, run in runs(starts // space.blocks.megablock_size):
+        for _, run in runs(starts // _READ_BYTES):
             advance(run.start / len(nodes))
             offsets = starts[run] - starts[run.start]
             ends = offsets + lengths[run]
@@ -92,31 +89,19 @@ def _byte_arrays(stop: Stop, graph: Graph) -> _Copies:
     return _Copies("bytes", nodes, tuple(digests[readable].T), lengths[readable], graph.sizes_of(nodes))
 
 
-def _named(graph: Graph, labels: Labels, constructor: str) -> Array:
-    """By node: whether it is one of the constructors of lists and characters."""
-    kinds, names = graph.kinds, {f"{module}.{constructor}" for module in _LIST_MODULES}
+def _kinds_named(graph: Graph, labels: Labels, name: str) -> Array:
+    """By kind: whether it is one of the constructors of lists and characters."""
     # Among static closures, only those with no pointers matter.
-    wanted = graph.live_kinds | (graph.live_static_kinds & (kinds.fields == 0))
-    wanted &= kinds.among(CONSTRUCTORS)
-    wanted[wanted] = [labels.constructor(kind) in names for kind in np.flatnonzero(wanted).tolist()]
-    return lookup(wanted, graph.kind)
-
-
-def _evaluated(graph: Graph, edges: Array) -> Array:
-    nodes, indirect = lookup(graph.targets, edges), graph.kinds.among(INDIRECTIONS)
-    for _ in range(_MAX_INDIRECTIONS):
-        through = np.flatnonzero(lookup(indirect, lookup(graph.kind, nodes)))
-        if not len(through):
-            break
-        nodes[through] = graph.targets[graph.starts[nodes[through] + 1] - 1]
-    return nodes
+    found = labels.constructors(graph.live_kinds | (graph.live_static_kinds & (graph.kinds.fields == 0)))
+    kinds = [kind for kind, own in found.items() if own.name == name and own.module in _LIST_MODULES]
+    return marked(np.array(kinds, np.int32), len(graph.kinds))
 
 
 def _code_points(stop: Stop, graph: Graph, characters: Array) -> Array:
-    offset, static = stop.runtime.layout.sizes["StgHeader"], characters >= graph.heap_end
+    offset, static = np.uint64(stop.runtime.layout.sizes["StgHeader"]), characters >= graph.heap_end
     points = np.zeros(len(characters), np.uint64)
-    points[~static] = graph.space.gather(graph.positions[characters[~static]], offset)
-    shared = words_at(stop.memory, graph.locator.statics + np.uint64(offset))
+    points[~static] = words_at(stop.memory, graph.addresses(characters[~static]) + offset)
+    shared = words_at(stop.memory, graph.addresses(np.arange(graph.heap_end, graph.root)) + offset)
     points[static] = shared[characters[static] - graph.heap_end]
     return points
 
@@ -131,22 +116,23 @@ def _mixed(values: Array) -> Array:
 def _strings(stop: Stop, graph: Graph) -> _Copies:
     """Each round doubles how much of the rest of its list a cell's digest covers."""
     labels = stop.shared(Labels)
-    cells = np.flatnonzero((_named(graph, labels, ":") & graph.live)[: graph.heap_end])
-    heads = _evaluated(graph, graph.starts[cells + 1] - 2)
-    of_text = lookup(_named(graph, labels, "C#"), heads)
+    is_cell, is_character, is_nil = (_kinds_named(graph, labels, name) for name in (":", "C#", "[]"))
+    cells = graph.live_of(np.flatnonzero(is_cell))
+    heads = graph.past_indirections(lookup(graph.targets, graph.starts[cells + 1] - 2))
+    of_text = lookup(is_character, lookup(graph.kind, heads))
     cells, heads = cells[of_text], heads[of_text]
     count = len(cells)
     ended, unevaluated = count, count + 1
-    number = np.where(_named(graph, labels, "[]"), np.int32(ended), np.int32(unevaluated))
+    number = np.where(lookup(is_nil, graph.kind), np.int32(ended), np.int32(unevaluated))
     number[cells] = np.arange(count, dtype=np.int32)
-    rest = lookup(number, _evaluated(graph, graph.starts[cells + 1] - 1))
+    rest = lookup(number, graph.past_indirections(lookup(graph.targets, graph.starts[cells + 1] - 1)))
     holders = totals(rest, None, count + 2)[:count]
     digests, lengths = _mixed(_code_points(stop, graph, heads) + np.uint64(1)), np.ones(count, np.int64)
     # A tail that several strings share is not one that any of them wastes.
     sizes, unshared = np.where(holders > 1, 0, graph.sizes_of(cells)), holders <= 1
     active = np.flatnonzero(rest < count)
     for _ in range(count.bit_length() + 1):
-        graph.poll()
+        stop.backend.poll_interrupt()
         ahead = rest[active]
         digests[active] = _mixed(_mixed(digests[active]) + digests[ahead])
         lengths[active] += lengths[ahead]

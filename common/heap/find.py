@@ -7,16 +7,14 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .. import log
-from ..binary.closure_types import CONSTRUCTORS
 from ..datatypes.builtin import builtin, plain_module
 from ..datatypes.catalogue import DataTypes
 from ..datatypes.declarations import Kind
-from ..errors import DamageError, InspectError
+from ..errors import InspectError
 from ..values.queries import Comparison, Not, parse_query
-from .arrays import lookup, marked
 from .build import graph_of
-from .comparisons import Comparer, Truth, addresses_of
+from .comparisons import Comparer, Truth
+from .labels import Labels, constructors_named
 
 if TYPE_CHECKING:
     from ..binary.info_tables import Constructor
@@ -39,14 +37,14 @@ def find(stop: Stop, target: str, where: str | None = None) -> Found:
     query = parse_query(where) if where is not None else None
     graph = graph_of(stop)
     kinds = _kinds_named(stop, graph, target.strip())
-    nodes = np.flatnonzero(lookup(marked(np.array(list(kinds)), len(graph.kinds)), graph.kind) & graph.live)
+    nodes = graph.live_of(list(kinds), with_statics=True)
     outcomes = np.full(len(nodes), Truth.TRUE, np.uint8)
     if query:
         kind, models = graph.kind[nodes], {constructor: each for each, constructor in kinds.items()}
         probes = np.concatenate([nodes[kind == each][:_PROBES] for each in models.values()])
         outcomes = _evaluate(stop, graph, query, nodes, probes)
     unevaluated = int(np.count_nonzero(outcomes == Truth.THUNK))
-    addresses = addresses_of(graph, nodes[outcomes == Truth.TRUE])
+    addresses = graph.addresses(nodes[outcomes == Truth.TRUE])
     return Found(sorted(set(kinds.values())), len(nodes), unevaluated, addresses)
 
 
@@ -72,28 +70,14 @@ def _evaluate(stop: Stop, graph: Graph, query: Query, nodes: Array, probes: Arra
 
 def _kinds_named(stop: Stop, graph: Graph, target: str) -> dict[int, Constructor]:
     """A constructor's name comes before a type's."""
-    kinds = graph.kinds
-
-    def constructors(chosen: Array) -> dict[int, Constructor]:
-        found = {}
-        for kind in np.flatnonzero(chosen & kinds.among(CONSTRUCTORS)).tolist():
-            with log.skipping("a constructor's name", DamageError):
-                found[kind] = stop.tables.constructor(kinds.table(kind))
-        return found
-
-    def named(among: dict[int, Constructor]) -> dict[int, Constructor]:
-        spellings = {target, target.removeprefix("(").removesuffix(")")}
-        return {kind: each for kind, each in among.items() if spellings & {each.name, each.qualified}}
-
-    live = constructors(graph.live_kinds)
+    kinds, labels = graph.kinds, stop.shared(Labels)
+    live, statics = labels.live_constructors, graph.live_static_kinds
     # A large program has far more kinds of static closure, so only those of a likely shape are named.
-    if models := list(named(live)):
-        alike = np.isin(kinds.size, kinds.size[models]) & np.isin(kinds.tag, kinds.tag[models])
-        return named(
-            live | constructors(graph.live_static_kinds & alike & np.isin(kinds.fields, kinds.fields[models]))
-        )
-    live |= constructors(graph.live_static_kinds)
-    found = named(live) or _of_type(stop, live, target)
+    if models := list(constructors_named(live, target)):
+        for column in (kinds.size, kinds.tag, kinds.fields):
+            statics &= np.isin(column, column[models])
+    live = live | labels.constructors(statics)
+    found = constructors_named(live, target) or _of_type(stop, live, target)
     if not found:
         close = get_close_matches(target, {each.name for each in live.values()}, 1, 0.8)
         advice = (

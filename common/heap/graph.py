@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
+from array import array
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .arrays import indices_of, lookup, marked, slices, totals
+from ..binary.closure_types import INDIRECTIONS, ClosureType
+from .arrays import indices_of, lookup, marked, ranges, slices, totals
 from .roots import Root, RootKind
 from .search import Search
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from ..binary.closure_types import ClosureType
     from .arrays import Array
     from .joins import ShortestPaths
     from .kinds import Kinds
     from .locator import Locator
     from .roots import HeapRoots
     from .space import Space
+
+_MAX_INDIRECTIONS = 64
+_BLACK_HOLE_OWNERS = (ClosureType.TSO, ClosureType.BLOCKING_QUEUE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +36,11 @@ class Graph:
     the static closures, and last `root`. Node n has the edges `starts[n]` to `starts[n + 1]`.
     """
 
-    space: Space
+    _space: Space
+    _locator: Locator
+    _poll: Callable[[], None]  # raises KeyboardInterrupt
     kinds: Kinds
-    locator: Locator
     roots: HeapRoots
-    poll: Callable[[], None]  # raises KeyboardInterrupt
     # By node:
     positions: Array  # of those in the heap
     kind: Array
@@ -62,26 +66,45 @@ class Graph:
     def root(self) -> int:
         return len(self.kind) - 1
 
+    # Nodes and addresses
+
     def nodes_at(self, pointers: Array) -> Array:
-        return self.locator.nodes_at(pointers)
+        return self._locator.nodes_at(pointers)
 
     def node_at(self, pointer: int) -> int:
         return int(self.nodes_at(np.array([pointer], np.uint64))[0])
 
-    def nodes_around(self, positions: Array) -> Array:
-        """The live objects that these positions are in."""
-        live = np.concatenate([[0], indices_of(self.live[: len(self.locator.scanned)])])
-        nodes: Array = live[live.searchsorted(self.locator.last_before(positions), "right") - 1]
-        around: Array = nodes[(positions - self.positions[nodes]) * self.space.word < self.sizes_of(nodes)]
+    def nodes_around(self, pointers: Array) -> Array:
+        """The live objects of the heap that these point into."""
+        positions = self._space.positions(pointers)
+        live = np.concatenate([[0], indices_of(self.live[: len(self._locator.scanned)])])
+        nodes: Array = live[live.searchsorted(self._locator.last_before(positions), "right") - 1]
+        around: Array = nodes[(positions - self.positions[nodes]) * self._space.word < self.sizes_of(nodes)]
         return around
 
+    def live_in(self, blocks: Array) -> Array:
+        """The live nodes that start in some blocks."""
+        first, last = (self._locator.last_before((blocks + n) * self._space.block_words - 1) for n in (0, 1))
+        nodes = ranges(first + 1, last - first)
+        return nodes.compress(self.live[nodes])
+
+    def addresses(self, nodes: Array) -> Array:
+        is_static = nodes >= self.heap_end
+        addresses = self._space.addresses(self.positions[np.where(is_static, 0, nodes)])
+        addresses[is_static] = self._locator.statics[nodes[is_static] - self.heap_end]
+        return addresses
+
     def address(self, node: int) -> int:
-        if node < self.heap_end:
-            return self.space.address(int(self.positions[node]))
-        return int(self.locator.statics[node - self.heap_end])
+        return int(self.addresses(np.array([node]))[0])
+
+    def field(self, nodes: Array, name: str) -> Array:
+        """A field, such as "StgTSO.id", of some objects of the heap."""
+        return self._space.field(self.positions[nodes], name)
 
     def type(self, node: int) -> int:
         return int(self.kinds.type[self.kind[node]])
+
+    # Edges
 
     def successors(self, node: int) -> Array:
         return self.targets[self.starts[node] : self.starts[node + 1]]
@@ -89,6 +112,22 @@ class Graph:
     def holders(self, edges: Array) -> Array:
         holders: Array = self.starts.searchsorted(edges.astype(self.starts.dtype), "right") - 1
         return holders
+
+    def holder(self, edge: int) -> int:
+        return int(self.holders(np.array([edge]))[0])
+
+    def past_indirections(self, nodes: Array) -> Array:
+        """Replaces each node by its value. A black hole that is still being evaluated is kept."""
+        is_indirect, is_owner = self.kinds.among(INDIRECTIONS), self.kinds.among(_BLACK_HOLE_OWNERS)
+        at = np.flatnonzero(lookup(is_indirect, lookup(self.kind, nodes)))
+        for _ in range(_MAX_INDIRECTIONS):
+            if not len(at):
+                break
+            following = self.targets[self.starts[nodes[at] + 1] - 1]
+            is_done = ~is_owner[self.kind[following]]
+            nodes[at[is_done]] = following[is_done]
+            at = at[is_done & is_indirect[self.kind[following]]]
+        return nodes
 
     def edge_between(self, holder: int, node: int) -> int:
         return int(self.starts[holder] + np.argmax(self.successors(holder) == node))
@@ -112,12 +151,13 @@ class Graph:
         first, last = np.searchsorted(self.weak_edges, self.starts[node : node + 2])
         return int(self.starts[node] + last - first)
 
-    def pointer(self, edge: int) -> int:
-        """The value of the pointer behind an edge."""
-        node, tag = int(self.targets[edge]), int(self.tags[edge])
-        if node:
-            return self.address(node) + tag
-        return int(self.broken_addresses[np.searchsorted(self.broken_edges, edge)]) + tag
+    def destination(self, edge: int) -> int:
+        """The pointer behind an edge, without its tag."""
+        if node := int(self.targets[edge]):
+            return self.address(node)
+        return int(self.broken_addresses[np.searchsorted(self.broken_edges, edge)])
+
+    # Roots, and what they reach
 
     def root_of_edge(self, edge: int) -> Root:
         return self.roots.numbered(edge - int(self.starts[self.root]))
@@ -134,12 +174,9 @@ class Graph:
         result: Array = edges >= self.starts[self.root] + self.roots.exact_count
         return result
 
-    def _search(self, sources: Array, *, with_paths: bool = False) -> Search:
-        return Search(self.starts, self.targets, sources, self.poll, with_paths=with_paths)
-
     def _search_from_roots(self, *, with_paths: bool) -> Search:
         roots = self.successors(self.root)
-        search = self._search(roots, with_paths=with_paths)
+        search = Search(self.starts, self.targets, roots, self._poll, with_paths=with_paths)
         search.spread(roots[: self.roots.exact_count])
         guesses = self.roots_of_kind(RootKind.REGISTERS)
         whole = [
@@ -151,16 +188,17 @@ class Graph:
 
     def _is_part(self, node: int, search: Search) -> bool:
         """C code points into objects, where the parts not yet filled in may look like older objects."""
-        if not 0 < node < len(self.locator.scanned):
+        if not 0 < node < len(self._locator.scanned):
             return False
-        first = max(1, node - self.space.block_words)
+        first = max(1, node - self._space.block_words)
         before = np.flatnonzero(search.reached(slice(first, node)))[-1:] + first
-        distance = (self.positions[node] - self.positions[before]) * self.space.word
+        distance = (self.positions[node] - self.positions[before]) * self._space.word
         return bool(np.any(distance < self.sizes_of(before)))
 
-    def reached_from(self, nodes: Array) -> Array:
-        """By node: whether it is one of these, or they lead to it."""
-        search = self._search(nodes)
+    def surely_live(self) -> Array:
+        """By node: whether it is live without the reserve."""
+        nodes = self.successors(self.root)[: self.roots.exact_count]
+        search = Search(self.starts, self.targets, nodes, self._poll, with_paths=False)
         search.spread(nodes)
         return search.reached()
 
@@ -179,6 +217,16 @@ class Graph:
     @property
     def parents(self) -> Array:
         return self.paths.parents
+
+    def path_to(self, node: int) -> Array:
+        """A shortest path down to a live node from what a root points at."""
+        above, root = self.parents.data, self.root
+        path = array("i")
+        add = path.append
+        while node != root:
+            add(node)
+            node = above[node]
+        return np.frombuffer(path, np.int32)[::-1]
 
     @cached_property
     def live_counts(self) -> Array:
@@ -206,17 +254,29 @@ class Graph:
     def live_static_kinds(self) -> Array:
         return marked(self.kind[self.heap_end :][self.live[self.heap_end :]], len(self.kinds))
 
+    def live_of(self, kinds: Array | list[int], *, with_statics: bool = False) -> Array:
+        """The live nodes that have one of these kinds."""
+        end = self.root if with_statics else self.heap_end
+        matches = lookup(marked(np.array(kinds, np.int32), len(self.kinds)), self.kind[:end])
+        matches &= self.live[:end]
+        return indices_of(matches)
+
     def live_among(self, types: Iterable[ClosureType]) -> Array:
         """The live nodes of the heap that have one of these types."""
-        end = self.heap_end
-        return np.flatnonzero(lookup(self.kinds.among(types), self.kind[:end]) & self.live[:end])
+        return self.live_of(np.flatnonzero(self.kinds.among(types)))
+
+    @cached_property
+    def looks_intact(self) -> bool:
+        """Whether everything live could be read. If not, `verify` tells damage from a change half made."""
+        holders = self.holders(self.broken_edges[~self.is_reserve(self.broken_edges)])
+        return not (self.root in holders or self.live[holders].any() or self.live[list(self.malformed)].any())
+
+    # Sizes
 
     def bytes_by(self, groups: Array, count: int) -> Array:
         """The bytes in each of `count` groups, given that of each node. Static closures take none."""
-        sizes, sums = (
-            self.kinds.size.astype(np.int64),
-            totals(groups[self.sized_nodes], self.tail_bytes, count),
-        )
+        sizes = self.kinds.size.astype(np.int64)
+        sums = totals(groups[self.sized_nodes], self.tail_bytes, count)
         for part in slices(self.heap_end):
             np.add.at(sums, groups[part], sizes.take(self.kind[part]))
         return sums
@@ -224,7 +284,7 @@ class Graph:
     def sizes_of(self, nodes: Array) -> Array:
         kind = self.kind[nodes]
         sizes: Array = self.kinds.size[kind].astype(np.int64)
-        special = np.flatnonzero(self.kinds.special[kind] | (nodes >= len(self.locator.scanned)))
+        special = np.flatnonzero(self.kinds.special[kind] | (nodes >= len(self._locator.scanned)))
         index = self.sized_nodes.searchsorted(nodes[special], "right") - 1
         sizes[special] += np.where(self.sized_nodes[index] == nodes[special], self.tail_bytes[index], 0)
         sizes[nodes >= self.heap_end] = 0
@@ -232,9 +292,3 @@ class Graph:
 
     def size(self, node: int) -> int:
         return int(self.sizes_of(np.array([node]))[0])
-
-    @cached_property
-    def looks_intact(self) -> bool:
-        """Whether everything live could be read. If not, `verify` tells damage from a change half made."""
-        holders = self.holders(self.broken_edges[~self.is_reserve(self.broken_edges)])
-        return not (self.root in holders or self.live[holders].any() or self.live[list(self.malformed)].any())

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..binary.closure_types import ClosureType
+from ..binary.closure_types import INDIRECTIONS
 from .arrays import Column, indices_of, largest, lookup, marked, order_by, renumber, slices, starts_of
 from .edges import edges_from
 from .forest import add_up, climb
@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 
 LONGEST_PERIOD = 3  # of a recursive structure: a Chan alternates between two sorts of object
 _STANDS_ALONE = 0.05  # an object that holds this much of the heap is not gathered with its like
-EVALUATED = (ClosureType.IND, ClosureType.BLACKHOLE)
 
 
 class Group(NamedTuple):
@@ -111,8 +110,10 @@ class GroupedTree:
 
 def _continuations(graph: Graph, parents: Array, classes: Array, element_fields: Array) -> Array:
     """By node: whether it only continues the recursive structure that its parent is in."""
-    folded, is_evaluated = np.empty(len(parents), bool), graph.kinds.among(EVALUATED)
+    folded, is_evaluated = np.zeros(len(parents), bool), graph.kinds.among(INDIRECTIONS)
     for part in slices(len(parents)):
+        if not parents[part].any():
+            continue
         above, line = parents[part].astype(np.int64), [classes[part]]
         for _ in range(2 * LONGEST_PERIOD - 1):
             line.append(classes.take(above))
@@ -125,11 +126,8 @@ def _continuations(graph: Graph, parents: Array, classes: Array, element_fields:
         holders = parents[part].take(nodes)
         fields, first = element_fields.take(graph.kind.take(holders)), graph.starts.take(holders)
         for index in range(int(fields.max(initial=0))):
-            found[
-                nodes[
-                    (index < fields) & (graph.targets.take(first + index, mode="clip") == nodes + part.start)
-                ]
-            ] = False
+            elements = graph.targets.take(first + index, mode="clip")
+            found[nodes[(index < fields) & (elements == nodes + part.start)]] = False
         found |= is_evaluated.take(graph.kind[part])
         folded[part] = found & (parents[part] != graph.root) & (parents[part] != 0)
     return folded

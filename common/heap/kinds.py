@@ -10,7 +10,7 @@ import numpy as np
 from ..binary.closure_shapes import Role, Shape
 from ..binary.closure_types import FRAMES, FUNCTIONS, THUNKS, ClosureType
 from ..errors import DamageError
-from .arrays import distinct, order_by, run_starts
+from .arrays import Column, distinct, order_by, run_starts
 from .words import Extents, records_at, words_at
 
 if TYPE_CHECKING:
@@ -129,6 +129,7 @@ class Kinds:
         self.info = self.srt = np.zeros(1, np.uint64)
         self.tag = self.size = self.first = self.fields = np.zeros(1, np.int32)
         self.type, self.special = np.zeros(1, np.uint8), np.zeros(1, bool)
+        self._columns = {name: Column(getattr(self, name).dtype, 0, [0]) for name in Tables._fields}
         places = [(m.start, m.end) for m in memory.mappings if "x" in m.permissions] + [
             (start, end)
             for image in binary.images.all
@@ -158,8 +159,9 @@ class Kinds:
         return is_among(self.type, types)
 
     def add(self, tables: Tables) -> Array:
-        for name, column in zip(Tables._fields, tables):
-            setattr(self, name, np.concatenate([getattr(self, name), column]))
+        for (name, column), values in zip(self._columns.items(), tables):
+            column.extend(values)
+            setattr(self, name, column.values)
         return np.arange(len(self) - len(tables.info), len(self))
 
     def of_headers(self, words: Array) -> Array:

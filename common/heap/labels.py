@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,6 +16,7 @@ from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
 from .arrays import largest, lookup
 from .build import graph_of
+from .roots import settled_sps
 
 if TYPE_CHECKING:
     from ..binary.info_tables import Constructor
@@ -37,8 +39,14 @@ class Label(NamedTuple):
     module: str | None = None  # the module that allocated it or, failing that, defines it
 
 
+def constructors_named(constructors: dict[int, Constructor], name: str) -> dict[int, Constructor]:
+    """A name may be qualified, and an operator may be in parentheses."""
+    spellings = {name, name.removeprefix("(").removesuffix(")")}
+    return {kind: each for kind, each in constructors.items() if spellings & {each.name, each.qualified}}
+
+
 class Labels:
-    """Use `program.shared(Labels)`."""
+    """Use `stop.shared(Labels)`."""
 
     def __init__(self, stop: Stop) -> None:
         self._stop = stop
@@ -51,6 +59,15 @@ class Labels:
         with log.skipping("a constructor's name", DamageError):
             return self._stop.tables.constructor(table) if table.type in CONSTRUCTORS else None
         return None
+
+    def constructors(self, kinds: Array) -> dict[int, Constructor]:
+        """By kind, of those that a mask chooses."""
+        chosen = np.flatnonzero(kinds & self._kinds.among(CONSTRUCTORS)).tolist()
+        return {kind: own for kind in chosen if (own := self.constructor_of(kind))}
+
+    @cached_property
+    def live_constructors(self) -> dict[int, Constructor]:
+        return self.constructors(self._graph.live_kinds)
 
     def constructor(self, kind: int) -> str:
         """The name that `+RTS -hT` gives, without its package: a constructor, else a closure type."""
@@ -97,8 +114,9 @@ class Labels:
         if graph.type(node) == ClosureType.IND_STATIC:
             return self._caf(graph.address(node))
         if graph.type(node) == ClosureType.TSO:
-            number = graph.space.field(graph.positions[[node]], "StgTSO.id")[0]
-            return Label(f"{'finished ' * self.finished_among(np.array([node]))}thread {number}")
+            thread = np.array([node])
+            state = "finished " if self.finished_among(thread) else ""
+            return Label(f"{state}thread {graph.field(thread, 'StgTSO.id')[0]}")
         return self.of_kind(int(graph.kind[node]))
 
     def of_group(self, group: Group) -> Label:
@@ -108,19 +126,29 @@ class Labels:
         has_one_site = np.all(lookup(graph.kind, group.heads) == graph.kind[group.node])
         return label if has_one_site else Label(label.name)
 
+    def sites_of(self, nodes: Array) -> list[tuple[str, float]]:
+        """Each known location that allocated some of the nodes, with its share; the commonest first."""
+        counts, found = np.bincount(lookup(self._graph.kind, nodes)), Counter[str]()
+        for kind in np.flatnonzero(counts).tolist():
+            if location := self.of_kind(kind).location:
+                found[location] += int(counts[kind])
+        return [(location, count / len(nodes)) for location, count in found.most_common()]
+
     def finished_among(self, threads: Array) -> int:
-        states = self._graph.space.field(self._graph.positions[threads], "StgTSO.what_next")
+        states = self._graph.field(threads, "StgTSO.what_next")
         return int(np.isin(states, list(self._stop.threads.endings)).sum())
+
+    @cached_property
+    def _timer_kinds(self) -> list[int]:
+        return [
+            each
+            for each, own in self.live_constructors.items()
+            if own.module in _TIMER_MODULES and own.name in ("Bin", "Tip")
+        ]
 
     def pending_timers(self, kind: int) -> int:
         """How many there are, if a kind is a node of the timer manager's queue; else 0."""
-
-        def is_timer(kind: int) -> bool:
-            own = self.constructor_of(kind)
-            return own is not None and own.module in _TIMER_MODULES and own.name in ("Bin", "Tip")
-
-        live = np.flatnonzero(self._graph.live_kinds).tolist() if is_timer(kind) else []
-        return int(self._graph.live_counts[list(filter(is_timer, live))].sum())
+        return int(self._graph.live_counts[self._timer_kinds].sum()) if kind in self._timer_kinds else 0
 
     def note(self, group: Group) -> str | None:
         """What the runtime's objects mean to the program."""
@@ -159,31 +187,39 @@ class Labels:
     def element_fields(self) -> Array:
         """By kind: how many of its first fields hold elements, and not more of their container."""
         counts = np.zeros(len(self._kinds), np.uint8)
-        for kind in np.flatnonzero(self._graph.live_kinds).tolist():
-            if own := self.constructor_of(kind):
-                counts[kind] = 1 if own.name == ":" else _ELEMENT_FIELDS.get(own.qualified, 0)
+        for kind, own in self.live_constructors.items():
+            counts[kind] = 1 if own.name == ":" else _ELEMENT_FIELDS.get(own.qualified, 0)
         return counts
 
-    def field(self, edge: int) -> str:
-        """Which part of its holder an edge is."""
+    def field_name(self, edge: int) -> str | None:
+        """The name or number of the field that an edge is, if it is one."""
         from ..values.fields import field_name  # With it come all the printers, which a census does without.
 
-        graph = self._graph
-        holder = int(graph.holders(np.array([edge]))[0])
-        start, shape = graph.first_own_edge(holder), self._kinds.shape(graph.kind[holder])
-        if edge < start:
-            return "as the key of a weak pointer"
-        if shape.tail is Tail.POINTERS:
-            return f"element {edge - start}"
+        graph, stop = self._graph, self._stop
+        holder = graph.holder(edge)
+        kind, index = graph.kind[holder], edge - graph.first_own_edge(holder)
         with log.skipping("a field's name", DamageError):
-            closure = self._stop.closures.at(graph.address(holder))
-            if edge - start < self._kinds.fields[graph.kind[holder]]:
-                offset = (self._kinds.first[graph.kind[holder]] + edge - start) * graph.space.word
-                return f"field {field_name(self._stop, closure, closure.address + int(offset))}"
+            closure = stop.closures.at(graph.address(holder))
+            if 0 <= index < self._kinds.fields[kind]:
+                offset = (int(self._kinds.first[kind]) + index) * stop.memory.word_size
+                return field_name(stop, closure, closure.address + offset)
             fields = [field for field in (*closure.fields(), *closure.items()) if field.is_pointer]
             if matches := self._lead_like(edge, [field.value for field in fields]):
                 field = fields[matches[-1]]
-                return f"field {field_name(self._stop, closure, field.address) or field.name}"
+                return field_name(stop, closure, field.address) or field.name
+        return None
+
+    def field(self, edge: int) -> str:
+        """Which part of its holder an edge is."""
+        holder = self._graph.holder(edge)
+        index = edge - self._graph.first_own_edge(holder)
+        if index < 0:
+            return "as the key of a weak pointer"
+        if self._kinds.shape(self._graph.kind[holder]).tail is Tail.POINTERS:
+            return f"element {index}"
+        if name := self.field_name(edge):
+            return f"field {name}"
+        with log.skipping("a frame's name", DamageError):
             if frame := self.frame(edge):
                 return f"frame {describe_frame(self._stop, frame).text}"
         return "code"
@@ -193,25 +229,23 @@ class Labels:
         graph, pointers = self._graph, np.array(values, np.uint64)
         if graph.targets[edge]:
             return list(np.flatnonzero(graph.nodes_at(pointers) == graph.targets[edge]).tolist())
-        untagged = pointers & ~np.uint64(graph.space.word - 1)
-        return list(np.flatnonzero(untagged == graph.pointer(edge) & -graph.space.word).tolist())
+        untagged = pointers & ~np.uint64(self._stop.closures.tag_mask)
+        return list(np.flatnonzero(untagged == graph.destination(edge)).tolist())
 
     def frame(self, edge: int) -> Frame | None:
         """The innermost frame, in the stack that holds an edge, that leads where the edge does."""
-        graph, stop = self._graph, self._stop
+        graph, stop, word = self._graph, self._stop, self._stop.memory.word_size
         frames: list[Frame] = []
         values: list[int] = []
         with log.skipping("some frames", DamageError):
-            stack = stop.closures.at(graph.address(int(graph.holders(np.array([edge]))[0])))
+            stack = stop.closures.at(graph.address(graph.holder(edge)))
             if stack.shape.tail not in (Tail.STACK, Tail.FRAMES):
                 return None
-            live = next(
-                (each.settled_sp for each in graph.roots.running if each.stack == stack.address), None
-            )
+            live = stop.shared(settled_sps).get(stack.address)
             start, end = (live, stop.walker.bounds(stack.address)[1]) if live else stop.frames.extent(stack)
             for frame in stop.frames.between(start, end):
                 layout = stop.frames.layout(frame.address)
-                held = [stop.memory.word(frame.address + at * graph.space.word) for at in layout.pointers]
+                held = [stop.memory.word(frame.address + at * word) for at in layout.pointers]
                 held += filter(None, [layout.srt])
                 frames += [frame] * len(held)
                 values += held

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .arrays import ranges
 from .space import Use
 
 if TYPE_CHECKING:
@@ -48,8 +47,3 @@ class Locator(NamedTuple):
     def _scanned_at(self, positions: Array) -> Array:
         nodes = self.last_before(positions)
         return np.where(self.scanned[nodes] == positions, nodes, 0)
-
-    def nodes_in(self, blocks: Array) -> Array:
-        """The nodes that start in some blocks."""
-        first, last = (self.last_before((blocks + n) * self.space.block_words - 1) for n in (0, 1))
-        return ranges(first + 1, last - first)

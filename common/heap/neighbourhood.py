@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from .graph import Graph
 
 _EDGES_PER_NODE = 4
@@ -18,13 +20,15 @@ class Neighbourhood(NamedTuple):
     omitted: dict[int, int]  # by node: how many of its edges, in the direction followed, are left out
 
 
-def neighbourhood(graph: Graph, centre: int, depth: int, limit: int, *, referrers: bool) -> Neighbourhood:
+def neighbourhood(
+    graph: Graph, centre: int, depth: int, limit: int, poll: Callable[[], None], *, referrers: bool
+) -> Neighbourhood:
     """At most `limit` nodes within `depth` pointers. Only live objects count as referrers."""
     nodes, level = {centre: None}, [centre]
     edges: list[int] = []
     omitted: dict[int, int] = {}
     for distance in range(depth + 1):
-        graph.poll()
+        poll()
         if referrers:
             found = graph.edges_to(np.array(level))
             found = found[np.argsort(graph.targets[found], kind="stable")]

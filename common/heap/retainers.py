@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from array import array
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -30,31 +29,19 @@ class Path(NamedTuple):
     bytes_share: float | None = None
 
 
-def path_to(graph: Graph, node: int) -> Array:
-    """A shortest path down to a live node from what a root points at."""
-    above, root = graph.parents.data, graph.root
-    path = array("i")
-    add = path.append
-    while node != root:
-        add(node)
-        node = above[node]
-    return np.frombuffer(path, np.int32)[::-1]
-
-
-def paths_to_object(stop: Stop, node: int, limit: int) -> list[Path]:
+def paths_to_object(graph: Graph, node: int, limit: int) -> list[Path]:
     """The shortest path through each of the nearest referrers."""
-    graph = graph_of(stop)
     parents, depths = graph.paths
     if not parents[node]:
         return []
-    paths = [path_to(graph, node)]
+    paths = [graph.path_to(node)]
     others = graph.referrers(node)
     others = others[~np.isin(others, [node, graph.root, parents[node]])]
     steps = 0
     for referrer in others[np.argsort(depths[others], kind="stable")][: max(limit, _MAX_REFERRERS)].tolist():
         if len(paths) == limit or steps > len(parents):
             break
-        path = path_to(graph, referrer)
+        path = graph.path_to(referrer)
         steps += len(path)
         if node not in path:
             paths.append(np.concatenate([path, [node]]))
@@ -85,7 +72,7 @@ def paths_to_many(stop: Stop, nodes: Array, limit: int) -> list[Path]:
     chosen = sorted(groups.values(), key=lambda group: (-sizes[group].sum(), -counts[group].sum()))
     return [
         Path(
-            path_to(graph, int(samples[group[0]])),
+            graph.path_to(int(samples[group[0]])),
             *(float(w[group].sum() / w.sum()) for w in (counts, sizes)),
         )
         for group in chosen[: limit or None]

@@ -13,13 +13,13 @@ import numpy as np
 
 from ..binary.closure_types import INDIRECTIONS, ClosureType
 from ..errors import DamageError
+from ..rts.running import running_threads
 from ..rts.stable_pointers import first_stable_number, stable_table
 from ..rts.thread_records import ADDRESS, WHAT_NEXT
 from .arrays import lookup
 from .space import Space
 
 if TYPE_CHECKING:
-    from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
@@ -55,7 +55,6 @@ class HeapRoots(NamedTuple):
     sets: list[RootSet]  # in the order of their kinds
     keys: Array
     dependants: Array  # each lives as long as its key does
-    running: list[Running]
     caveats: list[str]
 
     def span(self, kind: RootKind) -> slice:
@@ -80,9 +79,14 @@ def _words(values: list[int]) -> Array:
     return np.array(values, np.uint64)
 
 
-def find_roots(stop: Stop, kinds: Kinds, positions: Array, kind: Array, running: list[Running]) -> HeapRoots:
+def settled_sps(stop: Stop) -> dict[int, int]:
+    """By the stack of a running thread: where its exact frames start. Those above are among the guesses."""
+    return {each.stack: each.settled_sp for each in stop.shared(running_threads) if each.settled_sp}
+
+
+def find_roots(stop: Stop, kinds: Kinds, positions: Array, kind: Array) -> HeapRoots:
     """`positions` and `kind` describe the heap's objects, in address order."""
-    return _Finder(stop, kinds, positions, kind).collect(running)
+    return _Finder(stop, kinds, positions, kind).collect()
 
 
 class _Finder:
@@ -92,11 +96,11 @@ class _Finder:
         self._space = stop.shared(Space)
         self._kinds = kinds
         self._weaks = positions[lookup(kinds.among([ClosureType.WEAK]), kind)]
-        self._sets = [RootSet(RootKind.THREAD, _words([]), _words([]))]
+        self._sets = list[RootSet]()
         self._keys = self._dependants = _words([])
         self._caveats: list[str] = []
 
-    def collect(self, running: list[Running]) -> HeapRoots:
+    def collect(self) -> HeapRoots:
         for name, add in (
             ("threads", self._add_threads),
             ("stable pointers", self._add_stable_pointers),
@@ -108,16 +112,17 @@ class _Finder:
                 add()
             except DamageError as error:
                 self._caveats.append(f"what only the {name} keep alive may be missing: {error}")
-        for thread, _, _, _, guesses in running:
-            places, values = (_words([guess[n] % (1 << 64) for guess in guesses]) for n in (0, 1))
-            positions = self._space.positions(values)
-            limits = np.concatenate([self._space.limits, [self._space.words + 1]])
-            values[positions >= limits[positions // self._space.block_words]] = 0
-            self._sets.append(
-                RootSet(RootKind.REGISTERS, values, _words([thread.address] * len(values)), places)
-            )
+        self._add_guesses()
         self._sets.sort(key=lambda each: list(RootKind).index(each.kind))
-        return HeapRoots(self._sets, self._keys, self._dependants, running, self._caveats)
+        return HeapRoots(self._sets, self._keys, self._dependants, self._caveats)
+
+    def _add_guesses(self) -> None:
+        space, running = self._space, self._stop.shared(running_threads)
+        guesses = [(each.thread.address, *guess) for each in running for guess in each.guesses]
+        threads, places, values = (_words([guess[n] % (1 << 64) for guess in guesses]) for n in range(3))
+        positions, limits = space.positions(values), np.concatenate([space.limits, [space.words + 1]])
+        values[positions >= limits[positions // space.block_words]] = 0
+        self._sets.append(RootSet(RootKind.REGISTERS, values, threads, places))
 
     def _heads(self, owners: list[int], field: str) -> list[int]:
         return [self._runtime.field(owner, field) for owner in owners]

@@ -17,12 +17,12 @@ from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 from .arrays import Column, distinct, ranges, slices
 from .bitmaps import Bitmaps
+from .roots import settled_sps
 from .space import Use
 
 if TYPE_CHECKING:
     from ..binary.closure_shapes import Shape, Slot
     from ..rts.blocks import MegablockGroup
-    from ..rts.running import Running
     from ..stop import Stop
     from .arrays import Array
     from .kinds import Kinds
@@ -51,12 +51,12 @@ class Scan:
     one for each *stray* pointer, which leads to neither.
     """
 
-    def __init__(self, stop: Stop, space: Space, kinds: Kinds, data: Extents, running: list[Running]) -> None:
+    def __init__(self, stop: Stop, space: Space, kinds: Kinds, data: Extents) -> None:
         self._stop = stop
         self._space = space
         self._kinds = kinds
         self.data = data
-        self._settled = {each.stack: each.settled_sp for each in running if each.settled_sp}
+        self._settled = stop.shared(settled_sps)
         self._bitmaps = Bitmaps(stop)
         self._tag_mask = space.word - 1
         self._first_stray = space.words + data.words
@@ -65,26 +65,15 @@ class Scan:
         self.malformed: dict[int, str] = {}  # by node
         # By node:
         words = int(np.count_nonzero(space.use == Use.USED)) * space.block_words + data.words
-        self.positions, self.kinds, self.degrees = (
-            Column(each, words // 2) for each in (code, np.uint16, np.int32)
-        )
+        self.positions, self.kinds = Column(code, words // 2, [0]), Column(np.uint16, words // 2, [0])
+        self.degrees = Column(np.int32, words // 2, [0, 0])  # One place on, so that sums can replace them.
         # By edge:
         self.codes, self.tags = Column(code, words), Column(np.uint8, words)
         # For the nodes that record their own size:
-        self.sized_nodes, self.tail_bytes = Column(np.int64), Column(np.int64)
-        for column in (
-            self.positions,
-            self.kinds,
-            self.degrees,
-            self.degrees,
-            self.sized_nodes,
-            self.tail_bytes,
-        ):
-            column.extend([0])
+        self.sized_nodes, self.tail_bytes = Column(np.int64, 0, [0]), Column(np.int64, 0, [0])
         # A large object starts in its first block, unless it is pinned and padded for alignment.
-        starts_here = space.head == np.arange(len(space.head))
         self._wanted = (space.use == Use.USED) & ~space.flagged("compact")
-        self._wanted &= starts_here | ~space.flagged("large") | space.flagged("pinned")
+        self._wanted &= space.is_head | ~space.flagged("large") | space.flagged("pinned")
 
     def encode(self, pointers: Array) -> Array:
         codes = self._space.positions(pointers)
@@ -119,21 +108,16 @@ class Scan:
     def add_megablocks(self, group: MegablockGroup) -> None:
         space, table = self._space, self._kinds
         position = space.position(group.start)
-        wanted = self._wanted[position // space.block_words :][: space.megablock_words // space.block_words]
+        wanted = self._wanted[position // space.block_words :][: space.megablock_blocks]
         blocks = np.flatnonzero(wanted)
         if not len(blocks):
             return
         first, last = int(blocks[0]), int(blocks[-1])
         position += first * space.block_words
         address = group.start + first * space.blocks.block_size
-        words = space.read(
-            group.start + first * space.blocks.block_size, (last + 1 - first) * space.block_words
-        )
-        mask = (
-            None
-            if len(blocks) == last + 1 - first
-            else np.repeat(wanted[first : last + 1], space.block_words)
-        )
+        wanted = wanted[first : last + 1]
+        words = space.read(address, len(wanted) * space.block_words)
+        mask = None if wanted.all() else np.repeat(wanted, space.block_words)
         blocks += position // space.block_words - first
         longest = int(np.max(space.end[blocks] - blocks * space.block_words))
         indices, kinds = table.headers(words, mask, longest)
@@ -190,9 +174,8 @@ class Scan:
         shape = self._kinds.shape(kind)
         slots = {slot.name: slot for slot in shape.slots}
         is_thread = self._kinds.type[kind] == ClosureType.TSO
-        for slot in [s for s in shape.slots if s.role in (Role.POINTER, Role.BLOCKER)][
-            self._kinds.fields[kind] :
-        ]:
+        pointers = [slot for slot in shape.slots if slot.role in (Role.POINTER, Role.BLOCKER)]
+        for slot in pointers[self._kinds.fields[kind] :]:
             values = self._field(chunk, owners, slot)
             held = values != 0 if is_thread else np.ones(len(values), bool)
             if slot.role is Role.BLOCKER:

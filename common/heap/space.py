@@ -39,7 +39,6 @@ class Space(Extents):
         self.block_words = blocks.block_size // self.word
         self.megablock_words = blocks.megablock_size // self.word
         self.megablock_blocks = blocks.megablock_size // blocks.block_size
-        self.generations = runtime.generations
         if not blocks.megablock_groups:
             raise InspectError("found no Haskell heap: the core leaves it out, or is cut short before it")
         stretches = ((start, end + -end % blocks.megablock_size) for start, end in blocks.megablock_groups)
@@ -56,6 +55,12 @@ class Space(Extents):
     def flagged(self, name: str, blocks: Array | slice = slice(None)) -> Array:
         """By block: whether it has a flag, such as "pinned"."""
         result: Array = self.flags[blocks] & self.blocks.flags[name] != 0
+        return result
+
+    @property
+    def is_head(self) -> Array:
+        """By block: whether it is the first of its group."""
+        result: Array = self.head == np.arange(len(self.head))
         return result
 
     @property
@@ -143,8 +148,7 @@ class Space(Extents):
             self.positions(self.blocks.block_of(np.array([*descriptors], np.uint64))) // self.block_words
             for descriptors in nursery_descriptors(self._runtime)
         )
-        self.use[marked(idle, len(self.use) + 1)[self.head] & (self.use == Use.USED) & (self.flags == 0)] = (
-            Use.IDLE
-        )
+        is_idle = marked(idle, len(self.use) + 1)[self.head]
+        self.use[is_idle & (self.use == Use.USED) & (self.flags == 0)] = Use.IDLE
         allocating: Array = current[current < len(self.use)]
         return allocating

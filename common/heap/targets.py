@@ -6,19 +6,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..binary.closure_types import CONSTRUCTORS
 from ..errors import InspectError
 from ..query import is_surely_address, source_line
-from .arrays import indices_of, lookup, marked
+from .arrays import marked
 from .build import graph_of
 from .census import NO_COST_CENTRE, NO_MODULE, census, cost_centre_stacks
-from .labels import Labels
+from .labels import Labels, constructors_named
 
 if TYPE_CHECKING:
-    from collections.abc import Iterable
-
     from ..stop import Stop
     from .arrays import Array
+    from .graph import Graph
 
 
 def nodes_named(stop: Stop, target: str) -> Array | None:
@@ -29,43 +27,27 @@ def nodes_named(stop: Stop, target: str) -> Array | None:
     kinds = _census_kinds(stop, target) or _kinds_of_line(stop, target) or _other_constructors(stop, target)
     if not kinds:
         return _under_cost_centre(stop, target) if stop.runtime.way.profiled else None
-    matches = lookup(marked(np.array(kinds), len(graph.kinds)), graph.kind)
-    matches &= graph.live
-    return indices_of(matches[: graph.heap_end] if matches[: graph.heap_end].any() else matches)
+    nodes = graph.live_of(kinds)
+    return nodes if len(nodes) else graph.live_of(kinds, with_statics=True)
 
 
 def _census_kinds(stop: Stop, target: str) -> list[int]:
     graph, labels = graph_of(stop), stop.shared(Labels)
     live = np.flatnonzero(graph.live_kinds).tolist()
-    if found := _constructors(stop, live, target) or [
-        k for k in live if graph.kinds.table(k).type.name == target
-    ]:
-        return found
+    found = [*constructors_named(labels.live_constructors, target)]
+    found = found or [kind for kind in live if graph.kinds.table(kind).type.name == target]
     for by in ("constructor", "site", "module"):
+        if found:
+            break
         for row in census(stop, by):
             module = labels.of_kind(row.kinds[0]).module
             if target in (row.name, f"{row.name} {row.location}", row.name.replace(f" {module}.", " ")):
                 found += row.kinds
-        if found:
-            break
     return found
 
 
-def _constructors(stop: Stop, kinds: Iterable[int], target: str) -> list[int]:
-    labels, is_constructor = stop.shared(Labels), graph_of(stop).kinds.among(CONSTRUCTORS)
-    spellings = {target, target.removeprefix("(").removesuffix(")")}
-    return [
-        kind
-        for kind in kinds
-        if is_constructor[kind]
-        and (own := labels.constructor_of(kind))
-        and spellings & {own.name, own.qualified}
-    ]
-
-
-def _other_kinds(stop: Stop) -> Array:
+def _other_kinds(graph: Graph) -> Array:
     """By kind: whether garbage or a live static closure has it."""
-    graph = graph_of(stop)
     result: Array = marked(graph.kind[: graph.heap_end], len(graph.kinds)) | graph.live_static_kinds
     return result
 
@@ -74,7 +56,7 @@ def _other_constructors(stop: Stop, target: str) -> list[int]:
     """A large program has very many of these, so the name of a variable is not looked for."""
     if target.rpartition(".")[2][:1].islower():
         return []
-    return _constructors(stop, np.flatnonzero(_other_kinds(stop)).tolist(), target)
+    return [*constructors_named(stop.shared(Labels).constructors(_other_kinds(graph_of(stop))), target)]
 
 
 def _kinds_of_line(stop: Stop, target: str) -> list[int]:
@@ -87,7 +69,8 @@ def _kinds_of_line(stop: Stop, target: str) -> list[int]:
     entries = stop.ipe.search(target)
     exact = [entry for entry in entries if (entry.location or "").endswith(target)]
     infos = np.array([entry.info for entry in exact or entries], np.uint64)
-    found: list[int] = np.flatnonzero(_other_kinds(stop) & np.isin(graph_of(stop).kinds.info, infos)).tolist()
+    graph = graph_of(stop)
+    found: list[int] = np.flatnonzero(_other_kinds(graph) & np.isin(graph.kinds.info, infos)).tolist()
     if not found:
         raise InspectError(f"nothing in the heap was allocated at {target}; see `heap census --by site`")
     return found

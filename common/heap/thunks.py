@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..binary.closure_types import CONSTRUCTORS, UNEVALUATED
+from ..binary.closure_types import CONSTRUCTORS, INDIRECTIONS, UNEVALUATED
 from .arrays import largest, lookup, totals
 from .build import graph_of
 from .forest import climb, places
-from .groups import EVALUATED
 from .labels import Label, Labels
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def thunk_sites(stop: Stop, limit: int) -> tuple[int, int, list[ThunkSite]]:
     graph, labels = graph_of(stop), stop.shared(Labels)
     thunks = graph.live_among(UNEVALUATED)
     # A chain may pass through constructors, as that of a lazy field does.
-    passes = lookup(graph.kinds.among([*CONSTRUCTORS, *EVALUATED]), graph.kind)
+    passes = lookup(graph.kinds.among(CONSTRUCTORS | INDIRECTIONS), graph.kind)
     passes[graph.heap_end :] = False
     above = np.where(passes, graph.parents, np.arange(len(passes), dtype=np.int32))
     climb(above)

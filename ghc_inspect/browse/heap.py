@@ -9,14 +9,12 @@ from ghc_common.commands.heap.leaks import details, headline, leaks_json
 from ghc_common.commands.heap.paths import path_json
 from ghc_common.commands.heap.retainers import share_lead
 from ghc_common.commands.heap.shared import account_text, limits_json, named, percent, size
-from ghc_common.heap.arrays import Array, indices_of, lookup, marked
 from ghc_common.heap.build import graph_of
 from ghc_common.heap.census import Row, census
 from ghc_common.heap.groups import Group
 from ghc_common.heap.labels import Labels
 from ghc_common.heap.retainers import paths_to_many
 from ghc_common.heap.retention import Retention
-from ghc_common.heap.sites import sites_of
 from ghc_common.program import Program
 from ghc_common.render.text import Line, Report, plural
 
@@ -56,21 +54,16 @@ def census_items(program: Program) -> Iterator[Item]:
     yield from map(row_item, rows)
 
 
-def _nodes(program: Program, row: Row) -> Array:
-    graph = graph_of(program)
-    matches = lookup(marked(np.array(row.kinds), len(graph.kinds)), graph.kind) & graph.live
-    return indices_of(matches[: graph.heap_end])
-
-
 def _objects(program: Program, row: Row) -> Iterator[Item]:
     """The largest first."""
-    graph, nodes = graph_of(program), _nodes(program, row)
+    graph = graph_of(program)
+    nodes = graph.live_of(row.kinds)
     nodes = nodes[np.argsort(-graph.sizes_of(nodes), kind="stable")]
     return (object_item(program, graph.address(int(node))) for node in nodes)
 
 
 def _holders_of_row(program: Program, row: Row) -> Iterator[Item]:
-    paths = paths_to_many(program, _nodes(program, row), _WAYS)
+    paths = paths_to_many(program, graph_of(program).live_of(row.kinds), _WAYS)
     return path_items(program, [path_json(program, path) for path in paths], share_lead)
 
 
@@ -89,7 +82,7 @@ class Dominators:
         label, address = self._labels.of_group(group), self._graph.address(group.node)
         line = _weighed(label.name, label.location, group.bytes, group.objects, self._total)
         holders = partial(holders_of, self._program, address)
-        commonest = label.location or next((site for site, _ in sites_of(self._program, group.heads)), None)
+        commonest = label.location or next((site for site, _ in self._labels.sites_of(group.heads)), None)
         is_open = may_open and group.bytes > self._total * _MOST
         return Item(line, partial(self._branches, group), holders, address, commonest, is_open)
 

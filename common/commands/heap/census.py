@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from argparse import Namespace
     from collections.abc import Iterator
 
-    from ...program import Program
     from ...render.text import Line, Report
     from ..session import Session
 
@@ -23,10 +22,7 @@ _SMALL_PART = 0.25
 
 
 def run(session: Session, options: Namespace) -> Report:
-    return census_json(session.program, options.by, options.limit)
-
-
-def census_json(program: Program, by: str, limit: int) -> Report:
+    program, by, limit = session.program, options.by, options.limit
     rows, groups = census(program, by), program.shared(Blocks).megablock_groups
     whole = sum(end - start for start, end in groups) + program.shared(bytes_outside)
     is_small_part = whole >= _WORTH_ACCOUNTING and sum(row.bytes for row in rows) < _SMALL_PART * whole

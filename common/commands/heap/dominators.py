@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator
 
     from ...heap.groups import Group
-    from ...program import Program
     from ...render.text import Line, Report, Span
     from ..session import Session
 
@@ -30,16 +29,13 @@ _SAMPLED_HEADS = 16
 
 
 def run(session: Session, options: Namespace) -> Report:
-    return dominators_json(session.program, options.depth, options.limit, 0 if options.all else _LEAST_SHOWN)
-
-
-def dominators_json(program: Program, depth: int | None, width: int, least: float) -> Report:
     """Without a depth, a level counts only where the tree branches."""
+    program, depth = session.program, options.depth
     graph, labels, retention = graph_of(program), program.shared(Labels), program.shared(Retention)
-    least *= retention.top.bytes
+    least = 0 if options.all else _LEAST_SHOWN * retention.top.bytes
 
     def below(group: Group, levels: int, room: int) -> tuple[list[Report], Report | None]:
-        children, omitted, omitted_bytes = retention.children(group, width, least)
+        children, omitted, omitted_bytes = retention.children(group, options.limit, least)
         is_link = depth is None and len(children) == 1 and children[0].bytes > 4 * omitted_bytes
         is_link &= group.bytes >= _LEAST_FOLLOWED * retention.top.bytes
         if not room or not (levels or is_link):
@@ -50,14 +46,10 @@ def dominators_json(program: Program, depth: int | None, width: int, least: floa
 
     def field_to(node: int) -> str | None:
         holder = int(retention.dominators[node])
-        if (
-            holder == graph.root
-            or graph.type(holder) not in CONSTRUCTORS
-            or node not in graph.successors(holder)
-        ):
+        if graph.type(holder) not in CONSTRUCTORS or node not in graph.successors(holder):
             return None
-        name = labels.field(graph.edge_between(holder, node)).removeprefix("field ")
-        return None if name.isdigit() or name == "code" else name
+        name = labels.field_name(graph.edge_between(holder, node))
+        return None if name is None or name.isdigit() else name
 
     def field(group: Group) -> str | None:
         """The record field that holds its objects, if those that are sampled agree."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...heap.fragmentation import CATEGORIES, SPARSE, Fragmentation
+from ...heap.fragmentation import SPARSE, Category, Fragmentation
 from ...render.text import indented, plural, table
 from .shared import limits_json, limits_text, named, percent, size
 
@@ -16,6 +16,16 @@ if TYPE_CHECKING:
     from ...render.text import Line, Report
     from ..session import Session
 
+USES = {
+    Category.FREE: "free",
+    Category.NURSERY: "nursery and runtime",
+    Category.SMALL: "small objects",
+    Category.LARGE: "large objects",
+    Category.PINNED: "pinned",
+    Category.COMPACT: "compact",
+    Category.NONMOVING: "nonmoving",
+}
+
 
 def run(session: Session, options: Namespace) -> Report:
     return fragmentation_json(session.program, options.limit)
@@ -23,21 +33,20 @@ def run(session: Session, options: Namespace) -> Report:
 
 def fragmentation_json(program: Program, limit: int) -> Report:
     use = program.shared(Fragmentation)
-    blocks, taken = use.megablocks()
-    pinned = use.live_bytes[use.blocks_of("pinned")]
+    pinned = use.live_bytes[use.category == Category.PINNED]
     return {
         "block_size": use.block_size,
-        "heap_bytes": len(blocks) * use.per_megablock * use.block_size,
+        "heap_bytes": use.heap_bytes,
         "live_bytes": int(use.live_bytes.sum()),
         "megablocks": {
-            "count": len(blocks),
-            "free": int((taken == 0).sum()),
-            "sparse": int(((taken > 0) & (taken < SPARSE * blocks)).sum()),
+            "count": len(use.is_free),
+            "free": int(use.is_free.sum()),
+            "sparse": int(use.is_sparse.sum()),
         },
         "blocks": [
             {"use": name, "count": int(chosen.sum()), "live_bytes": int(use.live_bytes[chosen].sum())}
-            for name in CATEGORIES[1:]
-            if (chosen := use.blocks_of(name)).any()
+            for category, name in USES.items()
+            if (chosen := use.category == category).any()
         ],
         "pinned": {
             "blocks": len(pinned),

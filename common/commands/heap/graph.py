@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.neighbourhood import neighbourhood
@@ -29,12 +27,11 @@ def run(session: Session, options: Namespace) -> Report:
     program = session.program
     graph, labels = graph_of(program), program.shared(Labels)
     centre = node_named(program, options.address)
-    near = neighbourhood(
-        graph, centre, options.depth, options.limit or graph.root, referrers=options.referrers
-    )
+    limit, poll = options.limit or graph.root, program.backend.poll_interrupt
+    near = neighbourhood(graph, centre, options.depth, limit, poll, referrers=options.referrers)
     edges, roots, broken = [], [], []
-    for edge, holder in zip(near.edges, graph.holders(np.array(near.edges)).tolist()):
-        target = hex(graph.pointer(edge) & -graph.space.word)
+    for edge in near.edges:
+        holder, target = graph.holder(edge), hex(graph.destination(edge))
         if holder == graph.root:
             roots.append(
                 {"name": root_json(program, graph.root_of_edge(edge), [])["description"], "to": target}

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING
 from ...heap.build import graph_of
 from ...heap.leaks.ranking import LEAST_BYTES, LEAST_SHARE, find_leaks
 from ...heap.leaks.suspects import Leak
-from ...heap.retainers import Path, path_to
 from ...render.text import indented, plural, properties
 from .leak_words import cure, description
-from .paths import SHOW_ALL, holder_spans, path_json, route_spans
+from .paths import SHOW_ALL, holder_spans, route_spans, shortest_path_json
 from .shared import (
     account_json,
     account_text,
@@ -63,7 +62,7 @@ def _suspect_json(program: Program, suspect: Suspect, privacy: Privacy) -> Repor
         row = contents.setdefault(label.name, {"name": label.name, "count": 0, "bytes": 0})
         row.update(count=row["count"] + count, bytes=row["bytes"] + held)
     path, other = (
-        path_json(program, Path(path_to(graph, node)), privacy) if node else None
+        shortest_path_json(program, node, privacy) if node else None
         for node in (suspect.node, suspect.other_holder)
     )
     return {

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ... import log
-from ...binary.closure_types import ClosureType
+from ...binary.closure_types import INDIRECTIONS, ClosureType
 from ...errors import DamageError
 from ...heap.arrays import lookup
 from ...heap.build import graph_of
-from ...heap.groups import EVALUATED
 from ...heap.labels import Labels
+from ...heap.retainers import Path
 from ...heap.roots import RootKind
 from ...privacy import Privacy
 from ...render.text import columns, indented, plural
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from collections.abc import Iterator, Sequence
 
     from ...heap.graph import Graph
-    from ...heap.retainers import Path
     from ...heap.roots import Root
     from ...program import Program
     from ...render.text import Line, Report, Span
@@ -97,12 +96,16 @@ def _frame_json(program: Program, thread: Thread, chunk: int, address: int) -> R
     }
 
 
+def shortest_path_json(program: Program, node: int, privacy: Privacy = SHOW_ALL) -> Report:
+    return path_json(program, Path(graph_of(program).path_to(node)), privacy)
+
+
 def path_json(program: Program, path: Path, privacy: Privacy = SHOW_ALL) -> Report:
     graph, labels, nodes = graph_of(program), program.shared(Labels), path.nodes
     root = root_json(program, graph.root_of(int(nodes[0])), nodes.data, privacy)
     kinds = lookup(graph.kind, nodes)
     # The tables through which code refers to CAFs, and evaluated thunks, would only be noise.
-    shown = ~lookup(graph.kinds.among(EVALUATED), kinds)
+    shown = ~lookup(graph.kinds.among(INDIRECTIONS), kinds)
     for index in np.flatnonzero(nodes >= graph.heap_end).tolist():
         shown[index] = not labels.constructor(int(kinds[index])).startswith("SRT_")
     shown[: stack_prefix(graph, nodes.data) if root.get("frame") else 0] = False

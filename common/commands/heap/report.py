@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...heap.build import graph_of
-from ...heap.fragmentation import CATEGORIES, Fragmentation
+from ...heap.fragmentation import Category, Fragmentation
+from ...heap.space import Space
 from ...layouts import format_version
 from ...privacy import Privacy
 from ...render.pages import html_page
@@ -18,7 +18,7 @@ from ...target.core_backend import CoreBackend
 from ...target.debugger_backend import DebuggerBackend
 from ..outputs import write_output
 from .duplicates import duplicates_json
-from .fragmentation import fragmentation_json
+from .fragmentation import USES, fragmentation_json
 from .report_parts import Boxes, censuses_json, suspects_json
 from .shared import limits_json, limits_text, size
 
@@ -70,8 +70,8 @@ def _when(program: Program) -> str:
 
 def _map_json(program: Program) -> Report:
     """A row for each megablock or, in a large heap, for an even sample of them."""
-    use, space = program.shared(Fragmentation), graph_of(program).space
-    uses, live = (each.reshape(-1, use.per_megablock) for each in (use.category, use.live_bytes))
+    use, space = program.shared(Fragmentation), program.shared(Space)
+    uses, live = (each.reshape(-1, space.megablock_blocks) for each in (use.category, use.live_bytes))
     present = uses.sum(axis=1).nonzero()[0]
     step = max(-(-len(present) // _MAP_ROWS), 1)
     rows = [
@@ -82,7 +82,7 @@ def _map_json(program: Program) -> Report:
         }
         for row in present[::step].tolist()
     ]
-    return {"uses": CATEGORIES, "step": step, "rows": rows}
+    return {"uses": [USES.get(each, "") for each in Category], "step": step, "rows": rows}
 
 
 def text(report: Report, options: Namespace) -> Iterator[Line]:

@@ -11,12 +11,11 @@ from ...heap.arrays import indices_of, lookup, order_by, runs
 from ...heap.build import graph_of
 from ...heap.census import census, cost_centre_stacks
 from ...heap.labels import Labels
-from ...heap.retainers import Path, path_to, paths_to_many
+from ...heap.retainers import paths_to_many
 from ...heap.retention import Retention
-from ...heap.sites import sites_of
 from ...render.pages import page_line
 from .leaks import leaks_json
-from .paths import path_json, path_lines
+from .paths import path_json, path_lines, shortest_path_json
 from .retainers import share_lead
 from .shared import ACCOUNT
 
@@ -76,21 +75,20 @@ class Boxes:
             "count": group.objects,
             "address": hex(graph.address(group.node)),
             "note": labels.note(group),
-            "sites": [] if label.location else sites_of(self._program, group.heads)[:_SITES_OF_A_BOX],
+            "sites": [] if label.location else labels.sites_of(group.heads)[:_SITES_OF_A_BOX],
         }
         if on_stack or not parent:
             lead = "The largest is held" if len(group.heads) > 1 else "Held"
-            box["root"] = page_path(self._path(group.node), lead)["root"]
+            path = shortest_path_json(self._program, group.node, self._privacy)
+            box["root"] = page_path(path, lead)["root"]
         self.json.append(box)
         return len(self.json) - 1
-
-    def _path(self, node: int) -> Report:
-        return path_json(self._program, Path(path_to(self._graph, node)), self._privacy)
 
     def _frame_box(self, group: Group, stack: int) -> int:
         """The stack's own box, unless one frame seems to hold the whole group."""
         heads = {group.node, int(group.heads[0]), int(group.heads[-1])}
-        frames = [self._path(head)["root"].get("frame") or {} for head in heads]
+        paths = (shortest_path_json(self._program, head, self._privacy) for head in heads)
+        frames = [path["root"].get("frame") or {} for path in paths]
         (name, location), *others = {(frame.get("description"), frame.get("location")) for frame in frames}
         if others or not name:
             return stack

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...errors import InspectError
+from ...heap.build import graph_of
 from ...heap.retainers import paths_to_many, paths_to_object
 from ...heap.targets import nodes_named
 from ...query import is_surely_address
@@ -26,7 +27,7 @@ def run(session: Session, options: Namespace) -> Report:
     if nodes is not None:
         paths, count = paths_to_many(program, nodes, options.limit), len(nodes)
     else:
-        paths = paths_to_object(program, _node(program, target), options.limit)
+        paths = paths_to_object(graph_of(program), _node(program, target), options.limit)
         count = min(len(paths), 1)
     return {
         "target": target,

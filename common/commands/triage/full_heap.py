@@ -41,11 +41,9 @@ def with_heap(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
 
 
 def _with_contents(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
-    from ...heap.build import graph_of
     from ...heap.census import census
-    from ...heap.retainers import Path, path_to
     from ...heap.retention import Retention
-    from ..heap.paths import path_json
+    from ..heap.paths import shortest_path_json
 
     rows, retention = census(stop, "site")[:_SHOWN_ROWS], stop.shared(Retention)
     group, live = retention.top, retention.top.bytes
@@ -54,7 +52,7 @@ def _with_contents(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
         group = largest[0] if largest else group
     if group is retention.top:
         group = retention.children(group, 1, 0).groups[0]
-    path = path_json(cast("Program", stop), Path(path_to(graph_of(stop), group.node)))
+    path = shortest_path_json(cast("Program", stop), group.node)
     root, frame = path["root"], path["root"].get("frame")
     threads = [stop.threads.with_id(root["thread"]["id"])] if "thread" in root else []
     holder = thread_title(threads[0], privacy) if threads else root["description"]

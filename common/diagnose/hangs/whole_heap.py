@@ -27,7 +27,7 @@ class WholeHeap:
         targets = graph.targets.copy()
         targets[ranges(graph.starts[threads], graph.starts[threads + 1] - graph.starts[threads])] = 0
         first = graph.nodes_at(np.fromiter(sources, np.uint64))
-        self._search = Search(graph.starts, targets, first, graph.poll, with_paths=False)
+        self._search = Search(graph.starts, targets, first, stop.backend.poll_interrupt, with_paths=False)
         self._wanted = np.fromiter(wanted, np.uint64)
         self._nodes = graph.nodes_at(self._wanted)
 

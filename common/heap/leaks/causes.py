@@ -17,7 +17,6 @@ from ...stacks.frame_names import describe_frame
 from ..arrays import largest, totals
 from ..build import graph_of
 from ..labels import Label, Labels
-from ..retainers import path_to
 from ..roots import RootKind
 from .piles import CLOSURES, HASH_MAPS, SEQUENCES, Piles
 from .slices import share_in_use
@@ -40,17 +39,17 @@ _LITTLE_USED = 0.25
 _MUTABLE = MUT_VARS | MVARS | ARRAYS | SMALL_ARRAYS | {T.TVAR}
 _FRAMES_SEEN = 32
 _TELLING_STEPS = 8
+_LIST, _ARRAY, _HASH_MAP, _INT_MAP, _SEQ = "list", "array", "HashMap", "IntMap", "Seq"
 _CONTAINERS = {
     "Data.Map.Internal": "Map",
     "Data.Set.Internal": "Set",
-    "Data.IntMap.Internal": "IntMap",
+    "Data.IntMap.Internal": _INT_MAP,
     "Data.IntSet.Internal": "IntSet",
     "Control.Concurrent.Chan": "Chan",
     "Control.Concurrent.STM.TChan": "TChan",
-    **dict.fromkeys(HASH_MAPS, "HashMap"),
-    **dict.fromkeys(SEQUENCES, "Seq"),
+    **dict.fromkeys(HASH_MAPS, _HASH_MAP),
+    **dict.fromkeys(SEQUENCES, _SEQ),
 }
-_LIST = "list"
 
 
 def heap_suspects(stop: Stop, least: float, contents: int) -> list[Suspect]:
@@ -121,18 +120,13 @@ class _Causes:
         group, elements = line[index], line[index + 1 : index + 2]
         named = group.node
         if self._graph.type(named) in MVARS | MUT_VARS | {T.TVAR} and group.objects > len(group.heads):
-            named = int(
-                self._graph.successors(named)[
-                    np.argmax(self.piles.tree.is_part(self._graph.successors(named)))
-                ]
-            )
+            held = self._graph.successors(named)
+            named = int(held[np.argmax(self.piles.tree.is_part(held))])
         name = self._name(named)
-        if name == "HashMap":
-            leaves = [
-                k for k in np.flatnonzero(pile.counts).tolist() if self._labels.name(k).endswith(".Leaf")
-            ]
+        if name == _HASH_MAP:
+            leaves = [kind for kind, own in self._labels.live_constructors.items() if own.name == "Leaf"]
             entries = min(entries, int(pile.counts[leaves].sum()))
-        elif name in ("IntMap", "Seq") and elements:
+        elif name in (_INT_MAP, _SEQ) and elements:
             entries = len(elements[0].heads)
         if entries < _FEW and pile.counts.max() >= MANY:
             return self._structure(pile)
@@ -169,19 +163,16 @@ class _Causes:
     def _name(self, node: int) -> str | None:
         """Of the library's container that an object is a part of."""
         if self._graph.type(node) in ARRAYS | SMALL_ARRAYS:
-            return "array"
+            return _ARRAY
         own = self._labels.constructor_of(int(self._graph.kind[node]))
         return own and (_LIST if own.name == ":" else _CONTAINERS.get(own.module))
 
     def _threads(self, number: int, pile: Pile, found: Suspect) -> Suspect | None:
         graph, count = self._graph, self._among(pile.counts, [T.TSO])
         stacks = self._among(pile.sizes, [T.STACK])
-        if (
-            graph.type(found.node) == T.STACK
-            and stacks >= _DEEP_STACK_BYTES * found.containers
-            and found.entries >= _FEW
-        ):
-            stack = self._stack_of(int(path_to(graph, found.node)[0]), found.node)
+        is_deep = stacks >= _DEEP_STACK_BYTES * found.containers and found.entries >= _FEW
+        if is_deep and graph.type(found.node) == T.STACK:
+            stack = self._stack_of(int(graph.path_to(found.node)[0]), found.node)
             code = self._code(stack, len(stack) // 2)
             return found._replace(kind=Leak.DEEP_STACK, entries=len(stack) * found.containers, code=code)
         if count < MANY or not any(graph.type(each.node) == T.TSO for each in pile.line):
@@ -231,13 +222,13 @@ class _Causes:
             edge = graph.edge_between(int(graph.parents[group.node]), group.node)
             if len(group.heads) >= MANY and edge in graph.weak_edges:
                 return found._replace(kind=Leak.FINALIZERS, entries=len(group.heads))
-        first = int(path_to(graph, top.node)[0])
+        first = int(graph.path_to(top.node)[0])
         root = graph.root_of(first).kind
         if first == top.node and len(top.heads) >= MANY:
             kinds = {RootKind.STABLE_POINTER: Leak.STABLE_POINTERS, RootKind.WEAK: Leak.FINALIZERS}
             if kind := Leak.FINALIZERS if root is RootKind.FINALIZER else kinds.get(root):
                 return Suspect(kind, found.bytes, len(top.heads), top.node)
-        if graph.type(first) == T.TSO and found.container == "array" and self._runs_finalizers(first):
+        if graph.type(first) == T.TSO and found.container == _ARRAY and self._runs_finalizers(first):
             return found._replace(kind=Leak.FINALIZERS)
         return None
 
@@ -245,11 +236,8 @@ class _Causes:
         """Thunks or functions that each hold the one before, even if a container holds many such chains."""
         graph = self._graph
         for group in pile.line:
-            if (
-                group.objects < _FEW * len(group.heads)
-                or group.bytes < found.bytes / 2
-                or self._name(group.node)
-            ):
+            is_long = group.objects >= _FEW * len(group.heads)
+            if not is_long or group.bytes < found.bytes / 2 or self._name(group.node):
                 continue
             parts = totals(graph.kind[self.piles.tree.parts(group)], None, len(graph.kinds))
             for kind, types in ((Leak.THUNK_CHAIN, UNEVALUATED), (Leak.CLOSURE_CHAIN, CLOSURES)):
@@ -278,24 +266,21 @@ class _Causes:
             return found._replace(kind=Leak.HELD_BY_FRAMES, node=held.node)
         if found.container != _LIST or found.containers > 1:
             return None
-        for node in path_to(graph, found.node)[::-1].tolist():
+        for node in graph.path_to(found.node)[::-1].tolist():
             if graph.type(node) in _MUTABLE:
                 return None
             if graph.type(node) in (T.IND_STATIC, T.STACK):
                 return found._replace(
                     kind=Leak.LIST_IN_FRAME if graph.type(node) == T.STACK else Leak.LIST_IN_CAF
                 )
-        return (
-            found._replace(kind=Leak.LIST_IN_FRAME)
-            if graph.root_of(node).kind is RootKind.REGISTERS
-            else None
-        )
+        is_in_register = graph.root_of(node).kind is RootKind.REGISTERS
+        return found._replace(kind=Leak.LIST_IN_FRAME) if is_in_register else None
 
     def _way_to(self, top: Group) -> Hashable:
         """The CAF and the records' fields on its path. The rest changes as the program runs."""
         graph, labels = self._graph, self._labels
         way: list[Label | tuple[str, int]] = []
-        path = path_to(graph, top.node)[-_TELLING_STEPS:].tolist() if len(top.heads) == 1 else []
+        path = graph.path_to(top.node)[-_TELLING_STEPS:].tolist() if len(top.heads) == 1 else []
         for holder, held in zip(path, [*path[1:], 0]):
             if graph.type(holder) == T.IND_STATIC:
                 caf = labels.of_node(holder)

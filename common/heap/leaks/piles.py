@@ -134,8 +134,8 @@ def _structure_classes(graph: Graph, labels: Labels, parents: Array) -> Array:
     classes, kinds = labels.classes.copy(), graph.kinds
     thunks, closures, hash_maps, sequences = range(int(classes.max()) + 1, int(classes.max()) + 5)
     classes[kinds.among(UNEVALUATED)], classes[kinds.among(CLOSURES)] = thunks, closures
-    for kind in np.flatnonzero(graph.live_kinds).tolist():
-        if (own := labels.constructor_of(kind)) and own.module in HASH_MAPS + SEQUENCES:
+    for kind, own in labels.live_constructors.items():
+        if own.module in HASH_MAPS + SEQUENCES:
             classes[kind] = hash_maps if own.module in HASH_MAPS else sequences
     by_node = lookup(classes, graph.kind)
     if hash_maps in classes:

@@ -10,7 +10,6 @@ from ..build import graph_of
 from ..census import census
 from ..fragmentation import Fragmentation
 from ..labels import Labels
-from ..retainers import path_to
 from .causes import heap_suspects
 from .suspects import Content, Leak, Leaks, Suspect, one_for_each_line
 
@@ -90,7 +89,7 @@ def _pinned(stop: Stop) -> list[Suspect]:
         return []
     groups = use.pinned_groups(0)
     node, labels = graph.node_at(groups[0].example), stop.shared(Labels)
-    near = (labels.of_node(each) for each in path_to(graph, node)[:-_NEAREST_HOLDERS:-1].tolist())
+    near = (labels.of_node(each) for each in graph.path_to(node)[:-_NEAREST_HOLDERS:-1].tolist())
     return [
         Suspect(
             Leak.PINNED_FRAGMENTATION,
