@@ -234,8 +234,8 @@ def literal(node: Node) -> Value:
 
 
 def infix(left: int, operator: str, right: int, precedence: int) -> Node:
-    parts = (Value(left, precedence + 1, "1"), f" {operator} ", Value(right, precedence + 1, "2"))
-    return Node(parts, precedence, f"... {operator} ...")
+    first, second = Value(left, precedence + 1, "1", ELEMENT), Value(right, precedence + 1, "2", ELEMENT)
+    return Node((first, f" {operator} ", second), precedence, f"... {operator} ...")
 
 
 def raw_word(word: int) -> str:

@@ -11,6 +11,7 @@ import Control.Monad
 import Data.Aeson
 import Data.Fixed
 import qualified Data.HashSet as HashSet
+import Data.Ratio
 import Data.Scientific
 import Data.Time
 import Data.UUID.Types (UUID, fromWords)
@@ -34,6 +35,8 @@ data Samples = Samples
   }
   deriving Show
 newtype Task = Task Int
+newtype Seats = Seats Int deriving (Show, Eq, Ord, Enum, Num, Real, Integral)
+data Share = Share (Ratio Seats) Char deriving Show
 data Queues = Queues !(TQueue Task) (TBQueue Int) !(Chan String)
 data Cause = Cause SomeException
 
@@ -66,6 +69,7 @@ main = do
     (U.fromList [('a', True), ('b', False)]) (S.fromList [-7]) (HashSet.fromList [1, 2, 3])
   file <- openFile "/dev/null" ReadMode
   agree (file, stdout)
+  agree (Share (2 % 6) 's')
   agree here
   agree (freezeCallStack (freezeCallStack here))
 
