@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     from ..rts.threads import Thread
     from ..stop import Stop
+    from ..target.backend import Backend
 
 _MAX_C_FRAMES = 128
 
@@ -44,7 +45,7 @@ def unsafe_call(stop: Stop, thread: Thread) -> ForeignCall | None:
     activation = stop.activation(thread)
     if activation is None:
         owner = stop.threads.os_thread_of(thread) if stop.threads.is_executing(thread) else None
-        pc = _pc(stop, owner)
+        pc = _pc(stop.backend, owner)
         # With no C stack to go by, only code outside the runtime's own file is surely foreign.
         outside = pc and not stop.runtime.image.segment_at(pc) and not stop.names.is_haskell_code(pc)
         return ForeignCall(owner, None, _innermost(stop, pc)) if pc and outside else None
@@ -63,7 +64,7 @@ def unsafe_call(stop: Stop, thread: Thread) -> ForeignCall | None:
 
 def is_computing(stop: Stop, os_thread: int | None) -> bool | None:
     """False if an OS thread is in a system call. None if that cannot be told."""
-    pc = _pc(stop, os_thread)
+    pc = _pc(stop.backend, os_thread)
     waits = code_in(stop.memory).in_system_call(pc) if pc else None
     return None if waits is None else not waits
 
@@ -77,7 +78,7 @@ def safe_call(stop: Stop, thread: Thread) -> ForeignCall:
     for os_thread in unknown if owner is None else [owner]:
         if call := _call_on(stop, os_thread):
             return call
-    pc = _pc(stop, owner)
+    pc = _pc(stop.backend, owner)
     return ForeignCall(owner, None, _innermost(stop, pc) if pc else None)
 
 
@@ -91,8 +92,8 @@ def own_c_function(stop: Stop, os_thread: int | None) -> str | None:
     return None
 
 
-def _pc(stop: Stop, os_thread: int | None) -> int | None:
-    return None if os_thread is None else stop.backend.registers(os_thread).get(stop.runtime.machine.pc)
+def _pc(backend: Backend, os_thread: int | None) -> int | None:
+    return None if os_thread is None else backend.registers(os_thread).get(backend.machine.pc)
 
 
 def callbacks(stop: Stop) -> dict[int, Thread]:

@@ -49,14 +49,6 @@ class CFrame(NamedTuple):
             return f"{process.privacy.word(self.pc)}, which is not code"
         return c_title(self.name or self.function(process) or process.code_title(self.instruction))
 
-    def placed_title(self, process: Process) -> str:
-        return f"{self.title(process)} ({self.location})" if self.location else self.title(process)
-
-    def signature(self, process: Process) -> str:
-        """The function's name or, without one, its size, which edits elsewhere leave alone."""
-        extent = process.function_at(self.instruction)
-        return self.function(process) or (f"C function of {len(extent)} bytes" if extent else "C")
-
 
 class CRun(NamedTuple):
     """C frames that called one another, innermost first."""

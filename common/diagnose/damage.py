@@ -84,7 +84,7 @@ def _suspects(stop: Stop, access: Access | None, held: list[int]) -> Iterator[in
         if header is None:
             if access and word and blocks.descriptor_of(word) == access.address & -blocks.descriptor_size:
                 yield word
-        elif closure_or_none(stop, word) is None:
+        elif closure_or_none(stop.closures, word) is None:
             if access is None:
                 if blocks.at(word) and header and memory.is_readable(header):
                     yield word
@@ -103,7 +103,7 @@ def findings(process: Process, stop: Stop, crash: Crash, damage: Damage) -> Find
         below = (header - crash.access.address) % (1 << 8 * stop.runtime.word_size) if crash.access else 0
         if stop.runtime.tables_next_to_code and below == stop.runtime.word_size:
             facts.append("The faulting address is where the type field of that supposed info table would be.")
-    for holder, _, field in damage.referrers[:_SHOWN_REFERRERS]:
+    for holder, field in damage.referrers[:_SHOWN_REFERRERS]:
         facts.append(f"It is held by {field} of {describe(stop, holder)}.")
         if centres := allocated_under(stop, holder):
             facts.append(f"That object's cost-centre stack is {centres}.")
@@ -144,7 +144,7 @@ def overrun_into(stop: Stop, address: int) -> Findings:
     if closure.type != ClosureType.ARR_WORDS:
         return Findings(None, facts, ["Something wrote over the header, or the pointer is stale."])
     holders = referrers(stop, closure.address) or referrers(stop, before.start)
-    for holder, _, field in holders[:1]:
+    for holder, field in holders[:1]:
         facts.append(f"That array is held by {field} of {describe(stop, holder)}.")
     if centres := allocated_under(stop, closure):
         facts.append(f"That array's cost-centre stack is {centres}.")
@@ -153,6 +153,6 @@ def overrun_into(stop: Stop, address: int) -> Findings:
         f", probably overrun from the {closure['bytes']:,}-byte array before it",
         facts,
         [f"A write probably ran past the end of that array, by about {beyond:,} bytes or more."],
-        ["overrun", *(kind_of(stop, holder) for holder, _, _ in holders[:1])],
+        ["overrun", *(kind_of(stop, holder) for holder, _ in holders[:1])],
         is_overrun=True,
     )

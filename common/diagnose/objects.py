@@ -17,11 +17,11 @@ from .haskell_site import with_location
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..closure_decode import Closure
+    from ..closure_decode import Closure, Closures
     from ..rts.blocks import Block
     from ..stop import Stop
 
-_MAX_MENTIONS = 256
+_MAX_MATCHES = 256
 _MAX_STATIC_BYTES = 4096  # how far before an address the static closure that covers it may start
 _SHOWN_COST_CENTRES = 6
 
@@ -40,13 +40,12 @@ class Located(NamedTuple):
 
 class Referrer(NamedTuple):
     holder: Closure
-    slot: int  # the address of the word
     field: str  # words for it, such as "field 1"
 
 
-def closure_or_none(stop: Stop, pointer: int) -> Closure | None:
+def closure_or_none(closures: Closures, pointer: int) -> Closure | None:
     with suppress(DamageError):
-        return stop.closures.at(pointer)
+        return closures.at(pointer)
     return None
 
 
@@ -62,7 +61,7 @@ def objects_in(stop: Stop, block: Block, until: int) -> Iterator[Located]:
     with log.skipping("the rest of a block", DamageError):
         while position <= until:
             header = stop.memory.word(position)
-            closure = closure_or_none(stop, position) if header else None
+            closure = closure_or_none(stop.closures, position) if header else None
             if closure and header % 2 and not in_step and not _is_old_copy(stop, position, closure):
                 closure = None
             if closure and position + closure.size <= block.end:
@@ -78,7 +77,7 @@ def _is_old_copy(stop: Stop, address: int, copy: Closure) -> bool:
     """Among stray words a tagged pointer looks like a forwarding pointer, but what follows it differs."""
     for field in copy.fields():
         old = stop.memory.word(field.address - copy.address + address)
-        moved = closure_or_none(stop, old) if field.is_pointer else None
+        moved = closure_or_none(stop.closures, old) if field.is_pointer else None
         if old != field.value and not (moved and moved.address == field.value & ~stop.closures.tag_mask):
             return False
     return stop.shared(Blocks).at(copy.address) is not None
@@ -113,7 +112,7 @@ def object_before(stop: Stop, address: int) -> Located | None:
     return None
 
 
-def mentions(stop: Stop, value: int, tagged: bool = False) -> Iterator[int]:
+def words_equal_to(stop: Stop, value: int, tagged: bool = False) -> Iterator[int]:
     """The words of the heap that equal a value or, if `tagged`, do so but for their tags."""
     memory, mask = stop.memory, stop.closures.tag_mask if tagged else 0
     packed, little = memory.machine.pack(value), memory.machine.byte_order == "little"
@@ -129,7 +128,7 @@ def mentions(stop: Stop, value: int, tagged: bool = False) -> Iterator[int]:
                 slot = base + at - skipped
                 if slot % memory.word_size == 0 and memory.word(slot) & ~mask == value & ~mask:
                     yield slot
-                    if (count := count + 1) == _MAX_MENTIONS:
+                    if (count := count + 1) == _MAX_MATCHES:
                         return
                 at = data.find(needle, at + 1)
 
@@ -138,14 +137,14 @@ def referrers(stop: Stop, pointer: int) -> list[Referrer]:
     """The objects with a pointer field that holds an address. Those that the collector reached come first."""
     blocks = stop.shared(Blocks)
     found: dict[int, tuple[bool, Referrer]] = {}
-    for slot in mentions(stop, pointer, tagged=True):
+    for slot in words_equal_to(stop, pointer, tagged=True):
         block = blocks.at(slot)
         located = object_at(stop, slot) if block and not block.is_free else None
         if block and located:
             holder = located.closure
             if field := field_name(stop, holder, slot - located.start + holder.address):
                 unreached = not located.is_old_copy and "evacuated" not in block.flags
-                found.setdefault(holder.address, (unreached, Referrer(holder, slot, field)))
+                found.setdefault(holder.address, (unreached, Referrer(holder, field)))
     return [referrer for _, referrer in sorted(found.values(), key=lambda pair: pair[0])]
 
 

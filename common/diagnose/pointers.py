@@ -11,7 +11,7 @@ from ..binary.closure_types import ClosureType
 from ..errors import InspectError
 from ..target.cpu.code import AccessKind
 from .messages import libc_message
-from .objects import closure_or_none, describe, mentions, object_at
+from .objects import closure_or_none, describe, object_at, words_equal_to
 from .places import HEAP_REGIONS, NULL_REACH, PlaceKind, locate
 
 if TYPE_CHECKING:
@@ -160,8 +160,9 @@ def _overrun_array(process: Process, access: Access, registers: dict[str, int]) 
     stop = process.stop
     if stop is None or locate(process, access.address).kind not in HEAP_REGIONS:
         return None
+    header = 2 * stop.runtime.word_size
     for value in (access.pointer, *registers.values()):
-        closure = closure_or_none(stop, value) or closure_or_none(stop, value - 2 * stop.runtime.word_size)
+        closure = closure_or_none(stop.closures, value) or closure_or_none(stop.closures, value - header)
         if closure and closure.shape.tail in (Tail.BYTES, Tail.POINTERS):
             return (
                 f"A register points to {describe(stop, closure)}; the address is at byte "
@@ -176,7 +177,8 @@ def _finalized(process: Process, pointer: int) -> str | None:
     if stop is None or process.memory.mapping_at(pointer):
         return None
     with log.skipping("the search for finalizers", InspectError):
-        for _, _, holder in filter(None, (object_at(stop, slot) for slot in mentions(stop, pointer))):
+        holders = (object_at(stop, slot) for slot in words_equal_to(stop, pointer))
+        for _, _, holder in filter(None, holders):
             if holder.constructor and holder.constructor.name == "C_FINALIZER_LIST":
                 function = stop.runtime.field(holder.address, "StgCFinalizerList.fptr")
                 return (

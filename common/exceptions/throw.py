@@ -63,10 +63,8 @@ def current_throw(stop: Stop) -> Throw | None:
     """That of the selected OS thread, if a debugger has stopped it at one."""
     os_thread = next(iter(stop.backend.os_threads()), 0)
     pc = stop.backend.registers(os_thread).get(stop.runtime.machine.pc, 0)
-    fault = stop.backend.fault()
-    may_be_breakpoint = fault.signal == "SIGTRAP" if fault else stop.backend.has_expressions
     with log.skipping("whether this is a throw", InspectError):
-        if may_be_breakpoint and stop.runtime.image.segment_at(pc):
+        if stop.runtime.image.segment_at(pc):
             return throw_at(stop, os_thread, stop.binary.shared(sites_of))
     return None
 

@@ -26,7 +26,7 @@ def run(session: Session, options: Namespace) -> Report:
     if not options.address:
         thread = program.threads.current()
         ccs, owner = ccs_of_thread(program, thread), f"thread {thread.id}"
-    elif closure := closure_or_none(program, address := program.address(options.address)):
+    elif closure := closure_or_none(program.closures, address := program.address(options.address)):
         ccs, owner = ccs_of_closure(program, closure.address), describe(program, closure)
     else:
         ccs, owner = address, ""

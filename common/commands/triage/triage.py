@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from ...cstack.process import Process
 from ...diagnose.explain import explain
-from ...exceptions.throw import current_throw
 from ...target.backend import UndecodableError
 from .joined_stacks import JoinedStacks
 from .report import report_lines, verdict_json
@@ -27,11 +26,16 @@ def run(session: Session, options: Namespace) -> Report:
         process = Process(error.backend, None, options.values)
         report = explanation_json(process, explain(process))
         return {**report, "caveats": [f"there are no Haskell frames: {error}", *report["caveats"]]}
-    if throw := current_throw(stop):
-        from ...exceptions.story import story_at
-        from .throws import story_json
+    fault = stop.backend.fault()
+    may_be_at_breakpoint = fault.signal == "SIGTRAP" if fault else stop.backend.has_expressions
+    if may_be_at_breakpoint:
+        from ...exceptions.throw import current_throw
 
-        return story_json(story_at(stop, throw, options.values), options.values)
+        if throw := current_throw(stop):
+            from ...exceptions.story import story_at
+            from .throws import story_json
+
+            return story_json(story_at(stop, throw, options.values), options.values)
     process = Process(stop.backend, stop, options.values)
     return explanation_json(process, explain(process))
 

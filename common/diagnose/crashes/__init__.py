@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ...target.signals import was_sent
 from ..messages import find_barf
-from . import aborts, c_code, calls, closures, collector, haskell_code, linker, signals
+from . import aborts, c_code, calls, collector, haskell_code, linker, signals
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
@@ -27,11 +27,11 @@ def diagnoses(
 ) -> Iterator[Callable[[], Verdict | None]]:
     """Those that may apply, in the order in which to try them."""
     crash, stack, callers = scene
-    stop, fault, access = process.stop, crash.fault, crash.access
+    stop, fault, access, threads = process.stop, crash.fault, crash.access, callers.threads
     barf = find_barf(process, stack) if fault.signal == "SIGABRT" else None
     yield partial(c_code.stack_overflow, process, scene, say, signs)
     if stop and barf:
-        yield partial(aborts.applied_non_function, process, stop, scene, barf, say, signs)
+        yield partial(aborts.applied_non_function, process, stop, crash.r1, threads, barf, say, signs)
         yield partial(aborts.entered_non_value, process, stop, barf, say, signs)
     yield partial(c_code.finalizer, process, scene, say, signs)
     if stop:
@@ -40,7 +40,7 @@ def diagnoses(
         yield partial(aborts.runtime_abort, process, barf, say, signs)
     yield partial(linker.initializer, process, crash, stack, say, signs)
     if fault.signal == "SIGABRT":
-        yield partial(c_code.abort, process, stack, callers.threads, say, signs)
+        yield partial(c_code.abort, process, stack, threads, say, signs)
     if was_sent(fault):
         yield partial(signals.sent, fault, stack, say, signs)
     if not stack.in_haskell:
@@ -48,7 +48,7 @@ def diagnoses(
         yield partial(calls.bad_function_pointer, process, crash, stack, say, signs)
     elif stop and access:
         yield partial(calls.freed_stable_pointer, stop, crash.r1, callers, say, signs)
-        yield partial(closures.bad_closure, process, stop, crash, access, say, signs)
+        yield partial(haskell_code.bad_closure, process, stop, crash, access, say, signs)
     match fault.signal:
         case "SIGBUS":
             yield partial(signals.truncated_mapping, process, fault, say, signs)

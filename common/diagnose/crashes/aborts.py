@@ -11,14 +11,14 @@ from ..objects import allocated_under, closure_or_none, describe, kind_of
 from ..verdict import CrashKind, Verdict, sentence
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     from ...closure_decode import Closure
     from ...cstack.process import Process
+    from ...rts.threads import Thread
     from ...stop import Stop
     from ..crash_site import CrashWords, Signatures
     from ..messages import Barf
-    from ..scene import Scene
 
 _SAVED_WORDS = 12  # at the top of a C frame
 _APPLICABLE = FUNCTIONS | UNEVALUATED | {ClosureType.PAP, ClosureType.BCO, ClosureType.CONTINUATION}
@@ -41,13 +41,18 @@ def _subject(process: Process, barf: Barf) -> str:
 
 
 def applied_non_function(
-    process: Process, stop: Stop, scene: Scene, barf: Barf, say: CrashWords, signs: Signatures
+    process: Process,
+    stop: Stop,
+    r1: int,
+    threads: Sequence[Thread],
+    barf: Barf,
+    say: CrashWords,
+    signs: Signatures,
 ) -> Verdict | None:
     if not re.fullmatch(r"stg_ap_\w+", _subject(process, barf)):
         return None
-    threads = scene.callers.threads
     chunk = range(*stop.walker.bounds(threads[0].stack_object)) if threads else range(0)
-    value = _applied_value(process, stop, barf, chunk, scene.crash.r1)
+    value = _applied_value(process, stop, barf, chunk, r1)
     what = kind_of(stop, value) if value else "a value"
     return Verdict(
         CrashKind.APPLIED_NON_FUNCTION,
@@ -66,19 +71,19 @@ def _applied_value(process: Process, stop: Stop, barf: Barf, chunk: range, in_r1
         function = process.function_at(frame.instruction)
         pushed = process.code.pushed_registers(function.start) if function else None
         if pushed is not None and r1 in pushed:
-            return closure_or_none(stop, stop.memory.word(caller.sp - (pushed.index(r1) + 2) * size))
+            return closure_or_none(stop.closures, stop.memory.word(caller.sp - (pushed.index(r1) + 2) * size))
         if pushed is not None:
             continue
         start = max(frame.sp, caller.sp - _SAVED_WORDS * size)
         words = stop.memory.words(start, (caller.sp - start) // size)
-        found = {index: closure_or_none(stop, word) for index, word in enumerate(words)}
+        found = {index: closure_or_none(stop.closures, word) for index, word in enumerate(words)}
         values = {index: value for index, value in found.items() if value and value.type not in _APPLICABLE}
         # GCC pushes x86-64's R1 straight after Sp. Other registers may hold closures too.
         after_sp = [values[n] for n, following in enumerate(words[1:]) if n in values and following in chunk]
         if values:
             likely = after_sp if after_sp and stop.runtime.machine.cpu == "x86_64" else list(values.values())
             return likely[0] if len(likely) == 1 else None
-    return closure_or_none(stop, in_r1)
+    return closure_or_none(stop.closures, in_r1)
 
 
 def _value_facts(stop: Stop, value: Closure | None, contents: bool) -> Iterator[str]:
@@ -97,7 +102,7 @@ def entered_non_value(
     entered = re.fullmatch(r"(\w+) object (?:\(%p\) )?entered!", _subject(process, barf))
     if not entered:
         return None
-    value = closure_or_none(stop, barf.arguments[0]) if barf.arguments else None
+    value = closure_or_none(stop.closures, barf.arguments[0]) if barf.arguments else None
     return Verdict(
         CrashKind.ENTERED_NON_VALUE,
         f"An unlifted object ({entered[1]}) was evaluated as if it were an ordinary value, "

@@ -33,14 +33,9 @@ _STACK_PROBE_REACH = 1 << 16  # how far below its stack pointer a function may t
 _LARGEST_FRAME = 1 << 32
 _RECURSION = 8
 _MAX_CALLS = 32
-_ALLOCATOR = (
-    *(
-        f"{lead}{name}"
-        for lead in ("", "__libc_", "_int_")
-        for name in "malloc calloc realloc free cfree".split()
-    ),
-    *("malloc_consolidate", "unlink_chunk"),
-)
+_ALLOCATING = "malloc calloc realloc free cfree".split()
+_ALLOCATOR = [f"{prefix}{name}" for prefix in ("", "__libc_", "_int_") for name in _ALLOCATING]
+_ALLOCATOR += ["malloc_consolidate", "unlink_chunk"]
 _ALLOCATOR_MESSAGE = r"free\(\)|[a-z]alloc\w*\(\)|double free|corrupted|munmap_chunk|malloc"
 _COPYING = ("memcpy", "memmove", "memset", "memcmp")
 _FINALIZER_RUNNERS = ("runCFinalizers", "runAllCFinalizers", "runSomeFinalizers")

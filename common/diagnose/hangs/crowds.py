@@ -99,7 +99,7 @@ class CrowdWords:
             return what + self._why_unattended(resource)
         who, where = say.title(actor), say.where(actor)
         if resource.kind is THROW_TO:
-            return f"{what} to {who}{where}{say.shield(actor)}"
+            return f"{what} to {who}{where}{say.why_undelivered(actor)}"
         if resource.role is WaitRole.RESULT:
             return f"{what}, which is{where}" if where else what
         if resource.role is WaitRole.LIMIT and len(resource.holds) > 1:

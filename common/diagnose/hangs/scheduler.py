@@ -12,6 +12,7 @@ from ..verdict import Verdict, sentence
 from .wording import MAX_THREADS, HangKind
 
 if TYPE_CHECKING:
+    from ...discovery.runtime import Runtime
     from ...rts.threads import Thread
     from ...stop import Stop
     from .motion import Movement
@@ -24,9 +25,9 @@ _EXIT_WAITS = (
 )
 
 
-def _pending_sync(stop: Stop, running: list[Thread]) -> str | None:
+def _pending_sync(runtime: Runtime, running: list[Thread]) -> str | None:
     """What one capability has asked all the others to stop for."""
-    runtime, field = stop.runtime, stop.runtime.field
+    field = runtime.field
     if not runtime.way.threaded:
         return None
     if (variable := runtime.variable("pending_sync")) is None:
@@ -37,7 +38,7 @@ def _pending_sync(stop: Stop, running: list[Thread]) -> str | None:
             for c in runtime.capabilities
         )
         return "a garbage collection" if asked and asking else None
-    if not (request := stop.memory.word(variable)):
+    if not (request := runtime.memory.word(variable)):
         return None
     collections = [runtime.layout.constants[name] for name in ("SYNC_GC_SEQ", "SYNC_GC_PAR")]
     is_blank = not field(request, "PendingSync.task")  # It lies on a C stack, which a core may lack.
@@ -45,10 +46,10 @@ def _pending_sync(stop: Stop, running: list[Thread]) -> str | None:
     return "a garbage collection" if is_collection else "a pause of all capabilities"
 
 
-def _ignores_the_timer(stop: Stop, thread: Thread) -> bool:
+def _ignores_the_timer(runtime: Runtime, capability: int) -> bool:
     """The timer asks a thread to yield by zeroing its heap limit, which allocating code soon notices."""
-    field, at = stop.runtime.field, thread.capability
-    return bool(field(at, "Capability.context_switch")) and not field(at, "Capability.r.rHpLim")
+    is_asked = runtime.field(capability, "Capability.context_switch")
+    return bool(is_asked) and not runtime.field(capability, "Capability.r.rHpLim")
 
 
 def _doing(stop: Stop, say: Wording, thread: Thread) -> tuple[str, str, str | None]:
@@ -79,8 +80,8 @@ def kept_capability(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording
     if not running:
         return None
     try:
-        request = _pending_sync(stop, running) if stalled is not False else None
-        overdue = stalled is None and all(_ignores_the_timer(stop, thread) for thread in running)
+        request = _pending_sync(stop.runtime, running) if stalled is not False else None
+        overdue = stalled is None and all(_ignores_the_timer(stop.runtime, t.capability) for t in running)
     except DamageError as error:
         log.skipped("the scheduler's state", error)
         return None
@@ -90,11 +91,10 @@ def kept_capability(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording
     doings = [_doing(stop, say, thread) for thread in running]
     doing, _, function = doings[0]
     culprit = f"{say.title(running[0])} is in {doing}"
-    facts = [
-        sentence(f"{say.title(thread)} holds capability {_number(stop, thread)} in {text}")
-        for thread, (text, _, _) in zip(running, doings)
-    ]
-    inferences = []
+    facts, inferences = [], []
+    for thread, (text, _, _) in zip(running, doings):
+        number = stop.runtime.field(thread.capability, "Capability.no")
+        facts.append(sentence(f"{say.title(thread)} holds capability {number} in {text}"))
     outside = (graph.resources.outside.of_os_thread(stop.threads.os_thread_of(thread)) for thread in running)
     facts += [sentence(f"that call waits for {each.words}") for each in outside if each]
     if history:
@@ -123,12 +123,8 @@ def kept_capability(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording
         inferences,
         list(dict.fromkeys(cure for _, cure, _ in doings)),
         [*running, *held_up[:2]],
-        [*filter(None, [function]), *say.signature(running)],
+        [function or "", *say.signature(running)],
     )
-
-
-def _number(stop: Stop, thread: Thread) -> int:
-    return stop.runtime.field(thread.capability, "Capability.no")
 
 
 def blocking_call(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) -> Verdict | None:
@@ -157,7 +153,7 @@ def blocking_call(stop: Stop, graph: WaitGraph, motion: Movement, say: Wording) 
         [sentence(f"this holds up {say.titles(others)}")],
         next_steps=["Link with -threaded."],
         threads=[thread],
-        signature=[*filter(None, [call.function]), *say.signature([thread])],
+        signature=[call.function or "", *say.signature([thread])],
     )
 
 

@@ -75,8 +75,12 @@ class WaitGraph(WaitingThreads):
 
     @cached_property
     def _sampled_near(self) -> dict[int, list[Thread]]:
+        return self._by_variable(self.resources.holders.nearby(_NEAR_DEPTH))
+
+    def _by_variable(self, nearby: Iterable[tuple[Thread, set[int]]]) -> dict[int, list[Thread]]:
+        """For each variable that is waited for, the other threads that refer to it."""
         near = defaultdict(list)
-        for thread, variables in self.resources.holders.nearby(_NEAR_DEPTH):
+        for thread, variables in nearby:
             for variable in (variables & self.waiters.keys()).difference(self.variables(thread.id)):
                 near[variable].append(thread)
         return near
@@ -120,13 +124,9 @@ class WaitGraph(WaitingThreads):
 
     @cached_property
     def _near(self) -> dict[int, list[int]]:
-        near: dict[int, list[int]] = defaultdict(list)
-        for thread in self._sampled() if len(self.waiters) > 1 else ():
-            if self.waits_for_thread(thread.id):
-                found = self.resources.holders.near(thread, _NEAR_DEPTH) & self.waiters.keys()
-                for variable in found.difference(self.variables(thread.id)):
-                    near[variable].append(thread.id)
-        return near
+        threads = (t for t in self._sampled() if self.waits_for_thread(t.id)) if len(self.waiters) > 1 else ()
+        near = self._by_variable((t, self.resources.holders.near(t, _NEAR_DEPTH)) for t in threads)
+        return {variable: [thread.id for thread in users] for variable, users in near.items()}
 
     def _sampled(self) -> list[Thread]:
         """All threads, if that is quick."""

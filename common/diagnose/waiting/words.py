@@ -99,7 +99,7 @@ class ThreadWords:
         left = self._stop.shared(Waits).seconds_left(thread)
         return "" if left is None else f", with {_duration(left)} left"
 
-    def shield(self, thread: Thread) -> str:
+    def why_undelivered(self, thread: Thread) -> str:
         """Why an exception does not reach it."""
         mask = _MASKS.get(masking(self._stop.runtime, thread))
         why = "in a foreign call" if thread.in_foreign_call else mask and f"inside {mask}"
@@ -134,7 +134,7 @@ class ThreadWords:
                 who = "it is itself" if wait.thread.id == thread.id else f"{self.title(wait.thread)} is"
                 return f"for the thunk {wait.objects[0]:#x}{at_place(wait.thunk)}, which {who} evaluating"
             case WaitKind.THROW_TO if wait.thread:
-                return f"in throwTo for {self.title(wait.thread)}{self.shield(wait.thread)}"
+                return f"in throwTo for {self.title(wait.thread)}{self.why_undelivered(wait.thread)}"
             case WaitKind.FOREIGN_CALL if wait.call:
                 return f"in a safe foreign call{wait.call.text}"
             case WaitKind.UNKNOWN if wait.problem:
