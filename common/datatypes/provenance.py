@@ -32,19 +32,20 @@ class Described(NamedTuple):
 
 def describe(entries: list[Provenance], tables: InfoTables) -> Described:
     """From all the entries of one module."""
-    own, functions = {}, {}
+    own, functions = {}, []
     for entry in entries:
         name = entry.table_name.removeprefix(f"{entry.module}.")
         if name.endswith("_con_info") and not entry.printed_type and (table := tables.find(entry.info)):
             own[name.removesuffix("_con_info")] = table
-        elif name.endswith("_info") and name[:-5] == entry.label:
-            functions[entry.label] = entry
-    selectors = _selectors(entries)
+        elif name == f"{entry.label}_info":
+            functions.append(entry)
+    by_name = {entry.label: entry for entry in functions if entry.label}
+    selectors = _selectors([entry for entry in entries if entry.printed_type == "()"] + functions)
     described, used = Described({}, own, {}), set[_Selector]()
-    workers = (entry for name, entry in functions.items() if name[0].isupper() or name[0] == ":")
+    workers = (entry for name, entry in by_name.items() if name[0].isupper() or name[0] == ":")
     for worker in sorted(workers, key=lambda entry: entry.extent):
         with log.skipping(f"the type of {worker.label}", SyntaxProblem):
-            constructor = _constructor(worker, functions.get(f"$W{worker.label}", worker))
+            constructor = _constructor(worker, by_name.get(f"$W{worker.label}", worker))
             start, end = worker.extent
             inside = [each for each in selectors if start < each.start <= end]
             earlier = [each for each in used if each.of == constructor.result.name]
@@ -79,7 +80,7 @@ def _selectors(entries: list[Provenance]) -> list[_Selector]:
             continue
         if entry.printed_type == "()":
             found.setdefault((line, first), _Selector((line, first), label, "", None))
-        elif entry.table_name.removeprefix(f"{entry.module}.") == f"{label}_info":
+        else:
             with log.skipping(f"the type of {label}", SyntaxProblem):
                 _, arguments, result = signature(tokens_of(entry.printed_type))
                 if arguments:

@@ -81,11 +81,10 @@ def applied(declared: DataCon, fields: Sequence[Value]) -> Node:
 
 
 def prefixed(name: str, fields: Sequence[Value], *after: Part) -> Node:
-    shown, parts = _prefix(name), list[Part]()
-    for field in fields:
-        parts += FILLING_SPACE if fields[1:] else " ", field._replace(precedence=ATOM)
-    is_wrapper = name == "Just" and len(fields) == 1
-    return Node([shown, *parts, *after], APPLICATION, f"{shown} ...", constructor=name, is_wrapper=is_wrapper)
+    shown, is_unary = _prefix(name), len(fields) == 1
+    spaced: list[Part] = [p for field in fields for p in (FILLING_SPACE, field._replace(precedence=ATOM))]
+    parts = [f"{shown} ", spaced[1], *after] if is_unary else [shown, *spaced, *after]
+    return Node(parts, APPLICATION, f"{shown} ...", constructor=name, is_wrapper=is_unary and name == "Just")
 
 
 def _prefix(name: str) -> str:
