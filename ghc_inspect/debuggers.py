@@ -7,7 +7,7 @@ import select
 import time
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import IO, Any, NamedTuple, Self
+from typing import IO, Any, cast
 lazy import shutil
 lazy import subprocess
 
@@ -17,7 +17,7 @@ from ghc_common.target.backend import Backend, NativeFrame, SourceLine
 from ghc_common.target.core_backend import CoreBackend
 from ghc_common.target.dwarf_lines import line_at
 
-from .install.layout import debugger_kind, debuggers_on_path
+from .install.layout import Tool, debugger_kind, debuggers_on_path, distinct
 
 _PATIENCE = 600  # seconds
 _KEPT_OUTPUT = 1 << 16
@@ -38,11 +38,6 @@ _START = (
 )
 
 
-class Tool(NamedTuple):
-    kind: str  # "gdb" or "lldb"
-    path: str
-
-
 class _UnsuitableError(Exception):
     """This debugger could not do the job; another might."""
 
@@ -51,12 +46,9 @@ def choose_tools(wanted: str | None) -> list[Tool]:
     """The debuggers to try in turn, for the value of --debugger."""
     if wanted == "none":
         return []
-    found = [Tool(kind, path) for path, kind in debuggers_on_path() if wanted in (None, kind)]
+    found = [tool for tool in debuggers_on_path() if wanted in (None, tool.kind)]
     if wanted is None or (wanted in _OPTIONS and found):
-        distinct: dict[str, Tool] = {}
-        for tool in sorted(found, key=lambda tool: tool.kind):  # gdb first: it starts faster.
-            distinct.setdefault(os.path.realpath(tool.path), tool)
-        return list(distinct.values())
+        return distinct(found)
     path, kind = shutil.which(os.path.expanduser(wanted)), debugger_kind(wanted)
     if path is None or kind is None:
         raise InspectError(f"--debugger {wanted}: found no such gdb or lldb; give gdb, lldb, none or a path")
@@ -148,18 +140,12 @@ class Debugger:
         self._open_core, self._executable, self._sysroot = open_core, executable, sysroot
         self._child: _Child | None = None
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
     def close(self) -> None:
         if self._child:
             self._child.close()
         self._child = None
 
-    def ask(self, cpu: str, question: list[object], is_last: Callable[[int], bool] = bool) -> Any:
+    def ask(self, cpu: str, question: list[object], is_last: Callable[[int], bool]) -> Any:
         """None if no debugger can answer."""
         while self.tools:
             try:
@@ -201,19 +187,20 @@ class AidedBackend(Backend):
     def has_expressions(self) -> bool:  # type: ignore[override]
         return bool(self.debugger and self.debugger.tools)
 
+    def _ask(self, question: list[object], is_last: Callable[[int], bool] = bool) -> Any:
+        return self.debugger.ask(self.machine.cpu, question, is_last) if self.debugger else None
+
     def native_frames(
         self, thread: int, limit: int, is_last: Callable[[int], bool]
     ) -> list[NativeFrame] | None:
-        rows = (
-            self.debugger.ask(self.machine.cpu, ["unwind", thread, limit], is_last) if self.debugger else None
-        )
+        rows = self._ask(["unwind", thread, limit], is_last)
         if rows is None:
             return None
         frames = (NativeFrame(*row) for row in rows)
         return [frame._replace(source=frame.source and SourceLine(*frame.source)) for frame in frames]
 
     def evaluate(self, expression: str) -> int | None:
-        return self.debugger.ask(self.machine.cpu, ["evaluate", expression]) if self.debugger else None
+        return cast("int | None", self._ask(["evaluate", expression]))
 
     def source_line(self, address: int) -> SourceLine | None:
         return line_at(self.images(), address)

@@ -68,7 +68,8 @@ def main(argv: list[str]) -> int:
     if options.pid is not None:
         prepare_outputs(outputs, [f"/proc/{options.pid}/exe"])
         return _watch(options)
-    prepare_outputs(outputs, [0, shutil.which(command[0]), *command[1:]])
+    if any(outputs):
+        prepare_outputs(outputs, [0, shutil.which(command[0]), *command[1:]])
 
     examiner, throws = Examiner(options), Throws(options.throws, values=options.values)
     endings = Endings(throws, values=options.values)
@@ -106,15 +107,15 @@ def _descriptors_for(outputs: list[str | None]) -> set[int]:
 def _publish(results: Results, options: Namespace, failures: list[str], *, has_cores: bool = False) -> None:
     """The report goes to standard error if it cannot go where it was meant to."""
     printed, unwritten = formats.write_reports(results, options)
+    hint = ""
+    if options.throws and not results.groups:
+        hint = f"No handled exception{'' if options.throws == 'all' else ' of that type'} was seen.\n"
+    elif results.groups and has_cores and not options.keep_core:
+        hint = "\nTo look further, run again with --keep-core DIR.\n"
 
     def report(display: Display) -> str:
         if printed or options.json:
             return defuse(printed or formats.as_json(results))
-        hint = "\nTo look further, run again with --keep-core DIR.\n" * bool(
-            results.groups and has_cores and not options.keep_core
-        )
-        if options.throws and not results.groups:
-            hint = f"No handled exception{'' if options.throws == 'all' else ' of that type'} was seen.\n"
         return defuse(formats.as_text(results, options, display) + hint)
 
     for_errors = bool(printed or options.json or options.throws or results.outcomes or results.timed_out)

@@ -3,6 +3,7 @@
 import os
 import sys
 from argparse import Namespace
+from contextlib import closing
 from functools import partial
 from typing import TextIO
 lazy import json
@@ -82,7 +83,7 @@ class ShellSession(Session):
         if not tools:
             return ask(lambda: self.open_core(options.core))
         backend = AidedCore(options.core, options.exe, options.sysroot, tools)
-        with backend.debugger as debugger:
+        with closing(backend.debugger) as debugger:
             report = ask(lambda: Program(backend))
         for failure in debugger.failures:
             warn(failure)

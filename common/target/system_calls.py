@@ -48,9 +48,12 @@ _NUMBERS = {
 _REGISTERS = {"x86_64": "orig_rax rdi rsi rdx", "i386": "orig_eax ebx ecx edx", "aarch64": "x8 x0 x1 x2"}
 
 
+def call_kind(cpu: str, number: int) -> CallKind:
+    return next((kind for kind, numbers in zip(CallKind, _NUMBERS[cpu]) if number in numbers), CallKind.OTHER)
+
+
 def system_call(cpu: str, number: int, arguments: Sequence[int]) -> SystemCall:
-    kinds = (kind for kind, numbers in zip(CallKind, _NUMBERS[cpu]) if number in numbers)
-    return SystemCall(next(kinds, CallKind.OTHER), tuple(arguments[:3]))
+    return SystemCall(call_kind(cpu, number), tuple(arguments[:3]))
 
 
 def call_in_registers(cpu: str, registers: dict[str, int]) -> SystemCall | None:

@@ -24,12 +24,13 @@ def requirements(python: tuple[int, int], for_shell: bool) -> list[str]:
     return wanted + (["backports.zstd>=1.9"] if python < (3, 14) else [])
 
 
-def _wanted_by(host: Host) -> str:
-    return "\n".join([*requirements(host.python[:2], for_shell=host.is_shell), ""])
+def _wanted_by(host: Host) -> list[str]:
+    return requirements(host.python[:2], for_shell=host.is_shell)
 
 
 def module_names(host: Host) -> list[str]:
-    return [_IMPORT_NAMES.get(name, name) for name in re.findall(r"(?m)^[\w.-]+", _wanted_by(host))]
+    names = (re.split(r"[^\w.-]", requirement)[0] for requirement in _wanted_by(host))
+    return [_IMPORT_NAMES.get(name, name) for name in names]
 
 
 def _held_by(folder: Path) -> set[str]:
@@ -38,7 +39,7 @@ def _held_by(folder: Path) -> set[str]:
 
 
 def are_current(folder: Path, host: Host) -> bool:
-    return _held_by(folder) == set(_wanted_by(host).split())
+    return _held_by(folder) == set(_wanted_by(host))
 
 
 def are_outdated(folder: Path) -> bool:
@@ -52,7 +53,7 @@ def fetch(folder: Path, host: Host) -> None:
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         new, listing = Path(scratch, "new"), Path(scratch, _STAMP)
-        listing.write_text(_wanted_by(host))
+        listing.write_text("\n".join([*_wanted_by(host), ""]))
         abi = f"cp{python.major}{python.minor}{python.abi_flags}"
         wanted = ["--python-version", python.version, "--abi", abi, "--only-binary", ":all:"]
         placed = ["--target", str(new), "--no-user", "--no-compile"]

@@ -1,7 +1,6 @@
 """`ghc-inspect doctor`: does each debugger load the extension, and if not, why?"""
 
 import argparse
-import sys
 import textwrap
 
 from ghc_common import __version__
@@ -37,12 +36,8 @@ def main(argv: list[str]) -> int:
     add_prefix_option(parser)
     add_debugger_options(parser)
     options = parser.parse_args(argv)
-    try:
-        installation = Installation(options.prefix)
-        debuggers = find_debuggers(options, installation.debuggers)
-    except (InspectError, OSError) as error:
-        print(f"ghc-inspect: {error}", file=sys.stderr)
-        return 2
+    installation = Installation(options.prefix)
+    debuggers = find_debuggers(options, installation.debuggers)
     print(f"ghc-inspect {__version__}")
     if not debuggers:
         print(NO_DEBUGGER)
@@ -68,10 +63,8 @@ def _check(debugger: Host, installation: Installation) -> None:
         state = debugger.ask(probe, read_init=True)
     except NoAnswerError as error:
         raise InspectError(f"it never gets past {debugger.init_file}:\n{_quoted(str(error))}") from error
-    folder, remedy = (
-        installation.dependencies(python),
-        f"run `ghc-inspect setup --{debugger.kind} {debugger.path}`",
-    )
+    folder = installation.dependencies(python)
+    remedy = f"run `ghc-inspect setup --{debugger.kind} {debugger.path}`"
     if state["broken"]:
         name, cause = state["broken"]
         raise InspectError(f"it cannot import {name} ({cause}); delete {folder} and {remedy}")

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from ghc_common import OLDEST_PYTHON, PYTHON_TOO_OLD
 from ghc_common.errors import InspectError
 
-from .layout import debuggers_on_path
+from .layout import Tool, debuggers_on_path, distinct
 
 KINDS = ("gdb", "lldb")
 _ANSWER = "ghc-inspect answer: "
@@ -127,9 +127,6 @@ def find_debuggers(options: argparse.Namespace, remembered: dict[str, str]) -> l
             path = shutil.which(os.path.expanduser(name))
             if path is None:
                 raise InspectError(f"--{kind} {name}: there is no such program")
-            candidates.append((os.path.abspath(path), kind))
-    distinct: dict[str, Host] = {}
-    for path, kind in [*candidates, *debuggers_on_path(), *remembered.items()]:
-        if shutil.which(path):
-            distinct.setdefault(os.path.realpath(path), Host(kind, path))
-    return sorted(distinct.values(), key=lambda host: host.kind)
+            candidates.append(Tool(kind, os.path.abspath(path)))
+    earlier = (Tool(kind, path) for path, kind in remembered.items() if shutil.which(path))
+    return [Host(*tool) for tool in distinct([*candidates, *debuggers_on_path(), *earlier])]

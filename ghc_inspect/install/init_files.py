@@ -28,8 +28,7 @@ def add_block(path: Path, command: str) -> None:
     newline = b"\r\n" if b"\r\n" in old else b"\n"
     body = os.fsencode(command) + newline
     if block := _find(path, old):
-        kept = [line for line in block["body"].splitlines(keepends=True) if not _is_ours(line)]
-        new = old[: block.start("body")] + b"".join([body, *kept]) + old[block.end("body") :]
+        new = old[: block.start("body")] + body + _users_lines(block) + old[block.end("body") :]
     else:
         note = _NEW_FILE if not path.exists() else _NEW_LINE if old and not old.endswith(b"\n") else b""
         gap = newline if note == _NEW_LINE else b""
@@ -46,9 +45,7 @@ def remove_block(path: Path, command: str) -> bool:
     if block is None or not has_block(path, command):
         return False
     before = old[: block.start()]
-    # Lines that the user has put inside the block stay.
-    inside = b"".join(line for line in block["body"].splitlines(keepends=True) if not _is_ours(line))
-    after = inside + old[block.end() :]
+    after = _users_lines(block) + old[block.end() :]
     if _NEW_LINE in block["note"] and not after:
         before = before.removesuffix(b"\n").removesuffix(b"\r")
     if _NEW_FILE in block["note"] and not before and not after:
@@ -58,8 +55,10 @@ def remove_block(path: Path, command: str) -> bool:
     return True
 
 
-def _is_ours(line: bytes) -> bool:
-    return b"/lib/ghc-inspect/" in line
+def _users_lines(block: re.Match[bytes]) -> bytes:
+    """Lines that the user has put inside the block stay."""
+    lines = block["body"].splitlines(keepends=True)
+    return b"".join(line for line in lines if b"/lib/ghc-inspect/" not in line)
 
 
 def _read(path: Path) -> bytes:

@@ -2,9 +2,16 @@
 
 import os
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
 PACKAGES = ("ghc_common", "ghc_gdb", "ghc_lldb", "ghc_inspect")
 _DEBUGGER_NAME = re.compile(r"(gdb|lldb)(-multiarch|-[\d.]+)?")
+
+
+class Tool(NamedTuple):
+    kind: str  # "gdb" or "lldb"
+    path: str
 
 
 def library_folder(prefix: str) -> str:
@@ -22,8 +29,8 @@ def debugger_kind(path: str) -> str | None:
     return next((kind for kind in ("lldb", "gdb") if kind in os.path.basename(path)), None)
 
 
-def debuggers_on_path() -> list[tuple[str, str]]:
-    """Paths and kinds, in the order of PATH."""
+def debuggers_on_path() -> list[Tool]:
+    """In the order of PATH."""
     found = []
     for folder in filter(os.path.isabs, os.get_exec_path()):
         try:
@@ -33,5 +40,13 @@ def debuggers_on_path() -> list[tuple[str, str]]:
         for name in sorted(filter(_DEBUGGER_NAME.fullmatch, names)):
             path = os.path.join(folder, name)
             if os.path.isfile(path) and os.access(path, os.X_OK):
-                found.append((path, name.partition("-")[0]))
+                found.append(Tool(name.partition("-")[0], path))
     return found
+
+
+def distinct(tools: Iterable[Tool]) -> list[Tool]:
+    """Each program once, under its first name. gdb comes first, since it starts faster."""
+    by_file: dict[str, Tool] = {}
+    for tool in tools:
+        by_file.setdefault(os.path.realpath(tool.path), tool)
+    return sorted(by_file.values(), key=lambda tool: tool.kind)

@@ -10,7 +10,7 @@ from ghc_common.program import Program
 from ghc_common.render.text import Report
 from ghc_common.rts.blocks import Blocks
 
-from ..debuggers import Tool
+from ..install.layout import Tool
 from .process import Extent, LiveProcess, Question
 lazy from .watching import nothing_has_moved, watched
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from enum import Enum, auto
 from functools import cache, partial
-from itertools import count, islice
+from itertools import islice
 from typing import NamedTuple
 
 from ghc_common import log
@@ -25,7 +25,8 @@ from ghc_common.target import proc
 from ghc_common.target.backend import UndecodableError
 from ghc_common.target.image import Images
 
-from ..debuggers import Debugger, Tool
+from ..debuggers import Debugger
+from ..install.layout import Tool
 from . import ptrace
 from .backend import RunningProcess
 from .mirror import PAGE, Mirror, RegionCopy
@@ -59,12 +60,6 @@ class Look[T](NamedTuple):
     paused: PausedProcess
 
 
-class _Plan(NamedTuple):
-    is_whole: Callable[[RegionCopy], bool]
-    megablocks: list[int]
-    pages: list[int]
-
-
 class LiveProcess:
     def __init__(self, pid: int, executable: str | None = None, sysroot: str | None = None) -> None:
         self.pid, thread = _readable(pid)
@@ -88,9 +83,9 @@ class LiveProcess:
         self, ask: Question[T], extent: Extent = Extent.NEEDED, tools: list[Tool] | None = None
     ) -> Look[T]:
         """`ask` may be called several times. With `tools`, a debugger unwinds C stacks in the copy."""
-        started = time.monotonic()
-        for attempt in count(1):
-            spent = time.monotonic() - started
+        started, attempt = time.monotonic(), 0
+        while True:
+            spent, attempt = time.monotonic() - started, attempt + 1
             is_last = attempt >= _ATTEMPTS or (attempt > 2 and spent > _ATTEMPT_SECONDS)
             try:
                 if look := self._attempt(ask, extent, tools, is_warm=attempt > 1, is_last=is_last):
@@ -100,14 +95,13 @@ class LiveProcess:
                     raise
                 log.debug("looking again, because %s", error)
                 time.sleep(min(0.002 * attempt**2, 0.2))
-        raise AssertionError
 
     def _attempt[T](
         self, ask: Question[T], extent: Extent, tools: list[Tool] | None, *, is_warm: bool, is_last: bool
     ) -> Look[T] | None:
         binary, mirror = self.binary, self.mirror
         heap = binary.reader.build.heap if binary else None
-        hold = _Hold(self, partial(self._copy, self._plan(heap, extent)), linger=is_warm)
+        hold = _Hold(self, self._plan(heap, extent), linger=is_warm)
         pause = hold.start()
         backend = PausedProcess(self.running, mirror, pause.registers, hold.release)
         if tools:
@@ -158,7 +152,8 @@ class LiveProcess:
         """The OS threads that hold a capability. Only their registers say where their Haskell stacks end."""
         return {threads.os_thread_of(thread) or self.pid for thread in threads.running()}
 
-    def _plan(self, heap: range | None, extent: Extent) -> _Plan:
+    def _plan(self, heap: range | None, extent: Extent) -> Callable[[], bool]:
+        """What to do during a pause. It returns True if that leaves nothing to read."""
         mirror = self.mirror
         mirror.measure()
         fits = sum(map(_cost, mirror.with_contents)) <= _QUICK_BYTES
@@ -186,19 +181,19 @@ class LiveProcess:
         for start in megablocks:
             mirror.copy_range(start, start + _MEGABLOCK)
         mirror.forget()
-        return _Plan(is_wanted, megablocks, list(dict.fromkeys(pages))[:_QUICK_PAGES])
+        pages = list(dict.fromkeys(pages))[:_QUICK_PAGES]
 
-    def _copy(self, plan: _Plan) -> bool:
-        """True if that leaves nothing to read."""
-        mirror = self.mirror
-        mirror.list_regions()
-        copies = mirror.with_contents
-        for copy in filter(plan.is_whole, copies):
-            mirror.copy_whole(copy)
-        for start in plan.megablocks:
-            mirror.copy_range(start, start + _MEGABLOCK)
-        mirror.copy_pages(plan.pages)
-        return all(copy.whole for copy in copies)
+        def copy_while_paused() -> bool:
+            mirror.list_regions()
+            copies = mirror.with_contents
+            for copy in filter(is_wanted, copies):
+                mirror.copy_whole(copy)
+            for start in megablocks:
+                mirror.copy_range(start, start + _MEGABLOCK)
+            mirror.copy_pages(pages)
+            return all(copy.whole for copy in copies)
+
+        return copy_while_paused
 
 
 def _cost(copy: RegionCopy) -> int:

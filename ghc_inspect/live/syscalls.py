@@ -11,6 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from ghc_common.target import proc
+lazy from ghc_common.target.system_calls import CallKind, call_kind
 
 from . import ptrace
 
@@ -28,42 +29,39 @@ class Stopping(Enum):
 
 
 class _Calls(NamedTuple):
-    """One CPU's numbers for calls that can sleep."""
+    """One CPU's numbers for the calls that can sleep, beyond those that have a `CallKind`."""
 
-    harmless: set[int]  # restart_syscall, futex, pause, sigsuspend, and the sleeps, polls and waits
-    reads: set[int]
-    writes: set[int]  # write, writev, sendto, sendmsg, sendfile, splice
+    harmless: set[int]  # restart_syscall, pause, sigsuspend, and the sleeps and polls
+    epolls: set[int]
+    transfers: set[int]  # sendfile, splice and socketcall
     receive_flags: dict[int, int]  # which argument of recvfrom and of recvmsg
 
 
 _CALLS = {
-    "x86_64": _Calls(
-        {219, 202, 34, 130, 35, 230, 7, 271, 23, 270, 61, 247},
-        {0, 19},
-        {1, 20, 44, 46, 40, 275},
-        {45: 3, 47: 2},
-    ),
+    "x86_64": _Calls({219, 34, 130, 35, 230, 7, 271, 23, 270}, {232, 281, 441}, {40, 275}, {45: 3, 47: 2}),
     "i386": _Calls(
-        {0, 240, 422, 29, 179, 162, 267, 407, 168, 309, 414, 142, 308, 413, 7, 114, 284},
-        {3, 145},
-        {4, 146, 369, 370, 187, 239, 313, 102},
+        {0, 29, 179, 162, 267, 407, 168, 309, 414, 142, 308, 413},
+        {256, 319, 441},
+        {187, 239, 313, 102},
         {371: 3, 372: 2},
     ),
-    "aarch64": _Calls(
-        {128, 98, 133, 101, 115, 73, 72, 260, 95}, {63, 65}, {64, 66, 206, 211, 71, 76}, {207: 3, 212: 2}
-    ),
+    "aarch64": _Calls({128, 133, 101, 115, 73, 72}, {22, 441}, {71, 76}, {207: 3, 212: 2}),
 }
-_EPOLL = {"x86_64": {232, 281, 441}, "i386": {256, 319, 441}}
+
+
+def _is_harmless(number: int, cpu: str) -> bool:
+    waits = CallKind.FUTEX, CallKind.WAIT_PID, CallKind.WAIT_ID
+    return number in _CALLS[cpu].harmless or call_kind(cpu, number) in waits
 
 
 def effect_of_stopping(thread: int, sleep: proc.Sleep, cpu: str) -> Stopping:
-    calls = _CALLS.get(cpu)
-    if calls is None or sleep.number in calls.writes:
+    calls, kind = _CALLS.get(cpu), call_kind(cpu, sleep.number)
+    if calls is None or kind is CallKind.WRITE or sleep.number in calls.transfers:
         return Stopping.SHORTENS
     flags = calls.receive_flags.get(sleep.number)
     if flags and sleep.arguments[flags] & _MSG_WAITALL:
         return Stopping.SHORTENS
-    if sleep.number in calls.harmless or (sleep.number in calls.reads and not _is_socket(thread, sleep)):
+    if _is_harmless(sleep.number, cpu) or (kind is CallKind.READ and not _is_socket(thread, sleep)):
         return Stopping.HARMLESS
     return Stopping.RESTARTS if cpu != "aarch64" else Stopping.SHORTENS
 
@@ -104,6 +102,7 @@ class EndedCall:
         self._thread = thread
         self._at = _X86[len(registers)]
         self._values = array(self._at.code, registers)
+        self.number, self.result = self._values[self._at.number], self._values[self._at.result]
 
     @classmethod
     def of(cls, thread: int, registers: bytes | None) -> EndedCall | None:
@@ -111,16 +110,8 @@ class EndedCall:
         return call if call and call.number >= 0 else None
 
     @property
-    def number(self) -> int:
-        return self._values[self._at.number]
-
-    @property
     def was_interrupted(self) -> bool:
         return self.failed or -516 <= self.result <= -512  # ERESTART_RESTARTBLOCK to ERESTARTSYS
-
-    @property
-    def result(self) -> int:
-        return self._values[self._at.result]
 
     @property
     def failed(self) -> bool:
@@ -158,4 +149,6 @@ def restart_if_failed(thread: int, registers: bytes | None) -> None:
 def was_waiting(registers: bytes, cpu: str) -> bool:
     """Whether a thread that was found ready to run is only on its way into or out of a sleep."""
     call = EndedCall.of(0, registers)
-    return call is not None and (call.number in _CALLS[cpu].harmless | _EPOLL[cpu] or call.was_interrupted)
+    return call is not None and (
+        call.was_interrupted or call.number in _CALLS[cpu].epolls or _is_harmless(call.number, cpu)
+    )

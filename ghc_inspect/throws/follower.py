@@ -80,7 +80,7 @@ class Follower:
         if pc == self._sites.in_io:
             state.in_io = True
         elif pc == self._sites.mask:
-            self.wake(state, _GRACE // 2)
+            self._wake(state, _GRACE // 2)
         else:
             with log.skipping("a throw", InspectError):
                 stop = RecordedStop(running, self.journal.binary, thread, raw)
@@ -90,7 +90,11 @@ class Follower:
         self._budget.charge(min(time.monotonic() - started, _DEAREST_STOP) + _STOP_SECONDS)
         return None
 
-    def wake(self, state: ThreadState, grace: int = _GRACE, *, forget: bool = True) -> None:
+    def wake_if_rested(self, state: ThreadState) -> None:
+        if state.is_resting and not self.seconds_to_wake:
+            self._wake(state, _GRACE)
+
+    def _wake(self, state: ThreadState, grace: int, *, forget: bool = True) -> None:
         if forget:
             self.journal.miss_some()
         state.code, state.is_resting, state.grace = self.awake().code, False, max(grace, 0)
@@ -118,7 +122,7 @@ class Follower:
     def _after_throw(self, stop: RecordedStop, record: ThrowRecord, state: ThreadState) -> None:
         state.grace = _GRACE if self._budget.charge() > 0 else state.grace - 1
         if state.is_resting:  # An exception from outside is rare, and may be the one that matters.
-            self.wake(state, state.grace, forget=False)
+            self._wake(state, state.grace, forget=False)
         last = state.awaited
         if state.grace < 0 and not record.ends_program:
             self._rest(stop, record, state)
@@ -171,9 +175,9 @@ class Follower:
     def _at_handler(self, stop: RecordedStop, pc: int, state: ThreadState) -> ThrowRecord | None:
         thread = running_thread(stop, stop.stg_register("BaseReg"))
         if self.journal.was_interrupted(thread.id):
-            self.wake(state, _GRACE // 2, forget=False)
+            self._wake(state, _GRACE // 2, forget=False)
             return None
-        self.wake(state, _GRACE // 2)
+        self._wake(state, _GRACE // 2)
         found = read_back(stop, self._sites, self._catch_info)
         exception = stop.memory.word(stop.stg_register("Sp") - stop.runtime.word_size)
         throw, is_whole = found or (

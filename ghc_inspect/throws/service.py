@@ -74,8 +74,7 @@ class _Watch:
         threads = list(filter(proc.is_alive, proc.threads_of(self._pid)))
         self._states = {thread: self._states.get(thread) or self._follower.awake() for thread in threads}
         for thread, state in self._states.items():
-            if state.is_resting and not self._follower.seconds_to_wake:
-                self._follower.wake(state)
+            self._follower.wake_if_rested(state)
             self._arm(thread)
         return bool(threads)
 

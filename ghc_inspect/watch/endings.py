@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from functools import partial
 lazy from concurrent.futures import Future
 
 from ghc_common.commands import dispatch
@@ -16,7 +15,6 @@ from ..live import ptrace
 from .examiner import MAX_REPORTS, title_of, workers
 from .throws import Throws
 lazy from ..live.backend import ProcessView, haskell_process
-lazy from ..throws.journal import Journal
 
 _EXITS = {"x86_64": (60, 231, 252), "i686": (1, 252)}.get(os.uname().machine, (93, 94))  # and exit_group
 
@@ -69,43 +67,30 @@ class Endings:
         stopped = self._exiting.setdefault(pid, {})
         stopped[thread] = ptrace.registers(thread) or b"" if is_caller else b""
         caller = next(filter(stopped.get, stopped), None)
-        if pid in stopped and (caller or not has_status):
-            del self._exiting[pid]
-            unwatched, journal = self._throws.why_unwatched(pid), self._throws.take_journal(pid)
-            if status or (journal and journal.handled is not None):
-                exit_call = {caller: stopped[caller]} if caller and has_status else {}
-                self.start(
-                    pid, list(stopped), partial(self._conclude, pid, journal, unwatched, status, exit_call)
-                )
-            else:
-                for each in stopped:
-                    ptrace.resume(each)
-
-    def _conclude(
-        self,
-        pid: int,
-        journal: Journal | None,
-        unwatched: str | None,
-        status: int,
-        exit_call: dict[int, bytes],
-    ) -> None:
-        """`exit_call` has the registers of the thread that called exit, if that was with a failure."""
-        running = journal.running if journal else unwatched and haskell_process(pid)
-        if not running:
+        if pid not in stopped or (has_status and not caller):
             return
-        before = len(self.outcomes)
-        if exit_call and not (journal and journal.explains_failure):
-            report = exit_json(
-                Stop(ProcessView(running, exit_call)), os.WEXITSTATUS(status), values=self._values
-            )
-            self._add(pid, [report] if report else [])
-        if journal:
-            self._add(pid, journal.reports(has_failed=status != 0))
-        elif exit_call and len(self.outcomes) == before:
-            self.notes.append(
-                f"{title_of(pid)} ended with status {os.WEXITSTATUS(status)}. "
-                f"Whether an exception ended it or one of its threads could not be seen: {unwatched}"
-            )
+        del self._exiting[pid]
+        unwatched, journal = self._throws.unwatched.get(pid), self._throws.take_journal(pid)
+
+        def conclude() -> None:
+            running, before = journal.running if journal else haskell_process(pid), len(self.outcomes)
+            if running and caller and has_status and not (journal and journal.explains_failure):
+                stop = Stop(ProcessView(running, {caller: stopped[caller]}))
+                report = exit_json(stop, os.WEXITSTATUS(status), values=self._values)
+                self._add(pid, [report] if report else [])
+            if journal:
+                self._add(pid, journal.reports(has_failed=status != 0))
+            elif running and has_status and len(self.outcomes) == before:
+                self.notes.append(
+                    f"{title_of(pid)} ended with status {os.WEXITSTATUS(status)}. "
+                    f"Whether an exception ended it or one of its threads could not be seen: {unwatched}"
+                )
+
+        if status or (journal and journal.handled is not None):
+            self.start(pid, list(stopped), conclude)
+        else:
+            for each in stopped:
+                ptrace.resume(each)
 
     def _add(self, pid: int, reports: Iterable[Report]) -> None:
         if len(self.outcomes) < MAX_REPORTS:

@@ -153,16 +153,22 @@ class Supervisor:
         if suspended:
             self._throws.at_pause(thread)
             ptrace.listen(thread)
-        elif event == ptrace.EVENT_EXEC and checks_for_leaks(thread):
-            ptrace.detach(thread)
+        elif event == ptrace.EVENT_EXEC:
+            self._at_exec(thread)
         else:
             if event == ptrace.EVENT_STOP:
                 syscalls.restart_if_failed(thread, ptrace.registers(thread))
                 self._throws.at_pause(thread)
-            elif event == ptrace.EVENT_EXEC:
-                self._throws.at_exec(thread)
-                ptrace.follow_exit(thread, self._throws.knows(thread))
             ptrace.resume(thread)
+
+    def _at_exec(self, pid: int) -> None:
+        program = proc.program_id(pid)
+        if checks_for_leaks(pid, program):
+            ptrace.detach(pid)
+        else:
+            self._throws.at_exec(pid, program)
+            ptrace.follow_exit(pid, self._throws.knows(pid))
+            ptrace.resume(pid)
 
     def _at_signal(self, thread: int, number: int) -> None:
         if self._throws.is_ours(thread, number):
@@ -226,10 +232,7 @@ class Supervisor:
     def _leave_breakpoints(self) -> None:
         """One that outlived this process would kill a descendant that outlives the command."""
         self._throws.stop_following()
-        for thread in self._throws.armed:
-            if not (proc.is_alive(thread) and ptrace.interrupt(thread)):
-                self._throws.forget(thread)
-        self._serve(_PATIENCE, lambda: not self._throws.armed)
+        self._serve(_PATIENCE, lambda: not self._throws.is_armed)
 
     def _leave_restarted_calls(self) -> None:
         """What outlives the command is let go when this process ends, and must be as it was by then."""

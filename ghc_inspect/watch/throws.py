@@ -37,29 +37,24 @@ class Throws:
         self._threads: dict[int, _Thread] = {}
         self._followers: dict[int, Follower] = {}
         self._not_haskell: set[object] = set()
-        self._unwatched: dict[int, str] = {}  # why, for a process that may be a Haskell one
-        self._resting: set[int] = set()
+        self.unwatched: dict[int, str] = {}  # why, for a process that may be a Haskell one
         self._is_over = False
 
     def knows(self, pid: int) -> bool:
         """Whether it is a Haskell process, or may be."""
-        return pid in self._followers or pid in self._unwatched
-
-    def why_unwatched(self, pid: int) -> str | None:
-        return None if pid in self._followers else self._unwatched.get(pid)
+        return pid in self._followers or pid in self.unwatched
 
     def take_journal(self, pid: int) -> Journal | None:
         """Its throws are not followed after this."""
-        self._unwatched.pop(pid, None)
-        self._resting -= {thread for thread in self._resting if self._threads[thread].pid == pid}
+        self.unwatched.pop(pid, None)
         return self._followers.pop(pid).journal if pid in self._followers else None
 
-    def at_exec(self, pid: int) -> None:
+    def at_exec(self, pid: int, program: object) -> None:
         for thread in [thread for thread, known in self._threads.items() if known.pid == pid]:
             self.forget(thread)
-        if not self._is_over and proc.program_id(pid) not in self._not_haskell:
+        if not self._is_over and program not in self._not_haskell:
             self._threads[pid] = known = _Thread(pid, pid)
-            self._unwatched[pid] = "this machine gives no hardware breakpoints"
+            self.unwatched[pid] = "this machine gives no hardware breakpoints"
             known.registers.set([proc.entry_point(pid)])
 
     def at_pause(self, thread: int) -> None:
@@ -71,21 +66,16 @@ class Throws:
         elif thread not in self._threads and self._followers:
             status = proc.status_of(thread)
             pid, parent = int(status.get("Tgid", 0)), int(status.get("PPid", 0))
-            if (
-                pid == thread
-                and parent in self._followers
-                and proc.program_id(pid) == proc.program_id(parent)
-            ):
-                running = copy(self._followers[parent].journal.running)
+            inherited = self._followers.get(parent) if pid == thread else None
+            if inherited and proc.program_id(pid) == proc.program_id(parent):
+                running = copy(inherited.journal.running)
                 running.pid = pid
-                self._follow(running, self._followers[parent].journal.sites)
+                self._follow(running, inherited.journal.sites)
             if pid in self._followers:
                 self._threads[thread] = _Thread(pid, thread, self._followers[pid].awake())
                 self._arm(thread)
-        elif thread in self._resting and not self._followers[self._threads[thread].pid].seconds_to_wake:
-            known = self._threads[thread]
-            assert known.state
-            self._followers[known.pid].wake(known.state)
+        elif (known := self._threads.get(thread)) and known.state and known.pid in self._followers:
+            self._followers[known.pid].wake_if_rested(known.state)
             self._arm(thread)
 
     def is_ours(self, thread: int, number: int) -> bool:
@@ -105,7 +95,7 @@ class Throws:
         except Exception as error:  # The command must go on, whatever becomes of its report.
             log.skipped("the rest of a process's throws", repr(error))
             self.take_journal(known.pid)
-            self._unwatched[known.pid], known.state = dispatch.explain(error), None
+            self.unwatched[known.pid], known.state = dispatch.explain(error), None
         self._arm(thread)
         return work
 
@@ -116,7 +106,7 @@ class Throws:
             unstarted.has_process = False  # There is nothing yet to check a layout against.
             runtime = find_runtime(unstarted)
         except InspectError, OSError:
-            del self._unwatched[known.pid]
+            del self.unwatched[known.pid]
             self._not_haskell.add(proc.program_id(known.pid))
             return
         known.state = self._follow(running, throw_sites(runtime, InfoTables(runtime))).awake()
@@ -124,20 +114,22 @@ class Throws:
     def _follow(self, running: RunningProcess, sites: ThrowSites) -> Follower:
         journal = Journal(running, sites, self._handled, values=self._values)
         budget = Budget(*_COUNTING_BUDGET if self._handled else _BUDGET)
+        self.unwatched.pop(running.pid, None)
         self._followers[running.pid] = Follower(journal, budget)
         return self._followers[running.pid]
 
     def _arm(self, thread: int) -> None:
         registers, state = self._threads[thread].registers, self._threads[thread].state
         registers.set(state.code if state else [], state.written if state else None)
-        self._resting.add(thread) if state and state.is_resting else self._resting.discard(thread)
         if state is None:
             del self._threads[thread]
 
     def seconds_to_wake(self) -> float:
         """Stops those that have rested enough, and says when to ask again."""
         waits = {
-            thread: self._followers[self._threads[thread].pid].seconds_to_wake for thread in self._resting
+            thread: self._followers[known.pid].seconds_to_wake
+            for thread, known in self._threads.items()
+            if known.state and known.state.is_resting and known.pid in self._followers
         }
         for thread, seconds in waits.items():
             if not seconds and not syscalls.disturbed_sleep(thread, "x86_64"):
@@ -146,15 +138,15 @@ class Throws:
 
     def forget(self, thread: int) -> None:
         self.take_journal(thread)
-        self._resting.discard(thread)
         self._threads.pop(thread, None)
 
     @property
-    def armed(self) -> list[int]:
-        return list(self._threads)
+    def is_armed(self) -> bool:
+        return bool(self._threads)
 
     def stop_following(self) -> None:
-        """Each thread that is `armed` loses its breakpoints when it next stops."""
-        self._is_over = True
-        for pid in [*self._followers, *self._unwatched]:
-            self.take_journal(pid)
+        """Each thread is interrupted, and loses its breakpoints as it stops."""
+        self._is_over, self._followers, self.unwatched = True, {}, {}
+        self._threads = {
+            t: known for t, known in self._threads.items() if proc.is_alive(t) and ptrace.interrupt(t)
+        }
