@@ -37,6 +37,7 @@ class Binary(Sharing):
         self.has_started = False
         with log.skipping("the runtime's globals", InspectError):
             self.has_started = bool(reader.capabilities and reader.generations)
+        with log.skipping("the heap's address space", InspectError):
             if reservation := reader.variable("mblock_address_space"):
                 reader.build.heap = range(*reader.memory.words(reservation, 2))
         is_blank = not self.has_started and reader.version >= (9, 13, 0)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from contextlib import suppress
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from .. import log
 from ..binary.block_rules import BlockRules
 from ..errors import DamageError
+from ..target.memory import holding
 
 if TYPE_CHECKING:
     from collections.abc import Iterator
@@ -54,18 +54,11 @@ class Blocks(BlockRules):
         super().__init__(stop.runtime.layout)
         self._runtime = stop.runtime
         self._memory = stop.memory
+        self.reserved = stop.runtime.build.heap or None  # 32-bit runtimes reserve no address space.
         self._groups: dict[int, list[Block]] = {}
         fields = (stop.runtime.layout.fields[f"bdescr.{name}"] for name in _DESCRIPTOR_FIELDS)
         self._descriptor = stop.memory.machine.picker(fields)
         self._flag_names = cache(lambda bits: frozenset(n for n, bit in self.flags.items() if bits & bit))
-
-    @cached_property
-    def reserved(self) -> range | None:
-        """The address space set aside for the heap. 32-bit runtimes reserve none."""
-        variable = self._runtime.variable("mblock_address_space")
-        with log.skipping("the heap's address space", DamageError):
-            return range(*self._memory.words(variable, 2)) if variable else None
-        return None
 
     @cached_property
     def megablock_groups(self) -> list[MegablockGroup]:
@@ -118,17 +111,8 @@ class Blocks(BlockRules):
                     starts.add(block.descriptor & -size)
         return [(start, start + size) for start in sorted(starts)]
 
-    @cached_property
-    def _group_starts(self) -> list[int]:
-        return [group.start for group in self.megablock_groups]
-
     def megablock_group_at(self, address: int) -> MegablockGroup | None:
-        index = bisect_right(self._group_starts, address) - 1
-        return (
-            self.megablock_groups[index]
-            if index >= 0 and address < self.megablock_groups[index].end
-            else None
-        )
+        return holding(self.megablock_groups, address)
 
     def described_by(self, descriptor: int) -> Block:
         """The group that a descriptor heads."""

@@ -5,20 +5,30 @@ from __future__ import annotations
 import struct
 from bisect import bisect_right
 from functools import cached_property
-from typing import TYPE_CHECKING
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..errors import UnreadableError
 
 if TYPE_CHECKING:
     from array import array
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     from .backend import Backend, Bytes, Mapping
 
+E = TypeVar("E", bound=tuple[Any, ...])
+
+_START = itemgetter(0)
 _PAGE = 4096
 _MAX_CACHED_PAGES = 16384
 _SEGMENT_GAP = 1 << 17  # A linker leaves less than this between a file's segments.
 _SEARCH_STEP = 1 << 22
+
+
+def holding(extents: Sequence[E], address: int) -> E | None:
+    """Among tuples that begin with a start and an end, and are in order."""
+    index = bisect_right(extents, address, key=_START) - 1
+    return extents[index] if index >= 0 and address < extents[index][1] else None
 
 
 def offsets_of(needle: bytes, data: bytes, step: int) -> Iterator[int]:
@@ -41,8 +51,7 @@ class Memory:
     def forget(self) -> None:
         """Drop all that is cached, because the process has run."""
         self._pages.clear()
-        for name in ("mappings", "_mapping_starts"):
-            self.__dict__.pop(name, None)
+        vars(self).pop("mappings", None)
 
     def has_changed(self) -> bool:
         """Whether a cached page is out of date, for a debugger that does not report writes."""
@@ -144,8 +153,8 @@ class Memory:
         if not self.mappings:
             nearby = range(hole - hole % _PAGE + _PAGE, min(hole + _SEGMENT_GAP, step_end), _PAGE)
             return next(filter(self.is_readable, nearby), step_end)
-        following = bisect_right(self._mapping_starts, hole)
-        return self._mapping_starts[following] if following < len(self.mappings) else end
+        following = bisect_right(self.mappings, hole, key=_START)
+        return self.mappings[following].start if following < len(self.mappings) else end
 
     def find_word(self, value: int, *extents: range) -> Iterator[int]:
         """The aligned addresses in some ranges that hold `value`."""
@@ -158,10 +167,5 @@ class Memory:
     def mappings(self) -> list[Mapping]:
         return self._backend.mappings()
 
-    @cached_property
-    def _mapping_starts(self) -> list[int]:
-        return [mapping.start for mapping in self.mappings]
-
     def mapping_at(self, address: int) -> Mapping | None:
-        index = bisect_right(self._mapping_starts, address) - 1
-        return self.mappings[index] if index >= 0 and address < self.mappings[index].end else None
+        return holding(self.mappings, address)
