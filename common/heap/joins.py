@@ -6,7 +6,7 @@ headed by a *join*: a node that several others point to. Only the far smaller gr
 
 from __future__ import annotations
 
-from collections import deque
+from heapq import heappop, heappush
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -33,8 +33,9 @@ if TYPE_CHECKING:
 
 _UNREACHED = 1 << 62
 _LATER = 1 << 32  # longer than any path
-# A join is searched from again when a shorter way to it turns up. Without a limit that could be quadratic.
-MAX_VISITS = 8
+# A join is searched from again when a shorter way to it turns up, which could be quadratic. After this many
+# visits for each join, they are taken strictly in order of distance.
+MAX_VISITS = 3
 
 
 class ShortestPaths(NamedTuple):
@@ -79,7 +80,7 @@ class Joins:
         self._distances = np.full(len(joins), _UNREACHED, np.int64)
         self._distances[0] = -1
         self._arrivals = np.full(len(joins), -1, np.int32)  # the last edge of each join's shortest path
-        self._visits = np.zeros(len(joins), np.int32)
+        self._visits_left = MAX_VISITS * len(joins)
         self._start = 0
 
     def _link_joins(self, starts: Array, targets: Array, is_join: Array) -> None:
@@ -113,10 +114,13 @@ class Joins:
         self._start += _LATER
         while len(frontier):
             self._poll()
-            frontier = self._advance(frontier) if len(frontier) >= WIDE else self._advance_singly(frontier)
+            is_wide = len(frontier) >= WIDE and self._visits_left > 0
+            frontier = self._advance(frontier) if is_wide else self._advance_singly(frontier)
 
     def _advance(self, frontier: Array) -> Array:
+        """One step from each join. The result is those that it has found a shorter way to."""
         distances, found = self._distances, [frontier[:0]]
+        self._visits_left -= len(frontier)
         for joins, owners, edges in edges_from(self._starts, frontier):
             offered = distances.take(joins).take(owners) + self._lengths[edges]
             better = np.flatnonzero(offered < distances.take(self._ends.take(edges)))
@@ -126,31 +130,32 @@ class Joins:
             best = distances.take(ends) == offered
             self._arrivals[ends[best]] = edges[best]
             found.append(ends)
-        frontier = distinct(np.concatenate(found))
-        self._visits[frontier] += 1
-        result: Array = frontier[self._visits.take(frontier) <= MAX_VISITS]
-        return result
+        return distinct(np.concatenate(found))
 
     def _advance_singly(self, frontier: Array) -> Array:
-        """For as long as the frontier is narrow, as it is along a doubly linked list."""
-        distances, arrivals, visits = self._distances.data, self._arrivals.data, self._visits.data
+        """The nearest first, as Dijkstra does. It stops if the frontier is wide and visits are left."""
+        distances, arrivals = self._distances.data, self._arrivals.data
         starts, ends, lengths = self._starts.data, self._ends.data, self._lengths.data
-        queue = deque(frontier.tolist())
-        for _ in range(1 << 16):
-            if not 0 < len(queue) < WIDE:
-                break
-            join = queue.popleft()
+        queue, visits = sorted((distances[join], join) for join in frontier.tolist()), 0
+        while queue and (len(queue) < WIDE or self._visits_left <= visits):
+            distance, join = heappop(queue)
+            if distance > distances[join]:
+                continue
+            if not (visits := visits + 1) & 0xFFFF:
+                self._poll()
             if starts[join + 1] - starts[join] > 4 * WIDE:
-                queue += self._advance(np.array([join])).tolist()
+                found = self._advance(np.array([join]))
+                for end in found[self._starts[found] < self._starts[found + 1]].tolist():
+                    heappush(queue, (distances[end], end))
                 continue
             for edge in range(starts[join], starts[join + 1]):
-                end, offered = ends[edge], distances[join] + lengths[edge]
+                end, offered = ends[edge], distance + lengths[edge]
                 if offered < distances[end]:
                     distances[end], arrivals[end] = offered, edge
-                    visits[end] += 1
-                    if visits[end] <= MAX_VISITS:
-                        queue.append(end)
-        return np.array(queue, np.int64)
+                    if starts[end] < starts[end + 1]:
+                        heappush(queue, (offered, end))
+        self._visits_left -= visits
+        return distinct(np.array([join for _, join in queue], np.int64))
 
     def reached(self, nodes: Array | slice) -> Array:
         found = self._distances < _UNREACHED

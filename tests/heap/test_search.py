@@ -41,13 +41,14 @@ def graphs(draw):
 
 @pytest.mark.parametrize("wide", [1, 3, 1000])
 @settings(max_examples=100)
-@given(graphs(), st.sampled_from([0, 0.05, 0.1, 0.2, 100]))
-def test_paths_are_shortest_and_start_from_the_first_sources(wide, graph, patience):
+@given(graphs(), st.sampled_from([0, 0.05, 0.1, 0.2, 100]), st.sampled_from([0, 1, 3]))
+def test_paths_are_shortest_and_start_from_the_first_sources(wide, graph, patience, visits):
     """`patience` decides after how many levels the joins take over."""
     edges, first, later = graph
     with (
         patch.object(arrays, "_SLICE", 8),
         patch.object(joins, "WIDE", wide),
+        patch.object(joins, "MAX_VISITS", visits),
         patch.object(search, "LEVEL_COST", 4),
         patch.object(search, "_PATIENCE", patience),
         patch.object(forest, "WIDE", wide),
@@ -65,6 +66,20 @@ def test_paths_are_shortest_and_start_from_the_first_sources(wide, graph, patien
             if depth
             else parents[node] == len(edges)
         )
+
+
+def test_paths_are_shortest_where_each_step_finds_a_shorter_way():
+    """Down a spine of joins, ever shorter lists lead to one object, and so to all that it holds."""
+    count = 30
+    edges = [[], *([node + 1] for node in range(1, count)), [], [count + 2], []]
+    for node in range(1, count + 1):
+        first, length = len(edges), 2 * (count - node) + 1
+        edges += [*([cell + 1] for cell in range(first, first + length)), [count + 1]]
+        edges[node].append(first)
+    edges.append(list(range(1, count + 3)))  # garbage, which makes them joins
+    with patch.object(search, "_PATIENCE", 0):
+        reached, _, depths = searched(edges, [1])
+    assert {node: depths[node] for node in np.flatnonzero(reached).tolist()} == distances(edges, [1])
 
 
 def test_a_shuffled_list_longer_than_a_slice():
