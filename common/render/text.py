@@ -15,6 +15,7 @@ Report = dict[str, Any]
 Span = str | tuple[str, str]  # text, or text and one of STYLES
 Line = str | list[Span]
 
+_SIZE_UNITS = ("B", "kB", "MB", "GB", "TB")
 # gdb's own colours for functions, files and addresses.
 STYLES = {
     "name": "yellow",
@@ -169,3 +170,12 @@ def properties(pairs: Iterable[tuple[str, Line | None]]) -> Iterator[Line]:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    power = min(max(len(str(abs(count))) - 1, 0) // 3, len(_SIZE_UNITS) - 1)
+    return f"{count / 1000**power:.{1 if power else 0}f} {_SIZE_UNITS[power]}"
+
+
+def percent(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else ""

@@ -8,7 +8,7 @@ import numpy as np
 from ghc_common.commands.heap.leaks import details, headline, leaks_json
 from ghc_common.commands.heap.paths import path_json
 from ghc_common.commands.heap.retainers import share_lead
-from ghc_common.commands.heap.shared import account_text, limits_json, named, percent, size
+from ghc_common.commands.heap.shared import account_text, limits_json, named
 from ghc_common.heap.build import graph_of
 from ghc_common.heap.census import Row, census
 from ghc_common.heap.groups import Group
@@ -16,7 +16,7 @@ from ghc_common.heap.labels import Labels
 from ghc_common.heap.retainers import paths_to_many
 from ghc_common.heap.retention import Retention
 from ghc_common.program import Program
-from ghc_common.render.text import Line, Report, plural
+from ghc_common.render.text import Line, Report, percent, plural, size
 
 from .items import Item, note
 from .objects import holders_of, object_item, path_items

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator
 
-from ghc_common.commands.heap.shared import size
 from ghc_common.profile.samples import COLLECTOR, Cost, Mode, Owner, Profile
-from ghc_common.render.text import Line, Report, plural, table
+from ghc_common.render.text import Line, Report, plural, size, table
 
 _WHAT = {Mode.CPU: "of CPU time", Mode.WALL: "of threads' time", Mode.ALLOCATION: "allocated"}
 

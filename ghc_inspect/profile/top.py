@@ -10,8 +10,7 @@ lazy from rich.text import Text
 from ghc_common import log
 from ghc_common.commands import dispatch
 from ghc_common.errors import InspectError
-from ghc_common.render.text import Line, Report, plural, render_all
-lazy from ghc_common.commands.heap.shared import size
+from ghc_common.render.text import Line, Report, plural, render_all, size
 lazy from ghc_common.profile.samples import Mode, Profile
 
 from ..arguments import ShellCommand, seconds

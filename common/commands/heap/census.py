@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from ...heap.account import account_for_memory, bytes_outside
 from ...heap.census import census
-from ...render.text import plural, table
+from ...render.text import percent, plural, size, table
 from ...rts.blocks import Blocks
-from .shared import account_json, account_text, limits_json, limits_text, named, percent, rest_text, size
+from .shared import account_json, account_text, limits_json, limits_text, named, rest_text
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.census import census
-from ...render.text import table
-from .shared import earlier_program, limits_json, limits_text, named, rest_text, size
+from ...render.text import size, table
+from .shared import earlier_program, limits_json, limits_text, named, rest_text
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -8,8 +8,8 @@ from ...binary.closure_types import CONSTRUCTORS
 from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.retention import Retention
-from ...render.text import plural, table
-from .shared import limits_json, limits_text, named, percent, size
+from ...render.text import percent, plural, size, table
+from .shared import limits_json, limits_text, named
 
 if TYPE_CHECKING:
     from argparse import Namespace

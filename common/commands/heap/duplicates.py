@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.duplicates import duplicates
-from ...render.text import table
+from ...render.text import size, table
 from ...values import Limits, show
-from .shared import limits_json, limits_text, size
+from .shared import limits_json, limits_text
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.fragmentation import SPARSE, Category, Fragmentation
-from ...render.text import indented, plural, table
-from .shared import limits_json, limits_text, named, percent, size
+from ...render.text import indented, percent, plural, size, table
+from .shared import limits_json, limits_text, named
 
 if TYPE_CHECKING:
     from argparse import Namespace

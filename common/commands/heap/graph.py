@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from ...heap.build import graph_of
 from ...heap.labels import Labels
 from ...heap.neighbourhood import neighbourhood
-from ...render.text import printable
+from ...render.text import printable, size
 from ..outputs import write_output
 from .paths import root_json
-from .shared import limits_json, node_named, size
+from .shared import limits_json, node_named
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -7,19 +7,10 @@ from typing import TYPE_CHECKING
 from ...heap.build import graph_of
 from ...heap.leaks.ranking import LEAST_BYTES, LEAST_SHARE, find_leaks
 from ...heap.leaks.suspects import Leak
-from ...render.text import indented, plural, properties
+from ...render.text import indented, plural, properties, size
 from .leak_words import cure, description
 from .paths import SHOW_ALL, holder_spans, route_spans, shortest_path_json
-from .shared import (
-    account_json,
-    account_text,
-    earlier_program,
-    limits_json,
-    limits_text,
-    named,
-    rest_text,
-    size,
-)
+from .shared import account_json, account_text, earlier_program, limits_json, limits_text, named, rest_text
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -13,14 +13,14 @@ from ...heap.space import Space
 from ...layouts import format_version
 from ...privacy import Privacy
 from ...render.pages import html_page
-from ...render.text import plural
+from ...render.text import plural, size
 from ...target.core_backend import CoreBackend
 from ...target.debugger_backend import DebuggerBackend
 from ..outputs import write_output
 from .duplicates import duplicates_json
 from .fragmentation import USES, fragmentation_json
 from .report_parts import Boxes, censuses_json, suspects_json
-from .shared import limits_json, limits_text, size
+from .shared import limits_json, limits_text
 
 if TYPE_CHECKING:
     from argparse import Namespace

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from ...errors import InspectError
 from ...heap.build import graph_of
 from ...heap.verify import count_skipped
-from ...render.text import plural
+from ...render.text import plural, size
 from ...rts.collector import Phase, collector_phase
 
 if TYPE_CHECKING:
@@ -27,16 +27,6 @@ ACCOUNT = {
     "free_bytes": "free blocks",
     "outside_bytes": "outside the Haskell heap",
 }
-_UNITS = ("B", "kB", "MB", "GB", "TB")
-
-
-def size(count: int) -> str:
-    power = min(max(len(str(abs(count))) - 1, 0) // 3, len(_UNITS) - 1)
-    return f"{count / 1000**power:.{1 if power else 0}f} {_UNITS[power]}"
-
-
-def percent(part: int, whole: int) -> str:
-    return f"{part / whole:.1%}" if whole else ""
 
 
 def named(entry: Report) -> list[Span]:

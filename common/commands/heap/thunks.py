@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...heap.thunks import thunk_sites
-from ...render.text import plural, table
-from .shared import limits_json, limits_text, named, size
+from ...render.text import plural, size, table
+from .shared import limits_json, limits_text, named
 
 if TYPE_CHECKING:
     from argparse import Namespace

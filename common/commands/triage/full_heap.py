@@ -8,7 +8,7 @@ from ...diagnose.haskell_site import with_location
 from ...diagnose.objects import heap_bytes
 from ...diagnose.throws import deep_stack, thread_title
 from ...errors import InspectError
-from ..heap.shared import size
+from ...render.text import size
 
 if TYPE_CHECKING:
     from ...diagnose.verdict import Verdict
