@@ -12,6 +12,7 @@ import pytest
 
 from tests.support import CLI, GHC_VERSIONS, Core, cli, environment, gdb_script, make_core, run_json, validate
 from tests.support.provision import check_output, ensure_program
+from tests.support.targets import TIMEOUT
 
 from .watched import is_gone, program, status, wait_until
 
@@ -314,6 +315,18 @@ def test_job_control_and_being_killed():
         finally:
             process.kill()
     wait_until(lambda: is_gone(pid))
+
+
+def test_a_sessions_leader_still_ignores_ctrl_z():
+    argv = [*CLI, "run", *shell("echo ready; read line; echo $line")]
+    streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(argv, env=environment(), text=True, start_new_session=True, **streams) as process:
+        try:
+            process.stdout.readline()
+            os.killpg(process.pid, signal.SIGTSTP)
+            assert process.communicate("on\n", TIMEOUT)[0] == "on\n"
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(
