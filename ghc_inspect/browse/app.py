@@ -20,10 +20,10 @@ from textual.widgets.tree import TreeNode
 from ghc_common.commands.dispatch import explain
 from ghc_common.render.text import Line, styled, with_prefix
 
+from ..session import ShellSession
 from .items import Item, Items, note
 from .views import Views
 
-_PREFIX = "ghc-inspect"
 _PAGE = 100  # lines read at a time
 _SOURCE_LINES, _MANY_SOURCE_LINES = 3, 11
 _WHOLE_LINES = 5  # over which the selected line may be wrapped
@@ -40,7 +40,7 @@ type Branch = TreeNode[Item | More]
 
 
 def _text(line: Line) -> Text:
-    return Text.assemble(*styled(line, _PREFIX))
+    return Text.assemble(*styled(line, ShellSession.prefix))
 
 
 def _next_page(items: Items) -> tuple[list[Item], More | None]:
@@ -49,7 +49,7 @@ def _next_page(items: Items) -> tuple[list[Item], More | None]:
         rest = iter(items())
         page.extend(islice(rest, _PAGE + 1))
     except Exception as error:
-        return [*page, Item([(with_prefix(explain(error), _PREFIX), "problem")])], None
+        return [*page, Item([(with_prefix(explain(error), ShellSession.prefix), "problem")])], None
     return page[:_PAGE] or [note("nothing")], More(chain(page[_PAGE:], rest)) if page[_PAGE:] else None
 
 

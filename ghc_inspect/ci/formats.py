@@ -13,10 +13,11 @@ from ghc_common.errors import InspectError
 from ghc_common.render.text import Display, Report, defuse, plural, printable, render
 lazy from ghc_common.commands.triage import triage
 
+from ..session import ShellSession
 from .outcomes import Results, SignatureGroup
 
 _SOURCES_SHOWN = 5
-_PLAIN = Display(prefix="ghc-inspect")
+_PLAIN = Display(prefix=ShellSession.prefix)
 
 
 def _report_text(report: Report, options: Namespace, display: Display = _PLAIN) -> str:

@@ -9,7 +9,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from enum import Enum, auto
 from functools import cache, partial
 from itertools import islice
@@ -102,7 +101,7 @@ class LiveProcess:
         binary, mirror = self.binary, self.mirror
         heap = binary.reader.build.heap if binary else None
         hold = _Hold(self, self._plan(heap, extent), linger=is_warm)
-        pause = hold.start()
+        pause = hold.pause
         backend = PausedProcess(self.running, mirror, pause.registers, hold.release)
         if tools:
             core = partial(backend.nameless_core, without=heap if extent is Extent.NEEDED else None)
@@ -204,34 +203,32 @@ class _Hold:
     """A pause in a thread of its own, so that it ends on time whatever the main thread is doing."""
 
     def __init__(self, process: LiveProcess, copy: Callable[[], bool], *, linger: bool) -> None:
-        self._process, self._copy, self._linger = process, copy, linger
-        self._copied: Future[Pause] = Future()
-        self._done = threading.Event()
-        self._thread = threading.Thread(target=self._hold, daemon=True)
+        """It returns once the copy is made. With `linger`, the pause may go on until `release`."""
+        self.pause = Pause(process.pid, process.running.machine)
         self.woken: set[int] = set()
-
-    def start(self) -> Pause:
+        self._failure: BaseException | None = None
+        self._copied, self._done = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._hold, args=(process, copy, linger), daemon=True)
         sys.setswitchinterval(0.0005)
         self._thread.start()
-        return self._copied.result()
+        self._copied.wait()
+        if self._failure:
+            raise self._failure
 
-    def _hold(self) -> None:
-        process = self._process
+    def _hold(self, process: LiveProcess, copy: Callable[[], bool], linger: bool) -> None:
         try:
-            with Pause(process.pid, process.running.machine) as pause:
+            with self.pause as pause:
                 pause.stop_all(process.needed_sleepers)
                 process.mirror.paused = True
-                if not self._copy() and self._linger:
-                    self._copied.set_result(pause)
+                if not copy() and linger:
+                    self._copied.set()
                     self._done.wait(pause.began + _PAUSE - time.monotonic())
                 process.mirror.paused = False
                 self.woken = pause.woken()
             log.debug("paused the program for %.1f ms", 1000 * (time.monotonic() - pause.began))
-            if not self._copied.done():
-                self._copied.set_result(pause)
         except BaseException as error:
-            process.mirror.paused = False
-            self._copied.set_exception(error)
+            process.mirror.paused, self._failure = False, error
+        self._copied.set()
 
     def release(self) -> None:
         self._done.set()

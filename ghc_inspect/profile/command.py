@@ -78,10 +78,8 @@ def _profile_command(command: list[str], duration: float | None, options: Namesp
     if sys.platform != "linux":
         raise InspectError("`profile` needs Linux")
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
-    relay, recorder_type = (
-        Relay(os.getpid()),
-        Recorder,
-    )  # Importing takes longer than many programs do to start.
+    relay = Relay(os.getpid())
+    recorder_type = Recorder  # Imported now, since that takes longer than many programs do to start.
     child = launch(command, mask, lambda _: None, bound=False)
     endings = []
 

@@ -4,7 +4,6 @@ import random
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import suppress
 
 from ghc_common import log
 from ghc_common.errors import DamageError, InspectError
@@ -161,7 +160,7 @@ class WallSampler(Sampler):
 
     def _running_sites(self, thread: Thread) -> Sites:
         os_thread = self.subject.os_thread_on(thread.capability)
-        with suppress(InspectError):
+        with log.skipping("a running thread", InspectError):
             shot = self.subject.shoot_if_harmless(os_thread) if os_thread else None
             if shot and shot.copied.tso == thread.address:
                 return self.subject.sites_of(shot)

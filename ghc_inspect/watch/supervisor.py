@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 lazy from concurrent.futures import Future
 
+from ghc_common import log
 from ghc_common.errors import InspectError
 from ghc_common.target import proc
 from ghc_common.target.signals import CRASH_SIGNALS
@@ -187,7 +188,7 @@ class Supervisor:
         self._held[pid] = held
         for thread in proc.threads_of(pid):
             if thread != held.faulting and not ptrace.interrupt(thread):
-                with suppress(OSError):  # It was not being watched.
+                with log.skipping("a thread that was not being watched", OSError):
                     ptrace.seize(thread)
                     ptrace.interrupt(thread)
 
