@@ -107,7 +107,10 @@ def _is_empty_context(context: Context, pointer: int) -> bool:
 
 @prints("base", "Context", "SomeExceptionAnnotation")
 def annotation(context: Context, closure: Closure) -> Closure:
-    return context.closures.value_at(unpack(closure, pointers=2, words=0)[1])
+    inner = context.closures.value_at(unpack(closure, pointers=2, words=0)[1])
+    if name_under(annotation, inner):  # Only damage nests them, and it may do so without end.
+        raise Mismatch
+    return inner
 
 
 @prints("base", "Stack", "EmptyCallStack", "PushCallStack", "FreezeCallStack")

@@ -62,8 +62,8 @@ class Writer(Context):
                 else:
                     if not outer:
                         return self._finish()
-                    self._leave(current)
-                    current = outer.pop()
+                    done, current = current, outer.pop()
+                    self._leave(done)
             except InspectError as error:
                 self._add(f"<{error}>")
 

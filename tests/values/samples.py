@@ -95,15 +95,19 @@ class Values(InProcess):
         return show(self.program, self.pointer(name), Limits(**limits))
 
     def overwrite(self, address, word):
-        """Change a word as the program sees it."""
-        backend, data = self.program.backend, self.program.memory.machine.pack(word)
-        read = backend.read
+        overwrite(self.program, address, word)
 
-        def patched(start, size):
-            if not start <= address <= start + size - len(data):
-                return read(start, size)
-            original = bytes(read(start, size))
-            return original[: address - start] + data + original[address - start + len(data) :]
 
-        backend.read = patched
-        self.program.memory._pages.clear()
+def overwrite(program, address, word):
+    """Change a word as the program sees it."""
+    backend, data = program.backend, program.memory.machine.pack(word)
+    read = backend.read
+
+    def patched(start, size):
+        if not start <= address <= start + size - len(data):
+            return read(start, size)
+        original = bytes(read(start, size))
+        return original[: address - start] + data + original[address - start + len(data) :]
+
+    backend.read = patched
+    program.memory._pages.clear()
