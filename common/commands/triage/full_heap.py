@@ -52,7 +52,7 @@ def _with_contents(stop: Stop, verdict: Verdict, privacy: Privacy) -> Verdict:
         group = largest[0] if largest else group
     if group is retention.top:
         group = retention.children(group, 1, 0).groups[0]
-    path = shortest_path_json(cast("Program", stop), group.node)
+    path = shortest_path_json(cast("Program", stop), group.node, privacy)
     root, frame = path["root"], path["root"].get("frame")
     threads = [stop.threads.with_id(root["thread"]["id"])] if "thread" in root else []
     holder = thread_title(threads[0], privacy) if threads else root["description"]
