@@ -56,7 +56,7 @@ class GroupedTree:
         climb(head_of)
         # By head:
         self._nodes = indices_of(is_head)
-        del folded, is_head
+        del is_head
         renumber(head_of, self._nodes)
         self._classes, count = lookup(classes, self._nodes), len(self._nodes)
         self._class_count = int(self._classes.max()) + 1
@@ -67,10 +67,11 @@ class GroupedTree:
         # The heads that are right below head n are `_members[_starts[n]:_starts[n + 1]]`.
         self._members, self._starts = order_by(owners), starts_of(owners, count)
         del owners
-        self._objects = np.zeros(count, np.int32)
+        self._repeats = np.zeros(count, np.int32)  # how many of its own class continue it
         for part in slices(len(parents)):
-            alike = classes[part] == self._classes.take(head_of[part])
-            np.add.at(self._objects, head_of[part], alike.astype(np.int32))
+            heads = head_of[part].compress(folded[part])
+            alike = classes[part].compress(folded[part]) == self._classes.take(heads)
+            np.add.at(self._repeats, heads, alike.astype(np.int32))
         self.top = Group(graph.root, 1, int(self._bytes[-1]), np.array([graph.root], np.int32))
 
     def children(self, group: Group, limit: int = 0, least: float = 0) -> Children:
@@ -104,7 +105,7 @@ class GroupedTree:
     def _group(self, heads: Array, held: int) -> Group:
         parts = [heads[part] for part in slices(len(heads))]
         head = max((part[self._bytes.take(part).argmax()] for part in parts), key=self._bytes.__getitem__)
-        objects = sum(int(self._objects.take(part).sum()) for part in parts)
+        objects = len(heads) + sum(int(self._repeats.take(part).sum()) for part in parts)
         return Group(int(self._nodes[head]), objects, held, lookup(self._nodes, heads))
 
 
