@@ -1,5 +1,6 @@
 """`ghc-inspect COMMAND ...`"""
 
+import atexit
 import gc
 import io
 import os
@@ -52,7 +53,7 @@ def main(argv: list[str] | None = None) -> int:
     except Exception as error:
         print(f"ghc-inspect: {with_prefix(dispatch.explain(error), ShellSession.prefix)}", file=sys.stderr)
         return 2
-    gc.freeze()  # Spares the collections at exit.
+    atexit.register(gc.freeze)  # Spares the collections at exit.
     return status
 
 
