@@ -125,7 +125,7 @@ def split(tokens: Sequence[Token], separator: str) -> list[list[Token]]:
 
 
 def is_operator(token: Token) -> bool:
-    if not isinstance(token, str) or token[-1].isalnum():
+    if not isinstance(token, str) or token[-1:].isalnum():
         return False
     return re.fullmatch(_SYMBOLS, unqualified(token)) is not None
 

@@ -3,6 +3,7 @@
 import random
 from itertools import islice
 
+from ghc_common.datatypes.syntax import is_operator
 from ghc_common.errors import DamageError
 
 
@@ -70,3 +71,7 @@ def test_random_damage_is_shown_and_never_raised(values):
         result = values.run(f"{values.pointer(name)} --raw -n 20")
         assert "internal error" not in result.error
     assert changed > len(names)
+
+
+def test_a_constructors_name_that_is_wiped_out_is_no_operator():
+    assert [is_operator(name) for name in ("", ":+:", "Just")] == [False, True, False]
