@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from .binary.closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail
 from .binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, MVARS, ClosureType
@@ -126,6 +126,17 @@ class Closure:
                     yield Field(f"{index}.{name}", at, decoder.memory.word(at), is_pointer=True)
 
 
+class HasConstructor(Protocol):
+    @property
+    def constructor(self) -> Constructor | None: ...
+
+
+def name_of(value: HasConstructor | None) -> str:
+    """Its constructor's; empty if it is none."""
+    constructor = value and value.constructor
+    return constructor.name if constructor else ""
+
+
 class Closures:
     def __init__(self, runtime: Runtime, tables: InfoTables) -> None:
         self.memory = runtime.memory
@@ -156,6 +167,19 @@ class Closures:
             raise DamageError(original, f"{original:#x} is a stack frame, not a closure")
         return Closure(self, address, *self._familiar.setdefault(info, (table, self.shape(table))))
 
+    def find(self, pointer: int) -> Closure | None:
+        """As `at`, for a word that may be anything."""
+        try:
+            return self.at(pointer)
+        except DamageError:
+            return None
+
+    def find_value(self, pointer: int) -> Closure | None:
+        try:
+            return self.value_at(pointer)
+        except DamageError:
+            return None
+
     def expect(self, pointer: int, *types: ClosureType) -> Closure:
         closure = self.at(pointer)
         if closure.type == ClosureType.WHITEHOLE and types[0] in _LOCKABLE:
@@ -178,6 +202,11 @@ class Closures:
                 return closure
             closure = target
         raise DamageError(pointer, f"the indirections from {pointer:#x} do not end")
+
+    def unapplied(self, pointer: int) -> Closure:
+        """As `value_at`, but of a partial application, its function."""
+        closure = self.value_at(pointer)
+        return self.value_at(closure["fun"]) if closure.type == ClosureType.PAP else closure
 
     def evaluator(self, black_hole: Closure) -> Closure:
         """The TSO that is evaluating a black hole."""

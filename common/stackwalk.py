@@ -97,7 +97,7 @@ class StackWalker:
                 if live_sp is None:
                     chunk = self._saved_chunk(stack_object)
                 else:
-                    chunk = self._live_chunk(live_sp, self.bounds(stack_object)[1])
+                    chunk = self._live_chunk(live_sp, self.bounds(stack_object).stop)
                     stack.skipped_words, live_sp = (chunk.start - live_sp) // self._word, None
                 stack.add(stack_object, chunk)
                 stack_object = chunk.older
@@ -105,9 +105,10 @@ class StackWalker:
             stack.problem = str(error)
         return stack
 
-    def bounds(self, stack_object: int) -> tuple[int, int]:
+    def bounds(self, stack_object: int) -> range:
+        """The addresses that a chunk has for frames."""
         closure = self._closures.expect(stack_object, ClosureType.STACK)
-        return closure.tail_address, closure.tail_address + closure.length * self._word
+        return range(closure.tail_address, closure.tail_address + closure.length * self._word)
 
     def _saved_chunk(self, stack_object: int) -> Chunk:
         closure = self._closures.expect(stack_object, ClosureType.STACK)

@@ -60,7 +60,7 @@ class Stop(Sharing):
         if not self.threads.is_executing(thread):
             return None
         with log.skipping("a running thread's registers", DamageError):
-            chunk = range(*self.walker.bounds(thread.stack_object))
+            chunk = self.walker.bounds(thread.stack_object)
             for os_thread in self._possible_owners(thread):
                 found = self.live_sp.find(os_thread, chunk)
                 if found and not self._is_callers(found, thread):
@@ -71,7 +71,7 @@ class Stop(Sharing):
         """The stack pointer of a thread that the interpreter is executing, whose saved one is stale."""
         if thread.interpreted and self.threads.is_executing(thread):
             with log.skipping("the interpreter's stack pointer", DamageError):
-                chunk = range(*self.walker.bounds(thread.stack_object))
+                chunk = self.walker.bounds(thread.stack_object)
                 owners = self._possible_owners(thread)
                 sps = (sp for owner in owners for sp in interpreter_sps(self.runtime, owner, chunk))
                 return self._first_sound(thread, sps)
@@ -80,7 +80,7 @@ class Stop(Sharing):
     def _raising_sp(self, thread: Thread) -> int | None:
         """That of a thread which is being given an asynchronous exception."""
         with log.skipping("the stack pointer of a thread that is being interrupted", DamageError):
-            chunk = range(*self.walker.bounds(thread.stack_object))
+            chunk = self.walker.bounds(thread.stack_object)
             return self._first_sound(thread, raising_sps(self.runtime, thread.stack_object, chunk))
         return None
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
 
 import gdb
 
@@ -82,7 +81,7 @@ class GdbBackend(NativeGdb, DebuggerBackend):
         return [kernel_id(thread) for thread in threads]
 
     def registers_from_debugger(self, thread: int) -> dict[str, int]:
-        with suppress(gdb.error), self._innermost_frame(thread) as frame:
+        with log.skipping("an OS thread's registers", gdb.error), self._innermost_frame(thread) as frame:
             values = {name: self._register(frame, name) for name in self.machine.core_registers}
             return {name: value for name, value in values.items() if value is not None}
         return {}
@@ -94,7 +93,7 @@ class GdbBackend(NativeGdb, DebuggerBackend):
             return None
         threads = self.os_threads()
         for thread in threads:
-            with suppress(gdb.error), self._innermost_frame(thread):
+            with log.skipping("the details of a signal", gdb.error), self._innermost_frame(thread):
                 fault = self._signal_of_selected(thread)
                 if fault.signal == stop[1]:
                     return fault

@@ -5,7 +5,6 @@
 from __future__ import annotations
 
 import linecache
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import gdb
@@ -49,7 +48,7 @@ def install_hooks() -> None:
         try:
             gdb.execute(f"help {hook}", to_string=True)  # The user's own hook stays.
         except gdb.error:
-            with suppress(gdb.error):
+            with log.skipping(hook, gdb.error):
                 script = f"define {hook}\npython __import__('ghc_gdb').frame_commands.{call}\nend"
                 gdb.execute(script, to_string=True)
 

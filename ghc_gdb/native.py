@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import gdb
 
+from ghc_common import log
 from ghc_common.errors import InspectError
 from ghc_common.target.backend import NativeFrame, SourceLine
 
@@ -60,7 +61,7 @@ class NativeGdb:
 
     def native_frames(self, thread: int, limit: int, is_last: Callable[[int], bool]) -> list[NativeFrame]:
         frames: list[NativeFrame] = []
-        with suppress(gdb.error), self._innermost_frame(thread) as newest:
+        with log.skipping("the rest of a C stack", gdb.error), self._innermost_frame(thread) as newest:
             frame: gdb.Frame | None = newest
             is_caller = False
             while frame is not None and len(frames) < limit:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import gdb
 
+from ghc_common import log
 from ghc_common.commands.native.session import DebuggerSession
 from ghc_common.errors import InspectError
 from ghc_common.target.backend import NOT_STARTED
@@ -74,7 +74,7 @@ class GdbSession(DebuggerSession):
         which must not happen inside the unwinder.
         """
         if any(point.commands for point in gdb.breakpoints()):
-            with suppress(InspectError, gdb.error):
+            with log.skipping("the program's files", InspectError, gdb.error):
                 _ = self.debuggee
 
     @property

@@ -75,7 +75,7 @@ class DataTypes:
         if constructor in self._records or not constructor.module:
             return self._records.get(constructor)
         ways = self._ways_to_declare(constructor)
-        pointees = [_value_at(closures, pointer) for pointer in closure.pointers] if ways else []
+        pointees = [*map(closures.find_value, closure.pointers)] if ways else []
         evidence = (constructor, *(each and (each.constructor or each.type) for each in pointees))
         if evidence in self._unsolved:
             return None
@@ -263,13 +263,6 @@ class DataTypes:
             log.skipped(path, why)
             self.problems.setdefault(name, f"{path} is from another build: {why}")
         return [], None
-
-
-def _value_at(closures: Closures, pointer: int) -> Closure | None:
-    try:
-        return closures.value_at(pointer)
-    except DamageError:
-        return None
 
 
 def _at_home(constructor: DataCon, own: set[str], module: str, unit: str) -> DataCon:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, NamedTuple
 from .. import log
 from ..datatypes.primitives import POINTERS, Primitives
 from ..datatypes.syntax import UNBOXED_SUM, SyntaxProblem, parse_type, signature, tokens_of
-from ..errors import DamageError
 from ..values import Limits, show
 from ..values.literals import char_literal, float_literal
 
@@ -38,7 +37,8 @@ def returned_value(
     words = [registers[roles[name]] for name in _REGISTERS if name in roles]
     floats = list(_FLOAT_REGISTERS.get(stop.runtime.machine.cpu, ()))
     if kind is None:
-        return Returned(show(stop, words[0], _LIMITS), words[0], True) if _is_value(stop, words[0]) else None
+        is_value = words[0] % stop.runtime.word_size and stop.closures.find_value(words[0])
+        return Returned(show(stop, words[0], _LIMITS), words[0], True) if is_value else None
     primitives = Primitives.of_runtime(stop.runtime)
     if (parts := _results(primitives, kind)) is None:
         return None
@@ -56,13 +56,6 @@ def returned_value(
     if len(texts) == 1:
         return Returned(texts[0], pointer)
     return Returned(f"(# {', '.join(texts)} #)" if texts else "()")
-
-
-def _is_value(stop: Stop, word: int) -> bool:
-    try:
-        return bool(word % stop.runtime.word_size and stop.closures.value_at(word))
-    except DamageError:
-        return False
 
 
 def _results(primitives: Primitives, kind: str) -> tuple[str, ...] | None:

@@ -173,8 +173,8 @@ class EntriesIntoHaskell:
     def _next(self, activation: Activation) -> ThreadFrames | None:
         program = self.program
         for thread in () if self._found else program.threads.running():
-            start, end = program.walker.bounds(thread.stack_object)
-            has_sp = activation.sp is not None and start <= activation.sp <= end
+            bounds = program.walker.bounds(thread.stack_object)
+            has_sp = activation.sp is not None and bounds.start <= activation.sp <= bounds.stop
             is_ours = (
                 not program.runtime.way.threaded or program.threads.os_thread_of(thread) == self._os_thread
             )
@@ -213,7 +213,7 @@ def chunk_depths(program: Stop, thread: Thread) -> list[tuple[range, int]]:
     chunks: dict[int, range] = {}
     chunk = thread.stack_object
     while chunk and chunk not in chunks:
-        extent = chunks[chunk] = range(*program.walker.bounds(chunk))
+        extent = chunks[chunk] = program.walker.bounds(chunk)
         last = program.tables.find(runtime.memory.word(extent.stop - link))
         is_link = last and last.type == ClosureType.UNDERFLOW_FRAME
         chunk = runtime.field(extent.stop - link, "StgUnderflowFrame.next_chunk") if is_link else 0

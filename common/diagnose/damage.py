@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..binary.closure_types import ClosureType
 from ..rts.blocks import Blocks
 from ..rts.stable_pointers import stable_closures
-from .objects import Referrer, allocated_under, closure_or_none, describe, kind_of, object_before, referrers
+from .objects import Referrer, allocated_under, describe, kind_of, object_before, referrers
 from .places import HEAP_REGIONS, PlaceKind, locate
 from .pointers import data_as_pointer, is_small, truncation
 
@@ -84,7 +84,7 @@ def _suspects(stop: Stop, access: Access | None, held: list[int]) -> Iterator[in
         if header is None:
             if access and word and blocks.descriptor_of(word) == access.address & -blocks.descriptor_size:
                 yield word
-        elif closure_or_none(stop.closures, word) is None:
+        elif stop.closures.find(word) is None:
             if access is None:
                 if blocks.at(word) and header and memory.is_readable(header):
                     yield word

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
@@ -17,7 +16,7 @@ from .haskell_site import with_location
 if TYPE_CHECKING:
     from collections.abc import Iterator
 
-    from ..closure_decode import Closure, Closures
+    from ..closure_decode import Closure
     from ..rts.blocks import Block
     from ..stop import Stop
 
@@ -43,12 +42,6 @@ class Referrer(NamedTuple):
     field: str  # words for it, such as "field 1"
 
 
-def closure_or_none(closures: Closures, pointer: int) -> Closure | None:
-    with suppress(DamageError):
-        return closures.at(pointer)
-    return None
-
-
 def heap_bytes(stop: Stop) -> int:
     return sum(group.end - group.start for group in stop.shared(Blocks).megablock_groups)
 
@@ -61,7 +54,7 @@ def objects_in(stop: Stop, block: Block, until: int) -> Iterator[Located]:
     with log.skipping("the rest of a block", DamageError):
         while position <= until:
             header = stop.memory.word(position)
-            closure = closure_or_none(stop.closures, position) if header else None
+            closure = stop.closures.find(position) if header else None
             if closure and header % 2 and not in_step and not _is_old_copy(stop, position, closure):
                 closure = None
             if closure and position + closure.size <= block.end:
@@ -77,7 +70,7 @@ def _is_old_copy(stop: Stop, address: int, copy: Closure) -> bool:
     """Among stray words a tagged pointer looks like a forwarding pointer, but what follows it differs."""
     for field in copy.fields():
         old = stop.memory.word(field.address - copy.address + address)
-        moved = closure_or_none(stop.closures, old) if field.is_pointer else None
+        moved = stop.closures.find(old) if field.is_pointer else None
         if old != field.value and not (moved and moved.address == field.value & ~stop.closures.tag_mask):
             return False
     return stop.shared(Blocks).at(copy.address) is not None

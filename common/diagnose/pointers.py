@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, NamedTuple
 from .. import log
 from ..binary.closure_shapes import Tail
 from ..binary.closure_types import ClosureType
+from ..closure_decode import name_of
 from ..errors import InspectError
 from ..target.cpu.code import AccessKind
 from .messages import libc_message
-from .objects import closure_or_none, describe, object_at, words_equal_to
+from .objects import describe, object_at, words_equal_to
 from .places import HEAP_REGIONS, NULL_REACH, PlaceKind, locate
 
 if TYPE_CHECKING:
@@ -162,7 +163,7 @@ def _overrun_array(process: Process, access: Access, registers: dict[str, int]) 
         return None
     header = 2 * stop.runtime.word_size
     for value in (access.pointer, *registers.values()):
-        closure = closure_or_none(stop.closures, value) or closure_or_none(stop.closures, value - header)
+        closure = stop.closures.find(value) or stop.closures.find(value - header)
         if closure and closure.shape.tail in (Tail.BYTES, Tail.POINTERS):
             return (
                 f"A register points to {describe(stop, closure)}; the address is at byte "
@@ -179,7 +180,7 @@ def _finalized(process: Process, pointer: int) -> str | None:
     with log.skipping("the search for finalizers", InspectError):
         holders = (object_at(stop, slot) for slot in words_equal_to(stop, pointer))
         for _, _, holder in filter(None, holders):
-            if holder.constructor and holder.constructor.name == "C_FINALIZER_LIST":
+            if name_of(holder) == "C_FINALIZER_LIST":
                 function = stop.runtime.field(holder.address, "StgCFinalizerList.fptr")
                 return (
                     f"The C finalizer {process.code_title(function)} was attached to "

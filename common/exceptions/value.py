@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import log
 from ..binary.closure_types import FUNCTIONS, THUNKS, ClosureType
+from ..closure_decode import name_of
 from ..errors import DamageError
 from ..target.cpu import code_in
 
@@ -77,8 +77,7 @@ def unwrap(stop: Stop, pointer: int) -> tuple[list[Closure], int | None]:
 
 
 def _is(closure: Closure, name: str) -> bool:
-    constructor = closure.constructor
-    return constructor is not None and constructor.name == name
+    return name_of(closure) == name
 
 
 def _type_of(stop: Stop, dictionary: Closure) -> ExceptionType | None:
@@ -104,11 +103,7 @@ def _constants(stop: Stop, caf: Closure) -> list[Closure]:
     """The static closures that a CAF's code starts with. Those that need no collection are in no SRT."""
     table = caf.table if caf.type == ClosureType.THUNK_STATIC else stop.closures.caf_code(caf.address)
     code = range(table.address, table.address + _CAF_CODE_BYTES) if table else range(0)
-    found = []
-    for address in code_in(stop.memory).addresses_loaded(code):
-        with suppress(DamageError):  # Most are not closures.
-            found.append(stop.closures.value_at(address))
-    return found
+    return list(filter(None, map(stop.closures.find_value, code_in(stop.memory).addresses_loaded(code))))
 
 
 def _constant_of(stop: Stop, thunk: Closure, known: ExceptionType) -> str | None:
@@ -156,7 +151,7 @@ def _levels(stop: Stop, thunk: Closure) -> Iterator[list[Closure]]:
     while level and len(seen) < _MAX_SEARCHED:
         pointers = []
         for closure in level:
-            is_srt = closure.constructor and closure.constructor.name.startswith("SRT")
+            is_srt = name_of(closure).startswith("SRT")
             if is_srt or closure.type in THUNKS | FUNCTIONS:
                 pointers += [*closure.pointers, stop.tables.srt(closure.table)]
         level = []

@@ -242,7 +242,7 @@ class Labels:
             if stack.shape.tail not in (Tail.STACK, Tail.FRAMES):
                 return None
             live = stop.shared(settled_sps).get(stack.address)
-            start, end = (live, stop.walker.bounds(stack.address)[1]) if live else stop.frames.extent(stack)
+            start, end = (live, stop.walker.bounds(stack.address).stop) if live else stop.frames.extent(stack)
             for frame in stop.frames.between(start, end):
                 layout = stop.frames.layout(frame.address)
                 held = [stop.memory.word(frame.address + at * word) for at in layout.pointers]

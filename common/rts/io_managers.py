@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from .. import log
 from ..binary.closure_types import ARRAYS, FUNCTIONS, MUT_VARS, MVARS, ClosureType
+from ..closure_decode import name_of
 from ..errors import DamageError
 from .thread_status import Status
 
@@ -83,7 +84,7 @@ class IoManagers:
         # Each bucket has a lazy list of FdData: the descriptor, the key and the events.
         for pointer in islice(pending, _MAX_STEPS):
             part = self._closures.value_at(pointer)
-            if part.constructor and part.constructor.name == "FdData":
+            if name_of(part) == "FdData":
                 if key in part.words[:-1]:
                     return not part.words[-1] & _EVENT_READ
             else:
@@ -151,8 +152,7 @@ class IoManagers:
         # The timeouts, which atomicModifyIORef leaves as a selection, and whether the manager is dead.
         queue, flag = (self._closures.value_at(part["var"]) for part in parts)
         is_queue = _is_event_value(queue) or queue.type in (ClosureType.THUNK_SELECTOR, ClosureType.BLACKHOLE)
-        is_alive = flag.constructor and flag.constructor.name == "False"
-        return Status.SLEEPING if is_queue and is_alive else Status.MVAR
+        return Status.SLEEPING if is_queue and name_of(flag) == "False" else Status.MVAR
 
 
 def _is_event_value(closure: Closure) -> bool:

@@ -46,7 +46,7 @@ def running_threads(stop: Stop) -> list[Running]:
 def _running(stop: Stop, thread: Thread) -> Running:
     activation = stop.activation(thread)
     stack = stop.closures.at(thread.stack_object).address
-    word, (start, end) = stop.runtime.word_size, stop.walker.bounds(stack)
+    word, bounds = stop.runtime.word_size, stop.walker.bounds(stack)
     if activation is None and (sp := stop.interpreter_sp(thread)):
         # Above its first frame, the interpreter keeps the variables of the bytecode that it is running.
         first = sp + stop.walker.walk(stack, sp, max_chunks=1).skipped_words * word
@@ -58,16 +58,16 @@ def _running(stop: Stop, thread: Thread) -> Running:
     code = stop.names.table_before(activation.pc - (activation.c_pc is not None))
     guesses = [(0, value) for value in _registers(stop, thread, activation, code)]
     chunk = stop.walker.walk(stack, activation.sp, max_chunks=1)
-    settled = raw_end = activation.sp + chunk.skipped_words * word if len(chunk) else end
+    settled = raw_end = activation.sp + chunk.skipped_words * word if len(chunk) else bounds.stop
     with log.skipping("a running thread's newest frames", DamageError):
-        for frame in islice(stop.frames.between(settled, end), _UNSETTLED_FRAMES):
+        for frame in islice(stop.frames.between(settled, bounds.stop), _UNSETTLED_FRAMES):
             if frame.table.type == ClosureType.UNDERFLOW_FRAME:
                 break
             guesses.append((frame.address, stop.tables.srt(frame.table)))
             guesses += [(f.address, f.value) for f in stop.frames.fields(frame) if f.is_pointer]
             settled += stop.frames.size(frame.address, frame.table) * word
             raw_end = settled if frame.table == code else raw_end
-    low = max(start, activation.sp - _WORDS_BELOW_SP * word)
+    low = max(bounds.start, activation.sp - _WORDS_BELOW_SP * word)
     words = list(zip(range(low, raw_end, word), stop.memory.words(low, (raw_end - low) // word)))
     guesses += [each for each in words if each[0] >= activation.sp or activation.c_pc is None]
     guesses += [(activation.sp, static) for static in _statics_of_code(stop, code, words)]

@@ -126,11 +126,8 @@ class _Grouping:
 
     def _code(self, pointer: int) -> int:
         """The info pointer of the code that a closure stands for."""
-        closures = self._stop.closures
         try:
-            closure = closures.value_at(pointer)
-            if closure.type == T.PAP:
-                closure = closures.value_at(closure["fun"])
+            closure = self._stop.closures.unapplied(pointer)
         except DamageError:
             return 0
         if closure.type in FUNCTIONS or closure.type in THUNKS:
@@ -139,7 +136,7 @@ class _Grouping:
 
     def _learn(self, stack: Stack, closures: list[int], thunks: list[int]) -> None:
         runtime = self._runtime
-        start, end = stack[0].address, self._stop.walker.bounds(stack.objects[0])[1]
+        start, end = stack[0].address, self._stop.walker.bounds(stack.objects[0]).stop
         in_heap = [at for at in closures if not runtime.images.segment_at(runtime.memory.word(at))]
         fixed = set(closures).difference(in_heap)
         for frame in self._stop.frames.between(start, end):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from .. import log
+from ..closure_decode import name_of
 from ..errors import DamageError
 
 if TYPE_CHECKING:
@@ -21,6 +22,6 @@ def annotation_at(runtime: Runtime, closures: Closures, frame: int) -> int:
     with log.skipping("an annotation's wrapper", DamageError):
         for names in _WRAPPERS:
             closure = closures.value_at(pointer)
-            if closure.constructor and closure.constructor.name in names and closure.pointers:
+            if name_of(closure) in names and closure.pointers:
                 pointer = closure.pointers[-1]
     return pointer

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from .. import log
 from ..binary.closure_shapes import Tail
-from ..binary.closure_types import ClosureType
 from ..errors import DamageError
 from ..stackwalk import Stack
 from .chunks import Chunk
@@ -34,8 +33,6 @@ def captured_frames(stop: Stop, closure: Closure) -> Stack:
 def frames_held_by(stop: Stop, pointer: int) -> Stack | None:
     """If the value is such a closure, or a partial application of one."""
     with log.skipping("the frames of a continuation", DamageError):
-        closure = stop.closures.value_at(pointer)
-        if closure.type == ClosureType.PAP:
-            closure = stop.closures.value_at(closure["fun"])
+        closure = stop.closures.unapplied(pointer)
         return captured_frames(stop, closure) if closure.shape.tail is Tail.FRAMES else None
     return None

@@ -179,9 +179,7 @@ def may_have_orig_thunk_frames(runtime: Runtime) -> bool:
 
 def _code_of(stop: Stop, pointer: int) -> InfoTable | None:
     with log.skipping("the code that a frame holds", DamageError):
-        closure = stop.closures.value_at(pointer)
-        if closure.type == T.PAP:
-            closure = stop.closures.value_at(closure["fun"])
+        closure = stop.closures.unapplied(pointer)
         return closure.table if closure.type in FUNCTIONS | THUNKS else None
     return None
 

@@ -6,6 +6,7 @@ from math import prod
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import ARRAYS, ClosureType
+from ..closure_decode import name_of
 from ..datatypes.builtin import builtin
 from ..datatypes.declarations import HIDDEN
 from ..datatypes.primitives import BOXES
@@ -23,7 +24,6 @@ from .nodes import (
     amount,
     cell_of,
     literal,
-    name_of,
     raw_word,
     unpack,
 )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..binary.closure_types import MUT_VARS, MVARS, ClosureType
 from ..binary.zencoding import parse_symbol
+from ..closure_decode import name_of
 from ..datatypes.syntax import LIST, Type
 from .nodes import (
     APPLICATION,
@@ -20,7 +21,6 @@ from .nodes import (
     Mismatch,
     Node,
     Value,
-    name_of,
     unpack,
 )
 from .registry import name_under, printer_for, prints

@@ -6,8 +6,9 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from ..binary.closure_types import MVARS, ClosureType
+from ..closure_decode import name_of
 from ..datatypes.syntax import UNKNOWN, Type
-from .nodes import ATOM, ELEMENT, Gap, Items, Mismatch, Node, Value, literal, name_of, unpack
+from .nodes import ATOM, ELEMENT, Gap, Items, Mismatch, Node, Value, literal, unpack
 from .objects import angled
 from .registry import prints
 from .sequences import list_elements

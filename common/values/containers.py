@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import SMALL_ARRAYS
-from ..closure_decode import Closure
+from ..closure_decode import Closure, name_of
 from ..errors import DamageError
 from .nodes import (
     APPLICATION,
@@ -23,7 +23,6 @@ from .nodes import (
     cell_of,
     integer,
     literal,
-    name_of,
     unpack,
 )
 from .records import prefixed

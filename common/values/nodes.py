@@ -207,12 +207,6 @@ def cell_of(context: Context, value: Value) -> Cell:
     return Unpacked(address, record, record.constructor, pointers, words)
 
 
-def name_of(cell: Cell) -> str:
-    """Its constructor's; empty if it is none."""
-    constructor = cell.constructor
-    return constructor.name if constructor else ""
-
-
 def unpack(closure: Cell, pointers: int, words: int) -> list[int]:
     """A constructor's boxed fields, then its raw words, if it has just so many."""
     boxed, raw = closure.pointers, closure.words

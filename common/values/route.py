@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import CONSTRUCTORS, ClosureType
-from ..errors import DamageError, InspectError
+from ..errors import InspectError
 from ..rts.blocks import Blocks
 from ..rts.collector import Phase, collector_phase, require_readable_heap
 from ..rts.leftovers import emptied
@@ -56,9 +56,7 @@ def _check_start(stop: Stop, pointer: int) -> None:
     word = stop.memory.word(address) if address else 0
     if not word or stop.tables.find(word):
         return
-    try:
-        target = closures.at(word)
-    except DamageError:
+    if (target := closures.find(word)) is None:
         return
     # A field that holds a pointer with tag 1 looks just like a forwarded header.
     if not (word & closures.tag_mask == 1 and _is_moving(stop, address, target.address)):

@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..binary.closure_types import ClosureType
-from ..closure_decode import Closure
+from ..closure_decode import Closure, name_of
 from ..datatypes.syntax import LIST, Type
 from ..errors import DamageError, UnreadableError
 from .literals import string_literal
@@ -24,7 +24,6 @@ from .nodes import (
     Value,
     amount,
     cell_of,
-    name_of,
     unpack,
 )
 from .numbers import char_value

@@ -19,8 +19,7 @@ _RAISE_BYTES = 512
 
 def handler_code(stop: Stop, stack: Stack, index: int) -> int | None:
     """Where the handler of a catch frame starts."""
-    handler = stop.closures.value_at(handler_of(stop, stack, index))
-    handler = stop.closures.value_at(handler["fun"]) if handler.type == ClosureType.PAP else handler
+    handler = stop.closures.unapplied(handler_of(stop, stack, index))
     is_plain = handler.type in FUNCTIONS and stack[index].table.type == ClosureType.CATCH_FRAME
     return stop.tables.entry_code(handler.table.address) if is_plain else None
 
@@ -33,7 +32,7 @@ def read_back(stop: RecordedStop, sites: ThrowSites, catch_info: int) -> tuple[T
     if start is None:
         return None
     thread, exception = running_thread(stop, base), stop.memory.word(sp - word)
-    if start not in range(*stop.walker.bounds(thread.stack_object)):
+    if start not in stop.walker.bounds(thread.stack_object):
         # The throw has unlinked the newer chunks, and marked all but the frames of its own as gone.
         block = stop.shared(Blocks).at(start)
         stack = stop.walker.walk(block.start, start, max_chunks=1) if block else None

@@ -48,8 +48,7 @@ def run(session: Session, options: Namespace) -> Report:
 def _from_sp(program: Program, sp: int) -> Backtrace:
     for thread in program.threads.all:
         for stack_object in [] if thread.finished else program.backtrace(thread).stack.objects:
-            start, end = program.walker.bounds(stack_object)
-            if start <= sp < end:
+            if sp in program.walker.bounds(stack_object):
                 aligned = sp - sp % program.runtime.word_size
                 return Backtrace(thread, None, program.walker.walk(stack_object, aligned))
     raise InspectError(f"{sp:#x} is not inside the stack of any Haskell thread; `ghc threads` lists them")

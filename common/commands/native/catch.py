@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from ... import log
 from ...binary.closure_types import THUNKS
 from ...binary.code_name import nearest_users
+from ...closure_decode import name_of
 from ...debugger.catching import ANY_TYPE, Catch, catch_of_type, nearest_own_frame, throw_here
 from ...errors import DamageError, InspectError
 from ...exceptions.throw import is_uncaught, sites_of
 from ...exceptions.value import makers, thrown_value
 from ...values import Limits, show
-from ...values.nodes import name_of
 from ..backtraces import name_json
 from ..dispatch import write_lines
 from .places import frame_words, source_json, source_lines

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...diagnose.objects import closure_or_none, describe
+from ...diagnose.objects import describe
 from ...errors import DamageError, InspectError
 from ...render.text import columns
 from ...rts.cost_centres import ccs_of_closure, ccs_of_thread, cost_centres
@@ -26,7 +26,7 @@ def run(session: Session, options: Namespace) -> Report:
     if not options.address:
         thread = program.threads.current()
         ccs, owner = ccs_of_thread(program, thread), f"thread {thread.id}"
-    elif closure := closure_or_none(program.closures, address := program.address(options.address)):
+    elif closure := program.closures.find(address := program.address(options.address)):
         ccs, owner = ccs_of_closure(program, closure.address), describe(program, closure)
     else:
         ccs, owner = address, ""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...binary.closure_types import FUNCTIONS, UNEVALUATED, ClosureType
 from ..messages import barf_facts, barf_message
-from ..objects import allocated_under, closure_or_none, describe, kind_of
+from ..objects import allocated_under, describe, kind_of
 from ..verdict import CrashKind, Verdict, sentence
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def applied_non_function(
 ) -> Verdict | None:
     if not re.fullmatch(r"stg_ap_\w+", _subject(process, barf)):
         return None
-    chunk = range(*stop.walker.bounds(threads[0].stack_object)) if threads else range(0)
+    chunk = stop.walker.bounds(threads[0].stack_object) if threads else range(0)
     value = _applied_value(process, stop, barf, chunk, r1)
     what = kind_of(stop, value) if value else "a value"
     return Verdict(
@@ -71,19 +71,19 @@ def _applied_value(process: Process, stop: Stop, barf: Barf, chunk: range, in_r1
         function = process.function_at(frame.instruction)
         pushed = process.code.pushed_registers(function.start) if function else None
         if pushed is not None and r1 in pushed:
-            return closure_or_none(stop.closures, stop.memory.word(caller.sp - (pushed.index(r1) + 2) * size))
+            return stop.closures.find(stop.memory.word(caller.sp - (pushed.index(r1) + 2) * size))
         if pushed is not None:
             continue
         start = max(frame.sp, caller.sp - _SAVED_WORDS * size)
         words = stop.memory.words(start, (caller.sp - start) // size)
-        found = {index: closure_or_none(stop.closures, word) for index, word in enumerate(words)}
+        found = {index: stop.closures.find(word) for index, word in enumerate(words)}
         values = {index: value for index, value in found.items() if value and value.type not in _APPLICABLE}
         # GCC pushes x86-64's R1 straight after Sp. Other registers may hold closures too.
         after_sp = [values[n] for n, following in enumerate(words[1:]) if n in values and following in chunk]
         if values:
             likely = after_sp if after_sp and stop.runtime.machine.cpu == "x86_64" else list(values.values())
             return likely[0] if len(likely) == 1 else None
-    return closure_or_none(stop.closures, in_r1)
+    return stop.closures.find(in_r1)
 
 
 def _value_facts(stop: Stop, value: Closure | None, contents: bool) -> Iterator[str]:
@@ -102,7 +102,7 @@ def entered_non_value(
     entered = re.fullmatch(r"(\w+) object (?:\(%p\) )?entered!", _subject(process, barf))
     if not entered:
         return None
-    value = closure_or_none(stop.closures, barf.arguments[0]) if barf.arguments else None
+    value = stop.closures.find(barf.arguments[0]) if barf.arguments else None
     return Verdict(
         CrashKind.ENTERED_NON_VALUE,
         f"An unlifted object ({entered[1]}) was evaluated as if it were an ordinary value, "

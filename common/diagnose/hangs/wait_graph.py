@@ -8,10 +8,10 @@ from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from ...closure_decode import name_of
 from ...cstack.foreign_calls import is_computing
 from ...rts.waits import WaitKind
 from ..waiting.deaths import find_deaths
-from ..waiting.mentions import name_of
 from ..waiting.resource import WaitRole
 from .cycles import disjoint_cycles
 from .duties import Duty, duty_of

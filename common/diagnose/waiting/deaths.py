@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ... import log
 from ...binary.closure_types import THUNKS, ClosureType
+from ...closure_decode import name_of
 from ...errors import DamageError
 from ...exceptions.value import thrown_value
-from .mentions import name_of
 
 if TYPE_CHECKING:
     from ...closure_decode import Closure

@@ -8,8 +8,9 @@ from itertools import islice, repeat
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...binary.closure_types import CONSTRUCTORS, FUNCTIONS, MUT_VARS, MVARS, UNEVALUATED, ClosureType
+from ...closure_decode import name_of
 from ...rts.thread_status import Status
-from .mentions import MAX_FIELDS, name_of
+from .mentions import MAX_FIELDS
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable

@@ -10,8 +10,8 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...binary.closure_types import MUT_VARS, MVARS, ClosureType
+from ...closure_decode import name_of
 from ...rts.waits import WaitKind
-from .mentions import name_of
 from .resource import Resource, ResourceKind, WaitRole
 
 if TYPE_CHECKING:

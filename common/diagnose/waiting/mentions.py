@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from ...binary.closure_types import FUNCTIONS, MUT_VARS, MVARS, UNEVALUATED, ClosureType
+from ...closure_decode import name_of
 from ...errors import DamageError
 from ...rts.io_managers import selected
 
@@ -22,12 +23,6 @@ _STATIC = {T.FUN_STATIC, T.THUNK_STATIC}
 _CODE = (FUNCTIONS | UNEVALUATED | {T.PAP}) - _STATIC
 _BOXES = ("MVar", "TVar", "STRef", "ThreadId")
 _CONTENTS = {**dict.fromkeys(MVARS, "value"), **dict.fromkeys(MUT_VARS, "var"), T.TVAR: "current_value"}
-
-
-def name_of(closure: Closure | None) -> str | None:
-    """Its constructor's."""
-    constructor = closure and closure.constructor
-    return constructor.name if constructor else None
 
 
 class Mentions:

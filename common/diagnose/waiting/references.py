@@ -76,19 +76,12 @@ class References:
             _, activation, stack = stop.backtrace(thread)
             self.intact &= stack.complete and len(stack) > 0
             start = stack[0].address if activation and len(stack) else None
-            roots.values.extend(filter(self._is_closure, (word for _, word in running.guesses)))
+            roots.values.extend(filter(stop.closures.find, (word for _, word in running.guesses)))
         chunk, seen = thread.stack_object, set()
         while chunk and chunk not in seen:
             seen.add(chunk)
             saved, end = stop.frames.extent(stop.closures.expect(chunk, T.STACK))
             chunk, start = self._read_frames(start or saved, end, roots), None
-
-    def _is_closure(self, word: int) -> bool:
-        try:
-            self._stop.closures.at(word)
-        except DamageError:
-            return False
-        return True
 
     def _read_frames(self, start: int, end: int, roots: StackRoots) -> int:
         """The result is the next chunk of the stack, or 0."""
@@ -140,9 +133,7 @@ class References:
     def _is_static_code(self, address: int) -> bool:
         if not self._stop.runtime.images.segment_at(address):
             return False
-        try:
-            closure = self._stop.closures.at(address)
-        except DamageError:
+        if (closure := self._stop.closures.find(address)) is None:
             return True
         return closure.type in _STATIC_CODE or not (closure.constructor and closure.constructor.module)
 

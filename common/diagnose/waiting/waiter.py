@@ -7,8 +7,9 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...binary.closure_types import MVARS, ClosureType
+from ...closure_decode import name_of
 from ...rts.waits import Mask, WaitKind, Waits, masking
-from .mentions import VARIABLES, name_of
+from .mentions import VARIABLES
 from .resource import Resource, ResourceKind, WaitRole
 
 if TYPE_CHECKING:
@@ -117,8 +118,8 @@ class Waiter:
         return self._by_constructor.get(constructor, [])
 
     @cached_property
-    def _by_constructor(self) -> dict[str | None, list[int]]:
-        found: dict[str | None, list[int]] = {}
+    def _by_constructor(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
         for tvar in self.variables if self.kind is WaitKind.STM else ():
             found.setdefault(name_of(self.mentions.contents(tvar)), []).append(tvar)
         return found
