@@ -16,6 +16,7 @@ from tests.support import (
     Live,
     build,
     check_output,
+    cli,
     compiler,
     ipe_flags,
     running,
@@ -159,11 +160,14 @@ def test_stops_in_each_release(ghc, mode, tmp_path):
     swept(mode, ["deadlock"], "by_instructions", 60, tmp_path, ghc=ghc, places=LIST_PLACES)
 
 
+def busy_ghci():
+    arguments = ("-DINTERPRETED", "-e", ":main pure shared", str(SOURCES / "Main.hs"))
+    return Live(compiler(), arguments, {"PATH": os.environ["PATH"]})
+
+
 @pytest.mark.slow
 def test_stops_in_the_interpreter(tmp_path):
-    arguments = ("-DINTERPRETED", "-e", ":main pure shared", str(SOURCES / "Main.hs"))
-    ghci = Live(compiler(), arguments, {"PATH": os.environ["PATH"]})
-    with running(ghci, tmp_path) as process, session("gdb", None) as gdb:
+    with running(busy_ghci(), tmp_path) as process, session("gdb", None) as gdb:
         # The compiler may have been started through a dynamic loader, which gdb would take for the program.
         mapped = Path(f"/proc/{process.pid}/maps").read_text().split()
         exe = next(word for word in mapped if Path(word).name.startswith("ghc"))
@@ -171,3 +175,10 @@ def test_stops_in_the_interpreter(tmp_path):
             assert gdb.execute(command).ok
         seen = sweep(gdb, (tmp_path / "stdout").read_text(), "by_clock", 200, heap_every=50)
     assert seen["in the interpreter"]
+
+
+@pytest.mark.slow
+def test_the_heap_of_a_busy_interpreter_is_sound_by_pid(tmp_path):
+    with running(busy_ghci(), tmp_path) as process:
+        for _ in range(8):
+            assert cli("heap", "verify", "--json", "--pid", process.pid).json()["problem_count"] == 0

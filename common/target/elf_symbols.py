@@ -23,6 +23,8 @@ _STT_GNU_IFUNC = 10
 _SHN_ABS = 0xFFF1
 _FEW_SYMBOLS = 2048
 _FEW_MATCHES = 16
+_KEY_BYTES = 256
+_SEARCHES_BEFORE_INDEXING = 64  # Fewer cost less than an index.
 
 
 class ElfSymbols:
@@ -63,11 +65,19 @@ class ElfSymbols:
             values.byteswap()
         return values
 
-    def _name_offsets(self, text: bytes) -> Iterator[int]:
-        at = self._names.rfind(text)
-        while at >= 0:
+    @cached_property
+    def _last_offsets(self) -> dict[bytes, int]:
+        """By the start of each name."""
+        names, offsets = self._names, sorted(self._column("I", 0))
+        return {names[at : at + _KEY_BYTES].partition(b"\0")[0]: at for at in offsets}
+
+    def _name_offsets(self, name: bytes) -> Iterator[int]:
+        """Last first. A name may be stored as the tail of a longer one."""
+        text, at = name + b"\0", len(self._names)
+        if len(self._named) > _SEARCHES_BEFORE_INDEXING:
+            at = self._last_offsets.get(name[:_KEY_BYTES], -len(text)) + len(text)
+        while (at := self._names.rfind(text, 0, at)) >= 0:
             yield at
-            at = self._names.rfind(text, 0, at)
 
     def _with_name_at(self, offset: int) -> Iterator[Symbol]:
         places = offsets_of(offset.to_bytes(4, self._machine.byte_order), self._table, self._entry.size)
@@ -75,8 +85,7 @@ class ElfSymbols:
 
     def named(self, name: str) -> Symbol | None:
         if name not in self._named:
-            # A name may be stored as the tail of a longer one.
-            offsets = self._name_offsets(name.encode(errors="replace") + b"\0") if name else ()
+            offsets = self._name_offsets(name.encode(errors="replace")) if name else ()
             self._named[name] = next((symbol for at in offsets for symbol in self._with_name_at(at)), None)
         return self._named[name]
 
