@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from .binary.closure_shapes import BLOCKED_ON_CLOSURE, Role, Shape, Slot, Tail
 from .binary.closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, INDIRECTIONS, MVARS, ClosureType
+from .binary.info_tables import large_bitmap
 from .errors import DamageError
 
 if TYPE_CHECKING:
@@ -229,7 +230,7 @@ class Closures:
         """The layout of a function's arguments. For bytecode, also that of a frame that returns to it."""
         function = self.value_at(function_pointer)
         if function.type == ClosureType.BCO:
-            return self.tables.large_bitmap(function.address + self.layout.offset("StgBCO.bitmap"))
+            return large_bitmap(self.memory, function.address + self.layout.offset("StgBCO.bitmap"))
         if function.type not in FUNCTIONS and function.type != ClosureType.CONTINUATION:
             raise DamageError(
                 function_pointer, f"{function_pointer:#x} is a {function.type.name}, not a function"

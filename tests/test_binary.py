@@ -1,12 +1,18 @@
 """What is known of a binary serves every stop of its process, until code is loaded."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
-from tests.support import Live, build, check_output, make_core, run_json, session
+from ghc_common.heap.verify import verify
+from ghc_common.loaded import Binary
+from ghc_common.stacks.frame_names import FrameKind, describe_frame
+from ghc_common.stop import Stop
+from ghc_common.target.core_backend import CoreBackend
+from tests.support import Live, build, check_output, cli, compiler, make_core, run_json, running, session
 
 SOURCES = Path(__file__).parent / "programs/changing"
 LOOK = """
@@ -56,3 +62,23 @@ def test_objects_that_the_runtime_loaded_are_known(exe):
     verdict = run_json("cli", make_core(exe[0], [exe[1]]), "triage")["verdict"]
     assert verdict["kind"] == "linker-initializer"
     assert "plugin_init of plugin.o" in verdict["summary"].replace(f"{exe[1].parent}/", "")
+
+
+@pytest.mark.slow
+def test_a_binary_reads_nothing_in_the_heap(tmp_path):
+    """Its process may have run on since the stop. GHCi keeps the layouts of its frames in the heap."""
+    waits = 'System.IO.hPutStrLn System.IO.stderr "ready" >> Control.Concurrent.threadDelay maxBound'
+    waits = f"case System.IO.Unsafe.unsafePerformIO ({waits}) of () -> print 1"
+    core = str(tmp_path / "core")
+    with running(Live(compiler(), ("-e", waits), {"PATH": os.environ["PATH"]}), tmp_path) as process:
+        assert cli("snapshot", "--pid", process.pid, "-o", core).ok
+    binary = Binary(later := CoreBackend(core))
+    read, addresses = later.read, []
+    later.read = lambda address, size: addresses.append(address) or read(address, size)
+    stop = Stop(CoreBackend(core), binary)
+    stacks = [stop.backtrace(thread).stack for thread in stop.threads.all]
+    kinds = {describe_frame(stop, frame).kind for stack in stacks for frame in stack}
+    assert FrameKind.BYTECODE in kinds
+    assert not verify(stop).counts
+    assert addresses
+    assert not [hex(address) for address in addresses if address in binary.reader.build.heap]

@@ -12,6 +12,7 @@ from .closure_types import CONSTRUCTORS, FRAMES, FUNCTIONS, THUNKS, ClosureType
 
 if TYPE_CHECKING:
     from ..discovery.reader import Reader
+    from ..target.memory import Memory
 
 _TYPES = {int(member): member for member in ClosureType}
 _MAX_FIELDS = 1 << 16
@@ -187,19 +188,10 @@ class InfoTables:
     def _small_bitmap(self, word: int) -> Bitmap:
         return Bitmap(word & (1 << self._size_bits) - 1, word >> self._size_bits)
 
-    def large_bitmap(self, address: int) -> Bitmap:
-        size = self._memory.word(address)
-        if size > MAX_BITMAP_WORDS:
-            raise DamageError(address, f"the bitmap at {address:#x} claims {size:,} words")
-        width = 8 * self._word
-        words = self._memory.words(address + self._word, -(-size // width))
-        bits = int.from_bytes(b"".join(word.to_bytes(self._word, "little") for word in words), "little")
-        return Bitmap(size, bits & (1 << size) - 1)
-
     def frame_bitmap(self, frame: InfoTable) -> Bitmap:
         """The words after a frame's info pointer. RET_FUN and RET_BCO take theirs from a closure instead."""
         if frame.type == ClosureType.RET_BIG:
-            return self.large_bitmap(self._reference(frame, self._layout_at))
+            return large_bitmap(self._memory, self._reference(frame, self._layout_at))
         return self._small_bitmap(frame.layout)
 
     def _pattern(self, function: InfoTable) -> int:
@@ -222,7 +214,7 @@ class InfoTables:
         if pattern == _SMALL_BITMAP:
             return self._small_bitmap(self._memory.word(function.address + bitmap_at))
         if pattern == _LARGE_BITMAP:
-            return self.large_bitmap(self._reference(function, bitmap_at))
+            return large_bitmap(self._memory, self._reference(function, bitmap_at))
         if pattern not in _PATTERNS:
             raise DamageError(
                 function.address, f"the function at {function.address:#x} has no argument pattern"
@@ -231,6 +223,15 @@ class InfoTables:
             kind * (_WIDE_BYTES.get(kind, self._word) // self._word) for kind in _PATTERNS[pattern]
         )
         return Bitmap(len(words), sum(1 << index for index, kind in enumerate(words) if kind != "P"))
+
+
+def large_bitmap(memory: Memory, address: int) -> Bitmap:
+    size, word = memory.word(address), memory.word_size
+    if size > MAX_BITMAP_WORDS:
+        raise DamageError(address, f"the bitmap at {address:#x} claims {size:,} words")
+    words = memory.words(address + word, -(-size // (8 * word)))
+    bits = int.from_bytes(b"".join(each.to_bytes(word, "little") for each in words), "little")
+    return Bitmap(size, bits & (1 << size) - 1)
 
 
 def parse_constructor(description: str) -> Constructor:
