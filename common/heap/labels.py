@@ -11,6 +11,7 @@ import numpy as np
 from .. import log
 from ..binary.closure_shapes import Tail
 from ..binary.closure_types import CONSTRUCTORS, FUNCTIONS, THUNKS, ClosureType, thunk_title
+from ..binary.code_name import NamedBy
 from ..binary.names import name_of_symbol
 from ..errors import DamageError
 from ..stacks.frame_names import describe_frame
@@ -98,7 +99,7 @@ class Labels:
         if table.type in FUNCTIONS or table.type in THUNKS:
             code = self._stop.names.of_table(table)
             title = code.title(table.address)
-            if table.type in FUNCTIONS or code.source == "runtime":
+            if table.type in FUNCTIONS or code.source is NamedBy.RUNTIME:
                 title = f"{'function' if table.type in FUNCTIONS else 'thunk'} {title}"
             else:
                 title = thunk_title(table.type, title, code.inferred)
