@@ -21,6 +21,8 @@ from .timing import Cost, Process, in_debugger, measure, opening, plain_backtrac
 
 # Below this, a ratio between interfaces measures noise.
 NOTICEABLE_SECONDS = 0.15
+# `ccs` needs a profiled program, `core` is the debugger's own loading, and the rest need one that can run.
+UNTIMED = ("ccs", "core", "catch", "step", "next", "finish")
 
 
 def command_lines(core: Core, scratch: Path, interface: str, only: str) -> Iterator[tuple[str, str]]:
@@ -36,6 +38,7 @@ def command_lines(core: Core, scratch: Path, interface: str, only: str) -> Itera
         "block-chain": top,
         "break": "Main.main",
         "heap retainers": "I#",
+        "heap find": "I#",
         "heap graph": "GHC.Internal.TopHandler.flushStdHandles",  # The runtime keeps this one alive.
         "symbol": value,
         "address": value,
@@ -43,8 +46,7 @@ def command_lines(core: Core, scratch: Path, interface: str, only: str) -> Itera
         "heap report": f"-o {scratch / 'report.html'}",
     }
     for command in COMMANDS:
-        # `ccs` needs a profiled program, and `core` is the debugger's own loading.
-        wanted = re.search(only, command.name) if only else command.name not in ("ccs", "core")
+        wanted = re.search(only, command.name) if only else command.name.split()[0] not in UNTIMED
         if wanted and (command.in_shell or interface != "cli"):
             yield command.name, f"{command.name} {arguments.get(command.name, '')}".strip()
 

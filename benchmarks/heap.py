@@ -43,6 +43,14 @@ def core_of(heap, closures):
     return large_core() if heap == "large" else REAL_HEAPS[heap]()
 
 
+def relative(value, unit, name, goal):
+    if not unit:
+        return ""
+    return f"= {value / unit:5.1f} {name}" + (
+        f" (goal {goal}: {verdict(value / unit, goal)})" if goal else ""
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--closures", type=int, default=5_000_000)
@@ -57,25 +65,18 @@ def main():
     for heap in options.heaps.split(","):
         core = core_of(heap, options.closures)
         # The large program does not time a collection, and its figures are only in seconds and megabytes.
-        nanoseconds, live_bytes = map(float, core.stdout.split() or ("nan", "nan"))
+        nanoseconds, live_bytes = map(float, core.stdout.split() or (0, 0))
         collection, live_mb = nanoseconds / 1e9, live_bytes / 1e6
-        print(f"{heap}: {live_mb:.0f} MB live, one major collection takes {1000 * collection:.0f} ms")
+        about = f"{live_mb:.0f} MB live, one major collection takes {1000 * collection:.0f} ms"
+        print(f"{heap}: {about}" if collection else heap)
         debugger_cpu = opening(options.interface, core)
         for name in options.commands.split(","):
             process = product(options.interface, core, f"heap {name}{ARGUMENTS.get(name, '')}")
             cpu, memory = measure(process, options.runs).cpu - debugger_cpu, peak_private_mb(process)
-            ratios = cpu / collection, memory / live_mb
-            goals = [
-                f"(goal {goal}: {verdict(*both)})"
-                for both in zip(ratios, GOALS.get(name, ()))
-                for goal in both[1:]
-            ]
-            time_goal, memory_goal = goals or ("", "")
-            print(
-                f"  {name:<13} {cpu:6.2f} s = {ratios[0]:5.1f} collections {time_goal:<19}"
-                f"{memory:6.0f} MB = {ratios[1]:4.1f} x live {memory_goal}",
-                flush=True,
-            )
+            time_goal, memory_goal = GOALS.get(name, (None, None))
+            in_time = relative(cpu, collection, "collections", time_goal)
+            in_memory = relative(memory, live_mb, "x live", memory_goal)
+            print(f"  {name:<13} {cpu:6.2f} s {in_time:<40}{memory:6.0f} MB {in_memory}", flush=True)
         if not options.keep:
             shutil.rmtree(core.path.parent)
 
